@@ -1,0 +1,1 @@
+//! What a neural ODE trained through a Runge-Kutta method really learns.

@@ -1,0 +1,4 @@
+//! Runge-Kutta methods.
+
+pub mod catalog;
+pub mod declared;

@@ -1,0 +1,1 @@
+//! Turns an analysed Butcher tableau into Rust.

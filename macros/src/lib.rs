@@ -1,0 +1,1 @@
+//! The procedural macro behind `kutta::tableau!`.

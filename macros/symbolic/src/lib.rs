@@ -1,0 +1,1 @@
+//! Grammar and exact analysis of Butcher tableaus.
