@@ -1,0 +1,142 @@
+//! Eigenvalues from a Jacobian, or from a field and sample states.
+
+use nalgebra::linalg::balancing::balance_parlett_reinsch;
+use nalgebra::{DMatrix, DVector, Schur};
+
+use super::error::require;
+use super::{C64, Error};
+
+/// The QR iteration takes about a minute at this size.
+const MOST_ROWS: usize = 2000;
+
+/// The eigenvalues of a Jacobian, which is given by rows.
+///
+/// # Errors
+/// If the matrix is empty, not square or not finite, or has more than 2,000 rows.
+pub fn eigenvalues(jacobian: &[impl AsRef<[f64]>]) -> Result<Vec<C64>, Error> {
+    let size = checked_size(jacobian.len())?;
+    for (index, row) in jacobian.iter().enumerate() {
+        let length = row.as_ref().len();
+        require!(
+            length == size,
+            "a Jacobian of {size} rows must be square, but row {} has {length} entries",
+            index + 1
+        );
+    }
+    of_matrix(DMatrix::from_fn(size, size, |row, column| jacobian[row].as_ref()[column]))
+}
+
+/// The eigenvalues of the Jacobians of `field(u, du)` at all `states`, by central differences.
+///
+/// ```
+/// let pendulum = |u: &[f64], du: &mut [f64]| {
+///     du[0] = u[1];
+///     du[1] = -u[0].sin();
+/// };
+/// let spectrum = kutta::learnability::eigenvalues_at(pendulum, &[[0.0, 0.0], [1.0, 0.5]])?;
+/// assert!((spectrum[0].im.abs() - 1.0).abs() < 1e-8);
+/// # Ok::<(), kutta::learnability::Error>(())
+/// ```
+///
+/// # Errors
+/// If there is no state, the states differ in length, or a Jacobian is not finite.
+pub fn eigenvalues_at(
+    mut field: impl FnMut(&[f64], &mut [f64]),
+    states: &[impl AsRef<[f64]>],
+) -> Result<Vec<C64>, Error> {
+    require!(!states.is_empty(), "at least one sample state is needed");
+    let size = checked_size(states[0].as_ref().len())?;
+    let mut scales = vec![0.0_f64; size];
+    for (index, state) in states.iter().enumerate() {
+        let (number, state) = (index + 1, state.as_ref());
+        require!(
+            state.len() == size,
+            "state {number} has {} components, but the first has {size}",
+            state.len()
+        );
+        require!(state.iter().all(|u| u.is_finite()), "state {number} is not finite");
+        scales.iter_mut().zip(state).for_each(|(scale, u)| *scale = scale.max(u.abs()));
+    }
+    let mut spectrum = Vec::new();
+    for (index, state) in states.iter().enumerate() {
+        let found = of_matrix(jacobian(&mut field, state.as_ref(), &scales));
+        spectrum.extend(found.map_err(|error| Error::Input(format!("at state {}, {error}", index + 1)))?);
+    }
+    Ok(spectrum)
+}
+
+fn checked_size(size: usize) -> Result<usize, Error> {
+    require!(
+        (1..=MOST_ROWS).contains(&size),
+        "a Jacobian must have between 1 and {MOST_ROWS} rows, not {size}"
+    );
+    Ok(size)
+}
+
+/// Central differences, where `scales` are the components' typical sizes, or zero if unknown.
+pub(super) fn jacobian(
+    field: &mut impl FnMut(&[f64], &mut [f64]),
+    u: &[f64],
+    scales: &[f64],
+) -> DMatrix<f64> {
+    let mut matrix = DMatrix::zeros(u.len(), u.len());
+    let (mut moved, mut behind) = (u.to_vec(), DVector::zeros(u.len()));
+    for (index, mut column) in matrix.column_iter_mut().enumerate() {
+        // A wide step, because a learned field is often evaluated in single precision.
+        let step = 1e-4 * if scales[index] == 0.0 { 1.0 } else { scales[index].abs() };
+        moved[index] = u[index] + step;
+        field(&moved, column.as_mut_slice());
+        moved[index] = u[index] - step;
+        field(&moved, behind.as_mut_slice());
+        moved[index] = u[index];
+        column.axpy(-0.5 / step, &behind, 0.5 / step);
+    }
+    matrix
+}
+
+fn of_matrix(mut matrix: DMatrix<f64>) -> Result<Vec<C64>, Error> {
+    let size = matrix.nrows();
+    if let Some(index) = matrix.iter().position(|entry| !entry.is_finite()) {
+        let (row, column) = (index % size + 1, index / size + 1);
+        return Err(Error::Input(format!("the Jacobian is {} in row {row}, column {column}", matrix[index])));
+    }
+    if matrix.upper_triangle() == matrix || matrix.lower_triangle() == matrix {
+        // Iterating would blur the repeated eigenvalues of a chain of decays into a complex cloud.
+        return Ok(matrix.diagonal().iter().map(C64::from).collect());
+    }
+    let scale = matrix.amax();
+    matrix /= scale;
+    balance_parlett_reinsch(&mut matrix);
+    // The library's iteration has no exceptional shifts, so symmetry can stall it. A reflection breaks that.
+    for attempt in 1..=4 {
+        let schur = Schur::try_new(matrix.clone(), f64::EPSILON * f64::from(attempt), 30 * size + 100);
+        let found = schur.map(|schur| of_blocks(&schur.unpack().1));
+        if let Some(found) = found {
+            return Ok(found.into_iter().map(|eigenvalue| eigenvalue * scale).collect());
+        }
+        let normal =
+            DVector::from_fn(size, |index, _| ((index + 1).pow(2) as f64 * f64::from(attempt)).sin());
+        let mirror =
+            DMatrix::identity(size, size) - &normal * normal.transpose() * (2.0 / normal.norm_squared());
+        matrix = &mirror * matrix * &mirror;
+    }
+    Err(Error::NoConvergence(
+        "the QR iteration on the Jacobian did not converge; give its eigenvalues".into(),
+    ))
+}
+
+/// The eigenvalues of a real Schur form. The library's own reading gives NaN if a block's are real by rounding.
+fn of_blocks(form: &DMatrix<f64>) -> Vec<C64> {
+    let mut found = Vec::new();
+    while found.len() < form.nrows() {
+        let (i, j) = (found.len(), found.len() + 1);
+        if j == form.nrows() || form[(j, i)] == 0.0 {
+            found.push(form[(i, i)].into());
+        } else {
+            let mean = 0.5 * (form[(i, i)] + form[(j, j)]);
+            let radius = C64::from((form[(i, i)] - mean).powi(2) + form[(i, j)] * form[(j, i)]).sqrt();
+            found.extend([mean + radius, mean - radius]);
+        }
+    }
+    found
+}

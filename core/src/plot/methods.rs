@@ -1,0 +1,97 @@
+//! Pictures of a Runge-Kutta method.
+
+use std::f64::consts::PI;
+use std::ops::RangeInclusive;
+
+use super::{Colour, Figure, Grid, Series};
+use crate::learnability::{Branch, Error, Integrator};
+use crate::{Complex, Tableau};
+
+/// Points a side. The number is even, so that no row lies on the real axis, where roots are often ambiguous.
+const SIDE: usize = 320;
+const COEFFICIENT_LEVELS: [f64; 10] = [1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0];
+
+/// Where `|R(z)| <= 1`.
+///
+/// ```
+/// use kutta::{Method, methods::Rk4, plot};
+///
+/// assert!(plot::stability_region(Rk4::TABLEAU).to_svg().contains("Stability region of Rk4"));
+/// ```
+pub fn stability_region(tableau: &Tableau) -> Figure {
+    let integrator = Integrator::new(tableau);
+    let stable = |x: f64, y: f64| -x - integrator.log_excess(Complex::new(x, y));
+    let (real, imaginary) = frame_of_boundary(&integrator);
+    let region = Series::region(Grid::sample(real.clone(), imaginary.clone(), SIDE, stable), 0.0);
+    plane(format!("Stability region of {}", tableau.name))
+        .with(Series::line([(*real.start(), 0.0), (*real.end(), 0.0)]).colour(Colour::Grey).thin())
+        .with(Series::line([(0.0, *imaginary.start()), (0.0, *imaginary.end())]).colour(Colour::Grey).thin())
+        .with(region.label("|R(z)| ≤ 1"))
+}
+
+/// A rectangle round the curve `|R| = 1`, without the parts that run off to infinity or are too small to see.
+fn frame_of_boundary(integrator: &Integrator) -> (RangeInclusive<f64>, RangeInclusive<f64>) {
+    let mut boundary = Vec::new();
+    for phase in (0..64).map(|index| PI * (f64::from(index) + 0.5) / 64.0) {
+        let [roots, next] = [phase, phase + 0.01].map(|phase| integrator.all_roots(Complex::new(0.0, phase)));
+        // As the phase goes once round, a root goes round its island. One that barely moves is on a speck.
+        boundary.extend(roots.into_iter().filter(|root| next.iter().all(|next| (next - root).norm() > 2e-4)));
+    }
+    boundary.sort_by(|a, b| a.norm().total_cmp(&b.norm()));
+    let far = 2.5 * boundary.get(boundary.len() / 2).map_or(0.0, |z| z.norm());
+    let near = || boundary.iter().filter(|z| z.norm() <= far);
+    let height = near().map(|z| z.im.abs()).fold(0.5, f64::max);
+    let left = near().map(|z| z.re).fold(-height, f64::min);
+    let right =
+        near().map(|z| z.re).fold(if integrator.is_explicit() { 0.4 } else { 1.0 } * height, f64::max);
+    (left - 0.2 * height..=right + 0.2 * height, -1.2 * height..=1.2 * height)
+}
+
+/// Where `|R(z)| >= |exp(z)|`. At 0, a method of order p has p + 1 such fingers (Wanner, Hairer and Nørsett, 1978).
+pub fn order_star(tableau: &Tableau) -> Figure {
+    let integrator = Integrator::new(tableau);
+    let excess = |x: f64, y: f64| {
+        let z = Complex::new(x, y);
+        // Without the factor that vanishes at 0, the fingers are drawn straight into it.
+        integrator.log_excess(z) / z.norm().powi(tableau.order as i32 + 1)
+    };
+    let reach = 2.5 + 0.75 * tableau.order as f64;
+    let star = Series::region(Grid::sample(-reach..=reach, -reach..=reach, SIDE, excess), 0.0);
+    plane(format!("Order star of {}", tableau.name)).with(star.colour(Colour::Red).label("|R(z)| ≥ |exp(z)|"))
+}
+
+/// Contours of the principal root's learnability coefficient, for `|Re z|` and `|Im z|` up to pi, where aliasing
+/// begins.
+pub fn learnability(tableau: &Tableau) -> Figure {
+    learnability_map(&Integrator::new(tableau), Branch::Principal, -PI..=PI, -PI..=PI)
+        .expect("the rectangle is within the limits of a map")
+}
+
+/// Contours of the learnability coefficient of any branch over any rectangle. Grey marks where it has no root.
+///
+/// # Errors
+/// As [`Integrator::map`].
+pub fn learnability_map(
+    integrator: &Integrator,
+    branch: Branch,
+    real: RangeInclusive<f64>,
+    imaginary: RangeInclusive<f64>,
+) -> Result<Figure, Error> {
+    let values = integrator.map(real.clone(), imaginary.clone(), [SIDE; 2])?.coefficients(branch);
+    let root = match branch {
+        Branch::Principal => "principal root".to_owned(),
+        Branch::Nearest(0) => "nearest root".to_owned(),
+        Branch::Nearest(rank) => format!("root {} by distance", rank + 1),
+        Branch::Rightmost(0) => "rightmost root".to_owned(),
+        Branch::Rightmost(rank) => format!("root {} from the right", rank + 1),
+    };
+    let all_poor = values.iter().all(|value| value.is_nan() || *value > 0.1);
+    let poor_levels = [0.3, 0.5, 0.7, 1.0, 1.5, 2.0, 3.0, 5.0, 10.0];
+    let levels = if all_poor { &poor_levels[..] } else { &COEFFICIENT_LEVELS };
+    let contours = Series::contours(Grid::new(real, imaginary, SIDE, values), levels);
+    Ok(plane(format!("Learnability of {integrator}, {root}")).with(contours.label("|w / z − 1|")))
+}
+
+fn plane(title: String) -> Figure {
+    Figure::new(title).x_label("Re z").y_label("Im z").equal_axes()
+}
