@@ -1,1 +1,108 @@
 //! Turns an analysed Butcher tableau into Rust.
+//!
+//! The macro calls [`expand`]. A program that reads tableaus at run time calls [`from_text`], and then
+//! [`static_tableau!`] for the value or `source` (feature `pretty`) for the code.
+
+mod docs;
+mod failure;
+mod literal;
+mod unrolled;
+#[doc(hidden)]
+pub mod value;
+
+pub use kutta_symbolic::{Diagnostic, Method, from_text};
+use kutta_symbolic::{Header, Property};
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+
+use literal::Literal;
+
+/// Expands the body of a `tableau!`. `kutta` is the path of that crate.
+#[must_use]
+pub fn expand(kutta: &TokenStream, declaration: TokenStream) -> TokenStream {
+    match kutta_symbolic::from_tokens(declaration.clone()) {
+        Ok(method) => items(kutta, &method),
+        Err(error) => failure::report(kutta, &error, kutta_symbolic::header(declaration).as_ref()),
+    }
+}
+
+/// The expansion of a method as formatted source text.
+///
+/// # Errors
+///
+/// If Rust does not accept the method's name, visibility or attributes.
+#[cfg(feature = "pretty")]
+pub fn source(method: &Method) -> Result<String, Diagnostic> {
+    let file = syn::parse2(items(&quote!(kutta), method)).map_err(|error| Diagnostic {
+        place: error.span().into(),
+        message: error.to_string(),
+        help: None,
+    })?;
+    Ok(prettyplease::unparse(&file))
+}
+
+fn items(kutta: &TokenStream, method: &Method) -> TokenStream {
+    let Method { header, tableau, .. } = method;
+    let definition = definition(header, &docs::lines(tableau));
+    let value = value::expression(kutta, tableau);
+    let stability = tableau.explicit.then(|| stability_polynomial(kutta, &tableau.stability_numerator));
+    let declared = implementation(
+        header,
+        &quote!(#kutta::Method),
+        &quote! {
+            const TABLEAU: &'static #kutta::Tableau = &#value;
+            #stability
+        },
+    );
+    let unrolled =
+        implementation(header, &quote!(#kutta::unrolled::Unrolled), &unrolled::body(kutta, method));
+    let markers = markers(kutta, header, |property| (property.holds)(tableau), tableau.order);
+    quote!(#definition #declared #unrolled #markers)
+}
+
+fn definition(header: &Header, docs: &[String]) -> TokenStream {
+    let Header { attributes, visibility, name } = header;
+    let attributes = attributes.iter().map(|attribute| quote!(# #attribute));
+    quote! {
+        #(#attributes)*
+        #(#[doc = #docs])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        #visibility struct #name;
+    }
+}
+
+/// An `impl` that exists under the same conditions as the type.
+fn implementation(header: &Header, of: &TokenStream, body: &TokenStream) -> TokenStream {
+    let conditions = header.named("cfg").map(|condition| quote!(# #condition));
+    let name = &header.name;
+    quote!(#(#conditions)* impl #of for #name { #body })
+}
+
+/// The traits by which generic code demands a property.
+fn markers(
+    kutta: &TokenStream,
+    header: &Header,
+    has: impl Fn(&Property) -> bool,
+    order: usize,
+) -> TokenStream {
+    let properties = Property::ALL.iter().filter(|property| has(property)).map(|property| {
+        let marker = format_ident!("{}", property.marker);
+        quote!(#marker)
+    });
+    let orders = (1..=order).map(|order| order.literal()).map(|order| quote!(OrderAtLeast<#order>));
+    let implement = |marker| implementation(header, &quote!(#kutta::property::#marker), &quote!());
+    properties.chain(orders).map(implement).collect()
+}
+
+/// R by Horner's rule. A quotient needs care at large z, and is left to the trait.
+fn stability_polynomial(kutta: &TokenStream, coefficients: &[f64]) -> TokenStream {
+    let mut descending = coefficients.iter().rev().map(Literal::literal);
+    let leading = descending.next();
+    quote! {
+        fn stability(z: #kutta::Complex<f64>) -> #kutta::Complex<f64> {
+            let mut r = #kutta::Complex::<f64>::new(#leading, 0.0);
+            #(r = r * z + #descending;)*
+            r
+        }
+    }
+}

@@ -1,13 +1,64 @@
 //! What `tableau!` declares. Everything public here is exported from the crate's root.
 
 mod method;
+pub mod property;
 mod tableau;
 #[doc(hidden)]
 pub mod unrolled;
 
+#[doc(hidden)]
+pub use kutta_macros::declare as __declare;
 pub use method::Method;
 pub use tableau::{ErrorEstimate, Tableau, Transform};
 
 pub(crate) mod prelude {
     pub use super::Method;
+    pub use crate::tableau;
+}
+
+/// Declares a Runge-Kutta method by its Butcher tableau.
+///
+/// The result is a unit struct that implements [`Method`], and that every solver accepts. The compiler
+/// computes its order and its other properties, checks what you claim, and unrolls its step.
+///
+/// ```
+/// use kutta::prelude::*;
+///
+/// tableau! {
+///     /// The two-stage Gauss method.
+///     #[order(4)]
+///     #[require(a_stable, symplectic)]
+///     pub struct Gauss4 {
+///         let r = sqrt(3) / 6;
+///         1/2 - r | 1/4,     1/4 - r;
+///         1/2 + r | 1/4 + r, 1/4;
+///         --------------------------
+///                 | 1/2,     1/2;
+///     }
+/// }
+///
+/// const _: () = assert!(Gauss4::STAGE_ORDER == 2 && !Gauss4::L_STABLE);
+/// assert_eq!(Gauss4::TABLEAU.stability_formula, "(1 + z/2 + z^2/12) / (1 - z/2 + z^2/12)");
+/// ```
+///
+/// # Grammar
+///
+/// - Entries are integers and decimals of any length, `+ - * /`, parentheses, `sqrt(..)` and `let` names.
+/// - A row of A may leave out its node and its trailing zeros.
+/// - Under the dashes stand b and up to two embedded rows.
+/// - An optional `dense { }` holds any extra stages, and then for each stage a row with the coefficients of
+///   theta, theta^2, ...
+///
+/// | attribute | meaning |
+/// |---|---|
+/// | `#[order(5, embedded = 4, second_embedded = 3, dense = 4)]` | claims orders; each is optional |
+/// | `#[order(5, tolerance = 1e-14)]` | tightens the largest residual that counts as rounding |
+/// | `#[require(a_stable, ..)]` | claims the traits of [`property`](crate::property), in snake case |
+/// | `#[nodes(as_given)]` | allows nodes that differ from their row sums |
+/// | `#[estimate(hairer_wanner)]` | derives the error estimate of a Radau method |
+#[macro_export]
+macro_rules! tableau {
+    ($($declaration:tt)*) => {
+        $crate::__declare! { $crate $($declaration)* }
+    };
 }

@@ -1,0 +1,91 @@
+//! The straight-line code of a method: the body of its `impl Unrolled`.
+
+use kutta_symbolic::{Method, Tableau};
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+
+use crate::literal::Literal;
+
+pub fn body(kutta: &TokenStream, method: &Method) -> TokenStream {
+    let Method { tableau, steps, .. } = method;
+    let s = tableau.b.len();
+    let explicit = if tableau.explicit { 1..s } else { 0..0 };
+    let stages = explicit.map(|i| stage(i, tableau.c[i], tableau.a[i].iter().copied()));
+    let dense_stages =
+        steps.dense_stages.iter().zip(s..).map(|((c, row), i)| stage(i, *c, row.iter().copied()));
+    let functions = [
+        fallible(kutta, "stages", "Stages", stages.collect()),
+        sums(kutta, "solution", std::slice::from_ref(&tableau.b)),
+        sums(kutta, "errors", &steps.errors),
+        fallible(kutta, "dense_stages", "Stages", dense_stages.collect()),
+        sums(kutta, "dense", &steps.dense),
+        fallible(kutta, "adjoint", "AdjointStages", adjoint(tableau)),
+    ];
+    // The solver calls these from functions compiled for wider instruction sets, which only inlined code uses.
+    let functions = functions.into_iter().flatten();
+    let [dense_stages, dense_rows, order] =
+        [steps.dense_stages.len(), steps.dense.len(), steps.interpolant_order].map(|n| n.literal());
+    let starts_at_end = steps.dense_starts_at_end.then(|| {
+        quote!(
+            const DENSE_STARTS_AT_END: bool = true;
+        )
+    });
+    quote! {
+        const DENSE_STAGES: usize = #dense_stages;
+        const DENSE_ROWS: usize = #dense_rows;
+        const INTERPOLANT_ORDER: usize = #order;
+        #starts_at_end
+        #(#[cfg_attr(not(debug_assertions), inline(always))] #functions)*
+    }
+}
+
+/// The non-zero `(stage, weight)` pairs.
+fn terms(weights: impl Iterator<Item = f64>) -> TokenStream {
+    let terms = weights.enumerate().filter(|&(_, weight)| weight != 0.0).map(|term| term.literal());
+    quote!([#(#terms),*])
+}
+
+fn stage(index: usize, scalar: f64, weights: impl Iterator<Item = f64>) -> TokenStream {
+    let (index, scalar, terms) = (index.literal(), scalar.literal(), terms(weights));
+    quote!(kernel.stage(#index, #scalar, #terms)?;)
+}
+
+/// The stages that the solution depends on, last to first, each with its column of A.
+fn adjoint(tableau: &Tableau) -> Vec<TokenStream> {
+    let Tableau { a, b, explicit, .. } = tableau;
+    let mut needed = vec![false; b.len()];
+    let mut calls = Vec::new();
+    for j in (0..b.len()).rev().filter(|_| *explicit) {
+        let column: Vec<_> =
+            a.iter().zip(&needed).map(|(row, &needed)| if needed { row[j] } else { 0.0 }).collect();
+        needed[j] = b[j] != 0.0 || column.iter().any(|&x| x != 0.0);
+        calls.extend(needed[j].then(|| stage(j, b[j], column.into_iter())));
+    }
+    calls
+}
+
+/// A function of stages, unless there are none and the trait's default serves.
+fn fallible(kutta: &TokenStream, name: &str, kernel: &str, calls: Vec<TokenStream>) -> Option<TokenStream> {
+    let (name, kernel) = (format_ident!("{name}"), format_ident!("{kernel}"));
+    (!calls.is_empty()).then(|| {
+        quote! {
+            fn #name<K: #kutta::unrolled::#kernel>(kernel: &mut K) -> ::core::result::Result<(), K::Error> {
+                #(#calls)*
+                ::core::result::Result::Ok(())
+            }
+        }
+    })
+}
+
+fn sums(kutta: &TokenStream, name: &str, rows: &[Vec<f64>]) -> Option<TokenStream> {
+    let name = format_ident!("{name}");
+    let indices = (0..rows.len()).map(|index| index.literal());
+    let terms = rows.iter().map(|row| terms(row.iter().copied()));
+    (!rows.is_empty()).then(|| {
+        quote! {
+            fn #name<K: #kutta::unrolled::Sums>(kernel: &mut K) {
+                #(kernel.sum(#indices, #terms);)*
+            }
+        }
+    })
+}

@@ -1,0 +1,119 @@
+//! Numbers, polynomials and tableaus as text.
+
+use num_bigint::BigInt;
+use num_traits::{One, Signed};
+
+use crate::algebra::polynomial::Polynomial;
+use crate::algebra::real::{Real, WORKING_BITS};
+use crate::coefficients::Coefficients;
+use crate::syntax::{Declaration, Expression};
+
+/// An entry longer than this is shown as the `f64` that is used for it.
+const ENTRY_WIDTH: usize = 28;
+/// A fraction with a longer denominator reads no better than a decimal.
+const DENOMINATOR_BITS: u64 = 40;
+
+/// The size of x as a short fraction, if it is one.
+fn fraction(x: &Real) -> Option<(BigInt, BigInt)> {
+    // Convergents of the continued fraction, until one equals x.
+    let size = x.abs();
+    let scale = 4 * DENOMINATOR_BITS as i64;
+    let (mut above, mut below) = (size.scaled_floor(scale), BigInt::one() << scale);
+    let (mut last, mut current) = ((BigInt::ZERO, BigInt::one()), (BigInt::one(), BigInt::ZERO));
+    while below.is_positive() {
+        let term = &above / &below;
+        (above, below) = (below.clone(), above - &term * below);
+        let next = (&term * &current.0 + last.0, &term * &current.1 + last.1);
+        if next.0.bits().max(next.1.bits()) > DENOMINATOR_BITS {
+            break;
+        }
+        last = std::mem::replace(&mut current, next);
+    }
+    let (numerator, denominator) = current;
+    let error =
+        size.limited_to(WORKING_BITS) * Real::integer(denominator.clone()) - Real::integer(numerator.clone());
+    (denominator.is_positive() && error.is_zero()).then_some((numerator, denominator))
+}
+
+/// The shortest text that reads back as this `f64`.
+pub fn decimal(x: f64) -> String {
+    if x == 0.0 || (1e-4..1e9).contains(&x.abs()) { x.to_string() } else { format!("{x:e}") }
+}
+
+/// A fraction, unless a decimal is shorter.
+pub fn number(x: &Real) -> String {
+    let decimal = decimal(x.to_f64());
+    let sign = if x.is_negative() { "-" } else { "" };
+    let fraction = fraction(x).map(|(above, below)| format!("{sign}{above}/{below}"));
+    fraction.filter(|fraction| fraction.len() <= decimal.len()).unwrap_or(decimal)
+}
+
+fn polynomial(p: &Polynomial, variable: char) -> String {
+    let mut text = String::new();
+    for (k, x) in p.coefficients().iter().enumerate().filter(|(_, x)| !x.is_zero()) {
+        if k > 0 {
+            text += if x.is_negative() { " - " } else { " + " };
+        }
+        let power = if k == 1 { variable.to_string() } else { format!("{variable}^{k}") };
+        text += &match fraction(x) {
+            _ if k == 0 => number(x),
+            Some((above, below)) => {
+                let above = if above.is_one() { String::new() } else { format!("{above} ") };
+                let below = if below.is_one() { String::new() } else { format!("/{below}") };
+                format!("{above}{power}{below}")
+            }
+            None => format!("{} {power}", decimal(x.to_f64().abs())),
+        };
+    }
+    text
+}
+
+fn factor(p: &Polynomial, variable: char) -> String {
+    if p.degree() == 0 { polynomial(p, variable) } else { format!("({})", polynomial(p, variable)) }
+}
+
+pub fn ratio(p: &Polynomial, q: &Polynomial) -> String {
+    if q.degree() == 0 { polynomial(p, 'z') } else { format!("{} / {}", factor(p, 'z'), factor(q, 'z')) }
+}
+
+pub fn learnability_equation(p: &Polynomial, q: &Polynomial) -> String {
+    let q = if q.degree() == 0 { String::new() } else { factor(q, 'w') + " " };
+    format!("{} = {q}exp(z)", polynomial(p, 'w'))
+}
+
+/// The Butcher tableau in aligned columns, under the names that it uses.
+pub fn tableau(declaration: &Declaration, coefficients: &Coefficients) -> String {
+    let cell = |written: &Expression, value: &Real| {
+        if written.text.len() <= ENTRY_WIDTH { written.text.clone() } else { decimal(value.to_f64()) }
+    };
+    let s = coefficients.stages();
+    let sums = coefficients.row_sums();
+    let node = |i: usize| match (&declaration.stages[i].node, &coefficients.nodes[i]) {
+        (Some(written), Some(value)) => cell(written, value),
+        _ => number(&sums[i]),
+    };
+    let stages = (0..s).map(|i| (node(i), &declaration.stages[i], &coefficients.a[i]));
+    let weights =
+        declaration.weights.iter().zip(&coefficients.weights).map(|(row, x)| (String::new(), row, x));
+    let rows: Vec<Vec<String>> = stages
+        .chain(weights)
+        .map(|(node, row, values)| {
+            [node].into_iter().chain(row.entries.iter().zip(values).map(|(e, x)| cell(e, x))).collect()
+        })
+        .collect();
+
+    let width = |j: usize| rows.iter().filter_map(|row| row.get(j)).map(|cell| cell.chars().count()).max();
+    let widths: Vec<_> = (0..=s).map(|j| width(j).unwrap_or(0)).collect();
+    let line = |row: &Vec<String>| {
+        let cells: Vec<_> = row.iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}")).collect();
+        format!("{} | {}", cells[0], cells[1..].join("  ")).trim_end().to_string()
+    };
+    let rule = format!(
+        "{}+{}",
+        "-".repeat(widths[0] + 1),
+        "-".repeat(widths[1..].iter().sum::<usize>() + 2 * s - 1)
+    );
+    let names = declaration.bindings.iter().map(|(name, value)| format!("{name} = {}", value.text));
+    let lines = names.chain(rows[..s].iter().map(line)).chain([rule]).chain(rows[s..].iter().map(line));
+    lines.collect::<Vec<_>>().join("\n")
+}

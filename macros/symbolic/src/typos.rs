@@ -1,0 +1,271 @@
+//! Finds the likely typing error: the one small repair that gives the method back its order.
+
+use crate::algebra::real::{Real, rounded};
+use crate::analysis::order::{Accuracy, search, search_tolerance};
+use crate::analysis::trees::Forest;
+use crate::coefficients::Coefficients;
+use crate::diagnostic::Place;
+use crate::printing::number;
+use crate::syntax::{Declaration, Expression, Row};
+
+/// Repairs are compared up to this order, which tells them apart and keeps the search short.
+const DEPTH: usize = 8;
+
+pub struct Suspect {
+    pub place: Place,
+    pub advice: String,
+}
+
+/// A row of any of the three blocks.
+#[derive(Clone, Copy)]
+enum Line {
+    Stage(usize),
+    Weights(usize),
+    Dense(usize),
+}
+
+impl Line {
+    fn written(self, declaration: &Declaration) -> &Row {
+        match self {
+            Self::Stage(i) => &declaration.stages[i],
+            Self::Weights(i) => &declaration.weights[i],
+            Self::Dense(i) => &declaration.dense.as_ref().expect("it has dense rows").rows[i],
+        }
+    }
+
+    fn values(self, coefficients: &mut Coefficients) -> &mut Vec<Real> {
+        match self {
+            Self::Stage(i) => &mut coefficients.a[i],
+            Self::Weights(i) => &mut coefficients.weights[i],
+            Self::Dense(i) => &mut coefficients.dense.as_mut().expect("it has dense rows")[i],
+        }
+    }
+}
+
+/// Tries repairs, and keeps the best.
+struct Search<'a> {
+    declaration: &'a Declaration,
+    trial: Coefficients,
+    forest: Forest,
+    /// The formula that a repair must bring to some order, and that order.
+    goal: (usize, usize),
+    /// The highest sum of orders so far, which starts as that of the tableau as written.
+    best: usize,
+    /// The repairs that reach it.
+    suspects: Vec<Suspect>,
+}
+
+impl<'a> Search<'a> {
+    fn new(declaration: &'a Declaration, coefficients: &Coefficients, goal: (usize, usize)) -> Self {
+        let trial = coefficients.clone();
+        let mut search =
+            Self { declaration, trial, forest: Forest::new(), goal, best: 0, suspects: Vec::new() };
+        search.best = search.orders().iter().sum();
+        search
+    }
+
+    fn orders(&mut self) -> Vec<usize> {
+        let tolerance = search_tolerance(&self.trial).max(1e-13);
+        let levels = search(&self.trial, &mut self.forest, DEPTH);
+        levels
+            .iter()
+            .map(|levels| levels.iter().take_while(|l| l.residual.abs() <= tolerance).count())
+            .collect()
+    }
+
+    fn attempt(&mut self, line: Line, values: Vec<Real>, place: Place, advice: impl FnOnce() -> String) {
+        let original = std::mem::replace(line.values(&mut self.trial), values);
+        let orders = self.orders();
+        *line.values(&mut self.trial) = original;
+        let score = orders.iter().sum();
+        let ties = score == self.best && !self.suspects.is_empty();
+        if orders[self.goal.0] >= self.goal.1.min(DEPTH) && (score > self.best || ties) {
+            if !ties {
+                self.suspects.clear();
+            }
+            self.best = score;
+            self.suspects.push(Suspect { place, advice: advice() });
+        }
+    }
+
+    fn change(&mut self, line: Line, j: usize, value: Real) {
+        let mut values = line.values(&mut self.trial).clone();
+        let wrong_sign = (&values[j] + &value).within(self.trial.tolerance);
+        values[j] = value.clone();
+        let row = line.written(self.declaration);
+        let place = row.entries.get(j).map_or(row.place, |entry| entry.place);
+        self.attempt(line, values, place, || match row.entries.get(j) {
+            Some(_) if wrong_sign => "this entry seems to have the wrong sign".into(),
+            Some(_) => format!("this entry is the likely typing error: {} would fit", number(&value)),
+            None => format!("an entry seems to be missing: {} would fit in column {}", number(&value), j + 1),
+        });
+    }
+
+    /// Adds what a row lacks to each entry in turn, and tries it as an entry that was left out.
+    fn make_up(&mut self, line: Line, miss: &Real) {
+        let values = line.values(&mut self.trial).clone();
+        let entries = &line.written(self.declaration).entries;
+        for (j, value) in values.iter().enumerate().take(entries.len() + 1) {
+            self.change(line, j, value + miss);
+        }
+        for (j, entry) in
+            entries.iter().enumerate().take(values.len()).filter(|_| entries.len() < values.len())
+        {
+            let advice =
+                || format!("an entry seems to be missing before this one: {} would fit", number(miss));
+            if !values[j].is_zero() {
+                self.attempt(line, inserted(&values, j, miss.clone()), entry.place, advice);
+            }
+        }
+    }
+
+    /// Tries the slips that keep a row's sum: a lost comma, a lost zero, and two entries exchanged.
+    fn rearrange(&mut self, line: Line) {
+        let values = line.values(&mut self.trial).clone();
+        let entries: &[Expression] = &line.written(self.declaration).entries;
+        let has_room = entries.len() < values.len();
+        for (j, entry) in entries.iter().enumerate().take(values.len()) {
+            for minus in entry.minuses.iter().filter(|_| has_room).take(4) {
+                let Ok(left) = self.trial.value(&entry.operations[..minus.operations_before], entry) else {
+                    continue;
+                };
+                let mut split = inserted(&values, j, left.clone());
+                split[j + 1] = &values[j] - left;
+                self.attempt(line, split, minus.span.into(), || {
+                    "a comma seems to be missing before this minus sign".into()
+                });
+            }
+            if has_room && !values[j].is_zero() {
+                let advice = || "a zero seems to be missing before this entry".into();
+                self.attempt(line, inserted(&values, j, Real::ZERO), entry.place, advice);
+            }
+            if let Some(next) = entries
+                .get(j + 1)
+                .filter(|_| j + 1 < values.len() && !(&values[j] - &values[j + 1]).is_zero())
+            {
+                let mut exchanged = values.clone();
+                exchanged.swap(j, j + 1);
+                let place = Place { first: entry.place.first, last: next.place.last };
+                self.attempt(line, exchanged, place, || "these two entries seem to be exchanged".into());
+            }
+        }
+    }
+
+    fn verdict(mut self) -> Option<Suspect> {
+        self.suspects.pop().filter(|_| self.suspects.is_empty())
+    }
+}
+
+/// The row with one more entry, and without its last, which is padding.
+fn inserted(values: &[Real], position: usize, value: Real) -> Vec<Real> {
+    let mut row = values.to_vec();
+    row.insert(position, value);
+    row.pop();
+    row
+}
+
+/// The entry of a row whose sum is short by `miss`.
+fn in_line(
+    declaration: &Declaration,
+    coefficients: &Coefficients,
+    line: Line,
+    miss: &Real,
+) -> Option<Suspect> {
+    let claimed = declaration.claims.orders[0].map_or(0, |claim| claim.value);
+    let mut search = Search::new(declaration, coefficients, (0, claimed));
+    search.make_up(line, miss);
+    search.verdict()
+}
+
+pub fn in_stage(
+    declaration: &Declaration,
+    coefficients: &Coefficients,
+    i: usize,
+    miss: &Real,
+) -> Option<Suspect> {
+    in_line(declaration, coefficients, Line::Stage(i), miss)
+}
+
+pub fn in_weights(
+    declaration: &Declaration,
+    coefficients: &Coefficients,
+    i: usize,
+    miss: &Real,
+) -> Option<Suspect> {
+    in_line(declaration, coefficients, Line::Weights(i), miss)
+}
+
+pub fn in_dense(
+    declaration: &Declaration,
+    coefficients: &Coefficients,
+    i: usize,
+    miss: &Real,
+) -> Option<Suspect> {
+    in_line(declaration, coefficients, Line::Dense(i), miss)
+}
+
+/// The slip that keeps a formula from its claimed order although every row has the right sum.
+pub fn for_order(
+    declaration: &Declaration,
+    coefficients: &Coefficients,
+    forest: &Forest,
+    formula: usize,
+    found: &Accuracy,
+    claimed: usize,
+) -> Option<Suspect> {
+    if found.order >= DEPTH {
+        return None;
+    }
+    let mut search = Search::new(declaration, coefficients, (formula, claimed));
+    let Some(weights) = coefficients.weights.get(formula) else {
+        (0..coefficients.a.len()).for_each(|i| search.rearrange(Line::Dense(i)));
+        return search.verdict();
+    };
+    search.rearrange(Line::Weights(formula));
+    let (mut a, weights): (Vec<_>, _) =
+        (coefficients.a.iter().map(|row| rounded(row)).collect(), rounded(weights));
+    for (i, row) in declaration.stages.iter().enumerate().take(coefficients.stages()) {
+        search.rearrange(Line::Stage(i));
+        // Where a node is written it has vouched for each entry of its row.
+        for j in (0..row.entries.len()).filter(|_| row.node.is_none()) {
+            let original = a[i][j];
+            let root = secant(original, |x| {
+                a[i][j] = x;
+                let phi: f64 =
+                    stage_weights(forest, &a, found.next.tree).iter().zip(&weights).map(|(x, b)| x * b).sum();
+                phi - 1.0 / forest.trees[found.next.tree].density as f64
+            });
+            a[i][j] = original;
+            if let Some(root) = root {
+                search.change(Line::Stage(i), j, root);
+            }
+        }
+    }
+    search.verdict()
+}
+
+fn stage_weights(forest: &Forest, a: &[Vec<f64>], tree: usize) -> Vec<f64> {
+    if tree == 0 {
+        return vec![1.0; a.len()];
+    }
+    let branch = stage_weights(forest, a, forest.trees[tree].branch);
+    let stem = stage_weights(forest, a, forest.trees[tree].stem);
+    stem.iter().zip(a).map(|(x, row)| x * row.iter().zip(&branch).map(|(a, y)| a * y).sum::<f64>()).collect()
+}
+
+/// A root near `start`, to the twelve digits that can be trusted.
+fn secant(start: f64, mut f: impl FnMut(f64) -> f64) -> Option<Real> {
+    let (mut previous, mut x) = ((start, f(start)), start + 0.01);
+    for _ in 0..30 {
+        let value = f(x);
+        if value.abs() < 1e-15 {
+            let digits = (x * 1e12).round() as i128;
+            return Some(Real::decimal(&digits.into(), -12, crate::algebra::real::WORKING_BITS));
+        }
+        (previous, x) = ((x, value), x - value * (x - previous.0) / (value - previous.1));
+        if !x.is_finite() || x.abs() > crate::limits::COEFFICIENT {
+            break;
+        }
+    }
+    None
+}
