@@ -1,4 +1,16 @@
-//! Runge-Kutta methods.
+//! Runge-Kutta methods: what `tableau!` declares, and how a declared method solves a problem.
 
 pub mod catalog;
+mod combine;
 pub mod declared;
+mod explicit;
+mod implicit;
+mod interpolant;
+mod richardson;
+mod scheme;
+mod solution;
+mod stepper;
+
+pub use scheme::{RungeKutta, zero_if_finite};
+pub use solution::Solution;
+pub use stepper::{Combine, Stepper};

@@ -1,0 +1,192 @@
+//! Forward-mode derivatives.
+
+use super::{Elementary, Linear, Num, Real, Scalar};
+use std::ops::{Add, Div, Mul, Neg, Sub};
+
+/// A number with its derivatives along `N` directions. States made of these carry derivatives through
+/// every solver, through dense output and through event times.
+///
+/// ```
+/// use kutta::{Dual, methods::Tsit5, prelude::*};
+///
+/// let [rate, start] = Dual::variables([0.5, 2.0]);
+/// let decay = field!(|_t, u, p, du| du[0] = -p[0] * u[0]);
+/// let solution = Problem::new(decay.params([rate]), [start], (0.0, 1.0)).solve(Tsit5)?;
+/// let [by_rate, by_start] = solution.end()[0].derivatives();
+/// assert!((by_rate + 2.0 * f64::exp(-0.5)).abs() < 1e-6);
+/// assert!((by_start - f64::exp(-0.5)).abs() < 1e-6);
+/// # Ok::<(), kutta::Error>(())
+/// ```
+pub type Dual<const N: usize> = Num<Tangent<f64, N>>;
+
+impl<const N: usize> Dual<N> {
+    /// A number with the given derivatives.
+    pub fn new(value: f64, derivatives: [f64; N]) -> Self {
+        Num(Tangent { value, slopes: derivatives })
+    }
+
+    /// The `N` inputs to differentiate by.
+    pub fn variables(values: [f64; N]) -> [Self; N] {
+        std::array::from_fn(|i| Self::new(values[i], std::array::from_fn(|j| f64::from(i == j))))
+    }
+
+    /// The derivatives along each direction.
+    pub fn derivatives(self) -> [f64; N] {
+        self.0.slopes
+    }
+}
+
+/// The representation of a [`Dual`]. It nests, which gives Jacobians of fields on dual states.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Tangent<T, const N: usize> {
+    pub(crate) value: T,
+    pub(crate) slopes: [T; N],
+}
+
+/// A tangent from its value and a formula for slope `i`. A closure might not be inlined.
+macro_rules! tangent {
+    ($value:expr, |$i:ident| $slope:expr) => {{
+        let value = $value;
+        let mut slopes = [value; N];
+        for $i in 0..N {
+            slopes[$i] = $slope;
+        }
+        Tangent { value, slopes }
+    }};
+}
+
+impl<T: Scalar, const N: usize> Tangent<T, N> {
+    #[inline(always)]
+    pub(crate) fn fixed(value: T) -> Self {
+        Self { value, slopes: [T::constant(0.0); N] }
+    }
+}
+
+/// An input that does not move contributes nothing, even where the function is infinitely steep.
+#[inline(always)]
+fn chain<T: Scalar>(derivative: T, slope: T) -> T {
+    if !derivative.value().is_finite() && slope.value() == 0.0 { slope } else { derivative * slope }
+}
+
+impl<T: Scalar, const N: usize> Scalar for Tangent<T, N> {
+    #[inline(always)]
+    fn constant(value: f64) -> Self {
+        Self::fixed(T::constant(value))
+    }
+    #[inline(always)]
+    fn value(self) -> f64 {
+        self.value.value()
+    }
+    #[inline(always)]
+    fn apply(self, function: Elementary) -> Self {
+        let y = self.value.apply(function);
+        let derivative = function.derivative(self.value, || y);
+        tangent!(y, |i| chain(derivative, self.slopes[i]))
+    }
+    #[inline(always)]
+    fn scale(self, factor: f64) -> Self {
+        tangent!(self.value.scale(factor), |i| self.slopes[i].scale(factor))
+    }
+    #[inline(always)]
+    fn power(self, exponent: Self) -> Self {
+        let (x, n) = (self.value, exponent.value);
+        let y = x.power(n);
+        let by_base = if n.value() == 0.0 { n / x } else { n * x.power(n - T::constant(1.0)) };
+        let by_exponent = if y.value() == 0.0 { y } else { y * x.apply(Elementary::Ln) };
+        tangent!(y, |i| chain(by_base, self.slopes[i]) + chain(by_exponent, exponent.slopes[i]))
+    }
+}
+
+impl<T: Scalar, const N: usize> Add for Tangent<T, N> {
+    type Output = Self;
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        tangent!(self.value + other.value, |i| self.slopes[i] + other.slopes[i])
+    }
+}
+
+impl<T: Scalar, const N: usize> Sub for Tangent<T, N> {
+    type Output = Self;
+    #[inline(always)]
+    fn sub(self, other: Self) -> Self {
+        tangent!(self.value - other.value, |i| self.slopes[i] - other.slopes[i])
+    }
+}
+
+impl<T: Scalar, const N: usize> Mul for Tangent<T, N> {
+    type Output = Self;
+    #[inline(always)]
+    fn mul(self, other: Self) -> Self {
+        tangent!(self.value * other.value, |i| self.slopes[i] * other.value + self.value * other.slopes[i])
+    }
+}
+
+impl<T: Scalar, const N: usize> Div for Tangent<T, N> {
+    type Output = Self;
+    #[inline(always)]
+    fn div(self, other: Self) -> Self {
+        let (quotient, inverse) = (self.value / other.value, T::constant(1.0) / other.value);
+        tangent!(quotient, |i| (self.slopes[i] - quotient * other.slopes[i]) * inverse)
+    }
+}
+
+impl<T: Scalar, const N: usize> Neg for Tangent<T, N> {
+    type Output = Self;
+    #[inline(always)]
+    fn neg(self) -> Self {
+        tangent!(-self.value, |i| -self.slopes[i])
+    }
+}
+
+impl<const N: usize> Linear for Dual<N> {
+    type Step = f64;
+
+    #[inline(always)]
+    fn times(self, factor: f64) -> Self {
+        self.scale(factor)
+    }
+    #[inline(always)]
+    fn times_plus<const FMA: bool>(self, factor: f64, Num(sum): Self) -> Self {
+        let x = self.0;
+        Num(tangent!(x.value.times_plus::<FMA>(factor, sum.value), |i| x.slopes[i]
+            .times_plus::<FMA>(factor, sum.slopes[i])))
+    }
+    /// Derivatives count as further components, so that step control sees them.
+    #[inline(always)]
+    fn squared_error<const FMA: bool>(self, Num(before): Self, Num(after): Self, atol: f64, rtol: f64) -> f64 {
+        let mut slopes = 0.0;
+        for i in 0..N {
+            slopes += self.0.slopes[i].squared_error::<FMA>(before.slopes[i], after.slopes[i], atol, rtol);
+        }
+        self.0.value.squared_error::<FMA>(before.value, after.value, atol, rtol) + slopes / N.max(1) as f64
+    }
+}
+
+impl<const N: usize> Real for Dual<N> {
+    type Time = f64;
+    type Wide = Self;
+    const HAS_DERIVATIVES: bool = true;
+
+    #[inline(always)]
+    fn widen(self) -> Self {
+        self
+    }
+    #[inline(always)]
+    fn narrow(wide: Self) -> Self {
+        wide
+    }
+    #[inline(always)]
+    fn finite(self) -> bool {
+        self.0.value.is_finite() && self.0.slopes.iter().all(|slope| slope.is_finite())
+    }
+    fn same(self, other: Self) -> bool {
+        self == other && self.0.slopes == other.0.slopes
+    }
+    #[inline(always)]
+    fn product_plus<const FMA: bool>(self, Num(y): Self, Num(sum): Self) -> Self {
+        let x = self.0;
+        Num(tangent!(x.value.times_plus::<FMA>(y.value, sum.value), |i| x.slopes[i]
+            .times_plus::<FMA>(y.value, y.slopes[i].times_plus::<FMA>(x.value, sum.slopes[i]))))
+    }
+}

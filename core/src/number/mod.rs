@@ -1,0 +1,18 @@
+//! The numbers that a field can be evaluated on.
+//!
+//! Arithmetic here is `#[inline(always)]`: it must land inside the solvers' `target_feature` functions
+//! to be compiled with their instructions.
+
+mod dual;
+mod jet;
+mod lanes;
+mod num;
+mod real;
+mod scalar;
+
+pub use dual::{Dual, Tangent};
+pub use jet::Jet;
+pub use lanes::{LANES, Lane, Lanes};
+pub use num::Num;
+pub use real::{Linear, Real, Time};
+pub use scalar::{Elementary, Scalar};

@@ -1,0 +1,113 @@
+//! The numbers that states are made of, and the types of time.
+
+use super::{Lane, Scalar};
+
+/// The type of time in a field: `f64` or `f32`. Solvers count time in `f64` either way.
+pub trait Time: Real<Time = Self> + PartialOrd {
+    #[doc(hidden)]
+    const EPSILON: f64;
+    #[doc(hidden)]
+    const TINY: f64;
+}
+
+/// What a Runge-Kutta stage does with an entry of a state.
+pub trait Linear: Scalar {
+    /// The type of a step size: `f64`, or a size for each lane.
+    type Step: Lane;
+
+    fn times(self, factor: Self::Step) -> Self;
+
+    /// `self * factor + sum`, rounded once if `FMA`.
+    fn times_plus<const FMA: bool>(self, factor: Self::Step, sum: Self) -> Self;
+
+    /// The square of this error over its tolerance, for an entry that moves from `before` to `after`.
+    /// NaN unless `after` is finite.
+    fn squared_error<const FMA: bool>(self, before: Self, after: Self, atol: f64, rtol: f64) -> Self::Step;
+}
+
+/// An entry of a state: `f64`, `f32` or a [`Dual`](crate::Dual).
+pub trait Real: Linear<Step = f64> + PartialEq {
+    /// The type of `t` in a field on such states.
+    type Time: Time;
+    /// The type in which filters compute. Variances need more range than `f32` has.
+    type Wide: Real<Wide = Self::Wide, Time = f64>;
+    #[doc(hidden)]
+    const HAS_DERIVATIVES: bool = false;
+
+    #[doc(hidden)]
+    fn widen(self) -> Self::Wide;
+    #[doc(hidden)]
+    fn narrow(wide: Self::Wide) -> Self;
+    /// Whether the value and all its derivatives are finite.
+    #[doc(hidden)]
+    fn finite(self) -> bool;
+    /// Whether the value and all its derivatives equal those of `other`.
+    #[doc(hidden)]
+    fn same(self, other: Self) -> bool {
+        self == other
+    }
+    /// `self * factor + sum`, rounded once if `FMA`.
+    #[doc(hidden)]
+    fn product_plus<const FMA: bool>(self, factor: Self, sum: Self) -> Self;
+}
+
+/// The body of [`Linear::squared_error`] for plain numbers. The division does not wait for the error.
+#[inline(always)]
+pub(super) fn squared_error<const FMA: bool, L: Lane>(error: L, before: L, after: L, atol: f64, rtol: f64) -> L {
+    let size = before.magnitude().larger(after.magnitude());
+    let tolerance = size.times_plus::<FMA>(L::constant(rtol), L::constant(atol));
+    // An infinite state has an infinite tolerance, which would hide it.
+    let one_or_nan = after.times_plus::<FMA>(L::constant(0.0), L::constant(1.0));
+    let scaled = error * (one_or_nan / tolerance);
+    scaled * scaled
+}
+
+macro_rules! float_real {
+    ($($float:ty),*) => {$(
+        impl Time for $float {
+            const EPSILON: f64 = <$float>::EPSILON as f64;
+            const TINY: f64 = <$float>::MIN_POSITIVE as f64;
+        }
+
+        impl Linear for $float {
+            type Step = f64;
+
+            #[inline(always)]
+            fn times(self, factor: f64) -> Self {
+                self * factor as $float
+            }
+            #[inline(always)]
+            fn times_plus<const FMA: bool>(self, factor: f64, sum: Self) -> Self {
+                self.product_plus::<FMA>(factor as $float, sum)
+            }
+            #[inline(always)]
+            fn squared_error<const FMA: bool>(self, before: Self, after: Self, atol: f64, rtol: f64) -> f64 {
+                squared_error::<FMA, f64>(self.into(), before.into(), after.into(), atol, rtol)
+            }
+        }
+
+        impl Real for $float {
+            type Time = Self;
+            type Wide = f64;
+
+            #[inline(always)]
+            fn widen(self) -> f64 {
+                self.into()
+            }
+            #[inline(always)]
+            fn narrow(wide: f64) -> Self {
+                wide as $float
+            }
+            #[inline(always)]
+            fn finite(self) -> bool {
+                self.is_finite()
+            }
+            #[inline(always)]
+            fn product_plus<const FMA: bool>(self, factor: Self, sum: Self) -> Self {
+                if FMA { self.mul_add(factor, sum) } else { self * factor + sum }
+            }
+        }
+    )*};
+}
+
+float_real!(f64, f32);

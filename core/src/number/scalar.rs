@@ -1,0 +1,154 @@
+//! What a generic field may do with a number.
+
+use std::cmp::Ordering;
+use std::fmt::Debug;
+use std::ops::{Add, Div, Mul, Neg, Sub};
+
+/// A number on which a [`Model`](crate::Model) is evaluated: a float, a dual number, a Taylor series or
+/// a vector of SIMD lanes. Models compute with it through [`Num`](crate::Num).
+pub trait Scalar:
+    Copy
+    + Debug
+    + Send
+    + Sync
+    + 'static
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
+    + Neg<Output = Self>
+{
+    /// A number that depends on nothing.
+    fn constant(value: f64) -> Self;
+
+    /// The plain value, without derivatives.
+    fn value(self) -> f64;
+
+    #[doc(hidden)]
+    fn apply(self, function: Elementary) -> Self;
+
+    #[doc(hidden)]
+    #[inline(always)]
+    fn scale(self, factor: f64) -> Self {
+        self * Self::constant(factor)
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    fn compare(self, other: Self) -> Option<Ordering> {
+        self.value().partial_cmp(&other.value())
+    }
+
+    /// `if self < other { less } else { otherwise }`, which lanes decide one by one.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn if_less(self, other: Self, less: Self, otherwise: Self) -> Self {
+        if self.compare(other) == Some(Ordering::Less) { less } else { otherwise }
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    fn power(self, exponent: Self) -> Self {
+        (exponent * self.apply(Elementary::Ln)).apply(Elementary::Exp)
+    }
+}
+
+/// A function of one variable.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Elementary {
+    Sqrt,
+    Cbrt,
+    Exp,
+    ExpM1,
+    Ln,
+    Ln1p,
+    Sin,
+    Cos,
+    Tan,
+    Asin,
+    Acos,
+    Atan,
+    Sinh,
+    Cosh,
+    Tanh,
+    Floor,
+    Powi(i32),
+    Powf(f64),
+}
+
+impl Elementary {
+    /// The derivative at `x`, where `y` gives the function's value. Every kind of differentiation uses
+    /// this one table.
+    #[inline(always)]
+    pub fn derivative<T: Scalar>(self, x: T, y: impl Fn() -> T) -> T {
+        let one = T::constant(1.0);
+        match self {
+            Self::Sqrt => T::constant(0.5) / y(),
+            Self::Cbrt => one / y().apply(Self::Powi(2)).scale(3.0),
+            Self::Exp => y(),
+            Self::ExpM1 => y() + one,
+            Self::Ln => one / x,
+            Self::Ln1p => one / (one + x),
+            Self::Sin => x.apply(Self::Cos),
+            Self::Cos => -x.apply(Self::Sin),
+            Self::Tan => one + y().apply(Self::Powi(2)),
+            Self::Asin => one / (one - x * x).apply(Self::Sqrt),
+            Self::Acos => -one / (one - x * x).apply(Self::Sqrt),
+            Self::Atan => one / (one + x * x),
+            Self::Sinh => x.apply(Self::Cosh),
+            Self::Cosh => x.apply(Self::Sinh),
+            Self::Tanh => one - y().apply(Self::Powi(2)),
+            Self::Floor | Self::Powi(0) | Self::Powf(0.0) => T::constant(0.0),
+            // Not `n y / x`, which fails at zero.
+            Self::Powi(n) => x.apply(Self::Powi(n.saturating_sub(1))).scale(f64::from(n)),
+            Self::Powf(n) => x.apply(Self::Powf(n - 1.0)).scale(n),
+        }
+    }
+}
+
+macro_rules! float_scalar {
+    ($($float:ty),*) => {$(
+        impl Scalar for $float {
+            #[inline(always)]
+            fn constant(value: f64) -> Self {
+                value as $float
+            }
+
+            #[inline(always)]
+            fn value(self) -> f64 {
+                self.into()
+            }
+
+            #[inline(always)]
+            fn apply(self, function: Elementary) -> Self {
+                match function {
+                    Elementary::Sqrt => self.sqrt(),
+                    Elementary::Cbrt => self.cbrt(),
+                    Elementary::Exp => self.exp(),
+                    Elementary::ExpM1 => self.exp_m1(),
+                    Elementary::Ln => self.ln(),
+                    Elementary::Ln1p => self.ln_1p(),
+                    Elementary::Sin => self.sin(),
+                    Elementary::Cos => self.cos(),
+                    Elementary::Tan => self.tan(),
+                    Elementary::Asin => self.asin(),
+                    Elementary::Acos => self.acos(),
+                    Elementary::Atan => self.atan(),
+                    Elementary::Sinh => self.sinh(),
+                    Elementary::Cosh => self.cosh(),
+                    Elementary::Tanh => self.tanh(),
+                    Elementary::Floor => self.floor(),
+                    Elementary::Powi(n) => self.powi(n),
+                    Elementary::Powf(n) => self.powf(n as $float),
+                }
+            }
+
+            #[inline(always)]
+            fn power(self, exponent: Self) -> Self {
+                self.powf(exponent)
+            }
+        }
+    )*};
+}
+
+float_scalar!(f64, f32);

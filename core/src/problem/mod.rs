@@ -1,0 +1,179 @@
+//! What is to be solved: fields, states, options and errors.
+
+mod error;
+mod event;
+mod field;
+mod jacobian;
+mod mass;
+mod model;
+mod options;
+mod state;
+mod system;
+mod tolerance;
+
+pub use error::{Error, ErrorKind, Failure, FieldError};
+pub use event::{AndEvent, Crossing, Event, Events, Flow};
+pub use field::{Field, Outcome, Slope, WithDiagonal, WithJacobian};
+pub use jacobian::Differentiator;
+pub use model::{Model, ModelField};
+pub use options::{Options, Save, Steps, check_times, rounding};
+pub use state::{State, TimeOf};
+pub(crate) use state::{copy, dimension, take, zeros_like};
+pub use system::{Stats, System, Task, check_finite};
+pub use tolerance::{PerComponent, Tolerance};
+
+use crate::number::Scalar;
+use nalgebra::DMatrix;
+
+/// An initial value problem, and how to solve it.
+///
+/// ```
+/// use kutta::{methods::Tsit5, prelude::*};
+///
+/// let decay = |_t: f64, u: &f64, du: &mut f64| *du = -u;
+/// let solution = Problem::new(decay, 1.0, (0.0, 2.0)).rtol(1e-8).solve(Tsit5)?;
+/// assert!((solution.at(1.0)? - f64::exp(-1.0)).abs() < 1e-8);
+/// # Ok::<(), kutta::Error>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Problem<F, S, E = ()> {
+    pub(crate) field: F,
+    pub(crate) start: S,
+    pub(crate) options: Options,
+    pub(crate) events: E,
+}
+
+impl<F: Field<S>, S: State> Problem<F, S> {
+    /// `u' = field(t, u)` with `u(span.0) = start`, up to `span.1`, which may lie before `span.0`.
+    #[inline]
+    pub fn new(field: F, start: S, span: (TimeOf<S>, TimeOf<S>)) -> Self {
+        Self { field, start, options: Options::new((span.0.value(), span.1.value())), events: () }
+    }
+}
+
+impl<F: Field<S>, S: State, E: Events<S>> Problem<F, S, E> {
+    /// The relative tolerance of a step, for all components or for each. The default is 1e-6.
+    pub fn rtol(mut self, rtol: impl Into<PerComponent>) -> Self {
+        self.options.rtol = rtol.into();
+        self
+    }
+
+    /// The absolute tolerance of a step, for all components or for each. The default is 1e-9.
+    pub fn atol(mut self, atol: impl Into<PerComponent>) -> Self {
+        self.options.atol = atol.into();
+        self
+    }
+
+    /// What to keep. The default is every step.
+    pub fn save(mut self, save: Save) -> Self {
+        self.options.save = save;
+        self
+    }
+
+    /// Takes steps of size `h`, which is positive in either direction, without error control.
+    pub fn fixed_step(mut self, h: TimeOf<S>) -> Self {
+        self.options.steps = Steps::Fixed(h.value());
+        self
+    }
+
+    /// Steps through `times`, without error control. The ends of the span may be left out.
+    pub fn grid(mut self, times: impl AsRef<[f64]>) -> Self {
+        self.options.steps = Steps::Grid(times.as_ref().to_vec());
+        self
+    }
+
+    /// Fails after this many steps, rejected ones included. The default is 1e6 adaptive or 1e8 fixed steps.
+    pub fn max_steps(mut self, limit: usize) -> Self {
+        self.options.max_steps = Some(limit);
+        self
+    }
+
+    /// The largest adaptive step.
+    pub fn max_step(mut self, h: f64) -> Self {
+        self.options.max_step = h;
+        self
+    }
+
+    /// The size of the first adaptive step to try. By default it is chosen from the field.
+    pub fn first_step(mut self, h: f64) -> Self {
+        self.options.first_step = Some(h);
+        self
+    }
+
+    /// Times at which the field may jump. A step ends on each, the field is evaluated only to either side
+    /// of it, and nothing from before it is reused. Times outside the span are ignored.
+    pub fn stops(mut self, times: impl AsRef<[f64]>) -> Self {
+        self.options.stops.extend(times.as_ref());
+        self
+    }
+
+    /// Solves `mass u' = f(t, u)`. A singular matrix makes an index-1 differential-algebraic equation,
+    /// whose start must satisfy its constraints. It needs a stiffly accurate implicit method, or EK1.
+    pub fn mass_matrix(mut self, mass: DMatrix<f64>) -> Self {
+        self.options.mass = Some(mass);
+        self
+    }
+
+    /// Declares that the state is positions followed by their velocities, so that the first half of the
+    /// field copies the second half of the state. Filters then model the positions alone, which is faster.
+    pub fn second_order(mut self) -> Self {
+        self.options.second_order = true;
+        self
+    }
+
+    /// Makes no run-time choice of instructions, so that kutta's arithmetic is the same on every CPU.
+    pub fn portable(mut self, portable: bool) -> Self {
+        self.options.portable = portable;
+        self
+    }
+
+    /// Supplies the Jacobian: `|t, u, j| j[(row, column)] = ...`, where `j` arrives filled with zeros.
+    /// Without it a [`field!`](crate::field) is differentiated exactly, and a closure by differences.
+    pub fn jacobian<J, R: Outcome>(self, jacobian: J) -> Problem<WithJacobian<F, J>, S, E>
+    where
+        J: Fn(TimeOf<S>, &S, &mut DMatrix<S::Scalar>) -> R,
+    {
+        let Self { field, start, options, events } = self;
+        Problem { field: WithJacobian(field, jacobian), start, options, events }
+    }
+
+    /// Supplies the Jacobian's diagonal, `|t, u, diagonal| ...`, for the diagonal form of EK1.
+    pub fn jacobian_diagonal<J, R: Outcome>(self, diagonal: J) -> Problem<WithDiagonal<F, J>, S, E>
+    where
+        J: Fn(TimeOf<S>, &S, &mut S) -> R,
+    {
+        let Self { field, start, options, events } = self;
+        Problem { field: WithDiagonal(field, diagonal), start, options, events }
+    }
+
+    /// Adds an event: where `condition(t, u)` crosses zero, `action(t, u)` runs and may change `u`.
+    ///
+    /// A condition that is zero at the start does not fire there. Events at the same time run in the
+    /// order of declaration.
+    ///
+    /// ```
+    /// use kutta::{methods::Tsit5, prelude::*};
+    ///
+    /// let fall = |_t: f64, u: &[f64; 2], du: &mut [f64; 2]| *du = [u[1], -9.81];
+    /// let ball = Problem::new(fall, [1.0, 0.0], (0.0, 2.0)).event(Crossing::Down, |_t, u| u[0], |_t, u| {
+    ///     u[1] *= -0.9;
+    ///     Flow::Continue
+    /// });
+    /// assert!((ball.solve(Tsit5)?.events()[0].t - f64::sqrt(2.0 / 9.81)).abs() < 1e-12);
+    /// # Ok::<(), kutta::Error>(())
+    /// ```
+    pub fn event<G, A>(self, crossing: Crossing, condition: G, action: A) -> Problem<F, S, AndEvent<E, G, A>>
+    where
+        G: Fn(S::Scalar, &S) -> S::Scalar,
+        A: Fn(S::Scalar, &mut S) -> Flow,
+    {
+        let Self { field, start, options, events } = self;
+        Problem { field, start, options, events: AndEvent { earlier: events, crossing, condition, action } }
+    }
+
+    #[inline]
+    pub(crate) fn task(&self) -> Task<'_, F, S> {
+        Task { field: &self.field, start: &self.start, options: &self.options, events: &self.events, streaming: false }
+    }
+}

@@ -1,0 +1,174 @@
+//! How a problem is to be solved, and the checks on it.
+
+use super::{Error, ErrorKind, PerComponent};
+use nalgebra::DMatrix;
+
+/// The default limit on adaptive steps, rejected ones included.
+const ADAPTIVE_STEPS: usize = 1_000_000;
+/// The default limit on fixed steps.
+const FIXED_STEPS: usize = 100_000_000;
+
+/// What a solve keeps.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Save {
+    /// Every step, with dense output between them.
+    #[default]
+    Steps,
+    /// The end alone.
+    End,
+    /// The given times, which lie in the span and in its order. They are interpolated, not stepped to.
+    At(Vec<f64>),
+}
+
+impl Save {
+    #[inline]
+    pub(crate) fn times(&self) -> &[f64] {
+        if let Self::At(times) = self { times } else { &[] }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Steps {
+    Adaptive,
+    Fixed(f64),
+    Grid(Vec<f64>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Options {
+    pub span: (f64, f64),
+    pub rtol: PerComponent,
+    pub atol: PerComponent,
+    pub save: Save,
+    pub steps: Steps,
+    pub max_steps: Option<usize>,
+    pub max_step: f64,
+    pub first_step: Option<f64>,
+    pub stops: Vec<f64>,
+    pub mass: Option<DMatrix<f64>>,
+    pub second_order: bool,
+    pub portable: bool,
+    /// Whether adaptive steps end on the saved times, so that nothing is interpolated.
+    pub land_on_saves: bool,
+    /// Whether the start is the user's own, and so must satisfy any algebraic equations as it is.
+    pub strict_start: bool,
+}
+
+impl Options {
+    #[inline]
+    pub fn new(span: (f64, f64)) -> Self {
+        Self {
+            span,
+            rtol: PerComponent::All(1e-6),
+            atol: PerComponent::All(1e-9),
+            save: Save::Steps,
+            steps: Steps::Adaptive,
+            max_steps: None,
+            max_step: f64::INFINITY,
+            first_step: None,
+            stops: Vec::new(),
+            mass: None,
+            second_order: false,
+            portable: false,
+            land_on_saves: false,
+            strict_start: true,
+        }
+    }
+
+    /// 1 forward in time and -1 backward.
+    #[inline]
+    pub fn direction(&self) -> f64 {
+        if self.span.1 < self.span.0 { -1.0 } else { 1.0 }
+    }
+
+    #[inline]
+    pub fn adaptive(&self) -> bool {
+        matches!(self.steps, Steps::Adaptive)
+    }
+
+    #[inline]
+    pub fn step_limit(&self) -> usize {
+        self.max_steps.unwrap_or(if self.adaptive() { ADAPTIVE_STEPS } else { FIXED_STEPS })
+    }
+
+    /// `epsilon` is that of the problem's type of time.
+    pub fn check(&self, dimension: usize, epsilon: f64) -> Result<(), Error> {
+        let (start, end) = self.span;
+        if !(end - start).is_finite() {
+            return Err(Error::invalid(format!("the span ({start:?}, {end:?}) must be finite")));
+        }
+        check_step("max_step", self.max_step)?;
+        self.first_step.map_or(Ok(()), |h| check_step("first_step", h))?;
+        if let Some(i) = self.stops.iter().position(|stop| stop.is_nan()) {
+            return Err(Error::invalid(format!("stop {i} is NaN")));
+        }
+        check_times("save time", self.save.times(), self.span, epsilon)?;
+        match &self.steps {
+            Steps::Adaptive => self.check_count("max_step", self.max_step)?,
+            Steps::Fixed(h) => {
+                check_step("fixed_step", *h)?;
+                self.check_count("fixed_step", *h)?;
+            }
+            Steps::Grid(times) => check_times("grid time", times, self.span, epsilon)?,
+        }
+        match &self.mass {
+            Some(mass) if mass.shape() != (dimension, dimension) => Err(Error::invalid(format!(
+                "the mass matrix is {} x {}, but the state has {dimension} components",
+                mass.nrows(),
+                mass.ncols()
+            ))),
+            Some(mass) if mass.iter().any(|entry| !entry.is_finite()) => {
+                Err(Error::invalid("the mass matrix has an entry that is not finite"))
+            }
+            _ if self.second_order && !dimension.is_multiple_of(2) => Err(Error::invalid(format!(
+                "a second-order state holds positions and then velocities, but has {dimension} components"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Refuses at once what could only end at the default step limit. A limit of the user's own is
+    /// run up to, since it may be there to stop the solve early.
+    #[inline]
+    fn check_count(&self, name: &str, h: f64) -> Result<(), Error> {
+        let length = (self.span.1 - self.span.0).abs();
+        if self.max_steps.is_none() && length > h * self.step_limit() as f64 {
+            let (count, limit) = (length / h, self.step_limit());
+            let message = format!("{name} = {h:?} needs {count:.1e} steps, but the limit is {limit}; raise either");
+            return Err(Error::new(ErrorKind::TooLarge, message + " it or max_steps"));
+        }
+        Ok(())
+    }
+}
+
+#[inline]
+fn check_step(name: &str, h: f64) -> Result<(), Error> {
+    if h > 0.0 {
+        return Ok(());
+    }
+    Err(Error::invalid(format!("{name} is {h:?}, but must be positive; the span gives the direction")))
+}
+
+/// The distance within which two times near `a` and `b` differ only by rounding.
+#[inline]
+pub fn rounding(a: f64, b: f64, epsilon: f64) -> f64 {
+    4.0 * epsilon * a.abs().max(b.abs())
+}
+
+/// Checks that `times` lie in `span`, to rounding, and in its order.
+pub fn check_times(name: &str, times: &[f64], span: (f64, f64), epsilon: f64) -> Result<(), Error> {
+    let slack = rounding(span.0, span.1, epsilon);
+    let inside = span.0.min(span.1) - slack..=span.0.max(span.1) + slack;
+    for (i, &t) in times.iter().enumerate() {
+        if !inside.contains(&t) {
+            return Err(Error::invalid(format!("{name} {i} is {t:?}, which is outside the span {span:?}")));
+        }
+        if i > 0 && (if span.1 < span.0 { t > times[i - 1] } else { t < times[i - 1] }) {
+            return Err(Error::invalid(format!(
+                "{name} {i} is {t:?} and follows {:?}; sort the times in the direction of the span {span:?}",
+                times[i - 1]
+            )));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,129 @@
+//! The types that a solution can have.
+
+use crate::number::{Dual, Real};
+use nalgebra::{ArrayStorage, Const, Dim, Matrix, RawStorageMut, VecStorage};
+use num_complex::Complex;
+
+/// The unknown of an ODE, seen as a slice of real numbers.
+///
+/// Scalars, arrays, `Vec` and nalgebra's vectors and matrices are states, of `f64`, `f32`, [`Dual`] or
+/// complex entries. A complex entry counts as two components. Any type that can lend a slice can be one:
+///
+/// ```
+/// #[derive(Clone)]
+/// struct Temperatures(Vec<f64>);
+///
+/// impl kutta::State for Temperatures {
+///     type Scalar = f64;
+///     fn components(&self) -> &[f64] { &self.0 }
+///     fn components_mut(&mut self) -> &mut [f64] { &mut self.0 }
+/// }
+/// ```
+#[diagnostic::on_unimplemented(note = "states are floats, or arrays, `Vec`s or nalgebra matrices of them")]
+pub trait State: Clone {
+    /// The type of a component.
+    type Scalar: Real;
+    /// The number of components, if the type fixes it. Solvers unroll their loops over it.
+    const LEN: Option<usize> = None;
+    /// Components to an entry.
+    #[doc(hidden)]
+    const PARTS: usize = 1;
+
+    /// The components.
+    fn components(&self) -> &[Self::Scalar];
+    /// The components, to write.
+    fn components_mut(&mut self) -> &mut [Self::Scalar];
+}
+
+/// The type of `t` for a state.
+pub type TimeOf<S> = <<S as State>::Scalar as Real>::Time;
+
+/// The number of components, as a constant where the type fixes it.
+#[inline(always)]
+pub(crate) fn dimension<S: State>(state: &S) -> usize {
+    S::LEN.unwrap_or(state.components().len())
+}
+
+pub(crate) fn zeros_like<S: State>(state: &S) -> S {
+    let mut zeros = state.clone();
+    zeros.components_mut().fill(crate::number::Scalar::constant(0.0));
+    zeros
+}
+
+#[inline(always)]
+pub(crate) fn copy<S: State>(to: &mut S, from: &S) {
+    to.components_mut().copy_from_slice(from.components());
+}
+
+/// Gives `to` the value of `from`, and leaves either value in `from`: whichever is cheaper.
+#[inline(always)]
+pub(crate) fn take<S: State>(to: &mut S, from: &mut S) {
+    if S::LEN.is_some() { copy(to, from) } else { std::mem::swap(to, from) }
+}
+
+/// An entry of a container that is a state.
+pub trait Entry: State + Copy + std::fmt::Debug + PartialEq + 'static {
+    fn flatten(entries: &[Self]) -> &[Self::Scalar];
+    fn flatten_mut(entries: &mut [Self]) -> &mut [Self::Scalar];
+}
+
+macro_rules! entries {
+    ($([$($generics:tt)*] $entry:ty, $scalar:ty, $parts:literal, $view:path, $view_mut:path;)*) => {$(
+        impl<$($generics)*> Entry for $entry {
+            #[inline(always)]
+            fn flatten(entries: &[Self]) -> &[$scalar] {
+                $view(entries)
+            }
+            #[inline(always)]
+            fn flatten_mut(entries: &mut [Self]) -> &mut [$scalar] {
+                $view_mut(entries)
+            }
+        }
+        impl<$($generics)*> State for $entry {
+            type Scalar = $scalar;
+            const LEN: Option<usize> = Some($parts);
+            const PARTS: usize = $parts;
+            #[inline(always)]
+            fn components(&self) -> &[$scalar] {
+                Self::flatten(std::slice::from_ref(self))
+            }
+            #[inline(always)]
+            fn components_mut(&mut self) -> &mut [$scalar] {
+                Self::flatten_mut(std::slice::from_mut(self))
+            }
+        }
+    )*};
+}
+
+entries! {
+    [] f64, f64, 1, std::convert::identity, std::convert::identity;
+    [] f32, f32, 1, std::convert::identity, std::convert::identity;
+    [const N: usize] Dual<N>, Dual<N>, 1, std::convert::identity, std::convert::identity;
+    [] Complex<f64>, f64, 2, bytemuck::cast_slice, bytemuck::cast_slice_mut;
+    [] Complex<f32>, f32, 2, bytemuck::cast_slice, bytemuck::cast_slice_mut;
+}
+
+macro_rules! containers {
+    ($([$($generics:tt)*] $container:ty, $len:expr $(, where $bounded:ty: $bound:path)?;)*) => {$(
+        impl<E: Entry, $($generics)*> State for $container $(where $bounded: $bound)? {
+            type Scalar = E::Scalar;
+            const LEN: Option<usize> = $len;
+            const PARTS: usize = E::PARTS;
+            #[inline(always)]
+            fn components(&self) -> &[E::Scalar] {
+                E::flatten(self.as_slice())
+            }
+            #[inline(always)]
+            fn components_mut(&mut self) -> &mut [E::Scalar] {
+                E::flatten_mut(self.as_mut_slice())
+            }
+        }
+    )*};
+}
+
+containers! {
+    [const N: usize] [E; N], Some(N * E::PARTS);
+    [] Vec<E>, None;
+    [const R: usize, const C: usize] Matrix<E, Const<R>, Const<C>, ArrayStorage<E, R, C>>, Some(R * C * E::PARTS);
+    [R: Dim, C: Dim] Matrix<E, R, C, VecStorage<E, R, C>>, None, where VecStorage<E, R, C>: RawStorageMut<E, R, C>;
+}

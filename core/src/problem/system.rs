@@ -1,0 +1,125 @@
+//! A checked problem, as a solver sees it.
+
+use super::{Error, ErrorKind, Events, Field, Options, Save, State, TimeOf, Tolerance, dimension};
+use crate::cpu::Cpu;
+use crate::number::{Real, Scalar, Time};
+
+/// The work that a solve did.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Accepted steps.
+    pub steps: usize,
+    /// Rejected steps.
+    pub rejected: usize,
+    /// Evaluations of the field, finite differences included.
+    pub evaluations: usize,
+    /// Jacobians.
+    pub jacobians: usize,
+    /// Times that Newton's matrices were factored.
+    pub factorisations: usize,
+}
+
+impl Stats {
+    /// Counts the work, but not the steps, of a solve that served this one.
+    pub(crate) fn add_work(&mut self, other: Stats) {
+        self.evaluations += other.evaluations;
+        self.jacobians += other.jacobians;
+        self.factorisations += other.factorisations;
+    }
+}
+
+/// A problem by reference. Its events are erased, so that they do not multiply the solvers' code.
+pub struct Task<'a, F, S: State> {
+    pub field: &'a F,
+    pub start: &'a S,
+    pub options: &'a Options,
+    pub events: &'a dyn Events<S>,
+    /// Whether the caller takes each step as it comes, so that nothing is to be saved.
+    pub streaming: bool,
+}
+
+impl<'a, F, S: State> Task<'a, F, S> {
+    #[inline]
+    pub fn save(&self) -> &'a Save {
+        if self.streaming { &Save::End } else { &self.options.save }
+    }
+}
+
+impl<F, S: State> Clone for Task<'_, F, S> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<F, S: State> Copy for Task<'_, F, S> {}
+
+pub struct System<'a, F, S: State> {
+    pub task: Task<'a, F, S>,
+    pub tolerance: Tolerance,
+    pub cpu: Cpu,
+    pub adaptive: bool,
+    pub stats: Stats,
+    /// The least and greatest time at which the field may be evaluated: the span, short of any jumps.
+    pub window: (f64, f64),
+}
+
+impl<'a, F: Field<S>, S: State> System<'a, F, S> {
+    #[inline]
+    pub fn new(task: Task<'a, F, S>) -> Result<Self, Error> {
+        let (options, d) = (task.options, dimension(task.start));
+        if d == 0 {
+            return Err(Error::invalid("the state has no components"));
+        }
+        options.check(d, TimeOf::<S>::EPSILON)?;
+        let tolerance = Tolerance::new(&options.atol, &options.rtol, d / S::PARTS, S::PARTS)?;
+        check_finite("the initial value", task.start.components()).map_err(|error| error.at(options.span.0))?;
+        check_finite("the parameters", task.field.parameters())?;
+        if F::NEEDS_PARAMETERS && task.field.parameters().is_empty() {
+            return Err(Error::invalid("the field reads parameters, but has none; give them with `.params(..)`"));
+        }
+        let (start, end) = options.span;
+        let (cpu, window) = (Cpu::detect(options.portable), (start.min(end), start.max(end)));
+        Ok(Self { task, tolerance, cpu, adaptive: options.adaptive(), stats: Stats::default(), window })
+    }
+
+    /// The time to hand to the field in place of `t`.
+    #[inline(always)]
+    pub fn inside(&self, t: f64) -> TimeOf<S> {
+        let (least, greatest) = self.window;
+        let t = if t < least { least } else { t };
+        Scalar::constant(if t > greatest { greatest } else { t })
+    }
+
+    /// The time of the stage with node `c`. Some methods have nodes outside their step, and need them.
+    #[inline(always)]
+    pub fn stage_time(&self, t: f64, c: f64, h: f64) -> TimeOf<S> {
+        if (0.0..=1.0).contains(&c) { self.inside(t + c * h) } else { Scalar::constant(t + c * h) }
+    }
+
+    #[inline(always)]
+    pub fn eval_at(&mut self, t: TimeOf<S>, u: &S, du: &mut S) -> Result<(), Error> {
+        self.stats.evaluations += 1;
+        self.task.field.eval(t, u, du).map_err(Error::from_field)
+    }
+
+    /// Evaluates the field, out of line, for code that is not hot.
+    #[inline(never)]
+    pub fn eval(&mut self, t: f64, u: &S, du: &mut S) -> Result<(), Error> {
+        self.eval_at(self.inside(t), u, du)
+    }
+}
+
+#[inline]
+pub fn check_finite<T: Real>(name: &str, values: &[T]) -> Result<(), Error> {
+    match values.iter().position(|value| !value.finite()) {
+        None => Ok(()),
+        Some(i) => Err(not_finite(name, i, values[i].value())),
+    }
+}
+
+#[cold]
+fn not_finite(name: &str, i: usize, value: f64) -> Error {
+    let fault = if value.is_finite() { "has a derivative that".to_owned() } else { format!("is {value:?}, which") };
+    Error::new(ErrorKind::NotFinite, format!("component {i} of {name} {fault} is not finite"))
+}

@@ -1,0 +1,64 @@
+//! What the operations of a generated step do to a state.
+
+use super::combine::{combine, resolve};
+use super::declared::unrolled::{Stages, Sums, Terms};
+use crate::problem::{Error, Field, State, System};
+
+/// Evaluates stages. The argument of stage `result` goes to `next`, since it is the step's result.
+pub struct StageKernel<'s, 'a, F, S: State, const FMA: bool> {
+    pub system: &'s mut System<'a, F, S>,
+    pub t: f64,
+    pub h: f64,
+    pub u: &'s S,
+    pub k: &'s mut [S],
+    pub argument: &'s mut S,
+    pub next: &'s mut S,
+    pub result: Option<usize>,
+}
+
+impl<F: Field<S>, S: State, const FMA: bool> Stages for StageKernel<'_, '_, F, S, FMA> {
+    type Error = Error;
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn stage<const N: usize>(&mut self, stage: usize, c: f64, a: Terms<N>) -> Result<(), Error> {
+        let argument = if self.result == Some(stage) { &mut *self.next } else { &mut *self.argument };
+        let terms = resolve(a, |j| self.k[j].components());
+        combine::<FMA, _, N>(argument.components_mut(), Some(self.u.components()), self.h, terms);
+        self.system.eval_at(self.system.stage_time(self.t, c, self.h), argument, &mut self.k[stage])
+    }
+}
+
+/// Where the rows of a generated sum go.
+pub trait Rows<T> {
+    fn row(&mut self, row: usize) -> &mut [T];
+}
+
+impl<T, const N: usize> Rows<T> for [&mut [T]; N] {
+    #[inline(always)]
+    fn row(&mut self, row: usize) -> &mut [T] {
+        self[row]
+    }
+}
+
+/// Rows of the given length, end to end.
+impl<T> Rows<T> for (&mut [T], usize) {
+    #[inline(always)]
+    fn row(&mut self, row: usize) -> &mut [T] {
+        &mut self.0[row * self.1..][..self.1]
+    }
+}
+
+/// Forms sums of slopes, each added to `base` if there is one.
+pub struct SumKernel<'s, S: State, R, const FMA: bool> {
+    pub h: f64,
+    pub base: Option<&'s [S::Scalar]>,
+    pub k: &'s [S],
+    pub rows: R,
+}
+
+impl<S: State, R: Rows<S::Scalar>, const FMA: bool> Sums for SumKernel<'_, S, R, FMA> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn sum<const N: usize>(&mut self, row: usize, weights: Terms<N>) {
+        combine::<FMA, _, N>(self.rows.row(row), self.base, self.h, resolve(weights, |j| self.k[j].components()));
+    }
+}

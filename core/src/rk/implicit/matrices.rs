@@ -1,0 +1,113 @@
+//! The matrices `M - h lambda J` of Newton's iteration, one for each eigenvalue lambda of A.
+
+use super::lu;
+use crate::number::Real;
+use crate::rk::declared::Method;
+use nalgebra::DMatrix;
+
+pub struct Matrices {
+    /// A d-square slot for each real eigenvalue, and two for each complex pair.
+    factors: Vec<f64>,
+    pivots: Vec<usize>,
+    /// The step that they were factored for, or NaN.
+    pub h: f64,
+}
+
+/// The slot of a diagonally implicit stage. Stages with equal diagonal entries share one.
+pub const fn slot_of<M: Method>(stage: usize) -> usize {
+    let (a, mut slot, mut earlier) = (M::TABLEAU.a, 0, 0);
+    while a[earlier][earlier] != a[stage][stage] {
+        slot += opens_slot::<M>(earlier) as usize;
+        earlier += 1;
+    }
+    slot
+}
+
+const fn opens_slot<M: Method>(stage: usize) -> bool {
+    let (a, mut earlier) = (M::TABLEAU.a, 0);
+    while a[earlier][earlier] != a[stage][stage] {
+        earlier += 1;
+    }
+    earlier == stage && a[stage][stage] != 0.0
+}
+
+pub fn slots<M: Method>() -> usize {
+    if M::TABLEAU.transform.is_some() { M::STAGES } else { (0..M::STAGES).filter(|&i| opens_slot::<M>(i)).count() }
+}
+
+/// The slot and eigenvalue that stand for the whole method where errors are damped.
+pub const fn representative<M: Method>() -> (usize, (f64, f64)) {
+    let mut i = 0;
+    match &M::TABLEAU.transform {
+        Some(transform) => {
+            while i < transform.real.len() && transform.real[i] == 0.0 {
+                i += 1;
+            }
+            if i < transform.real.len() {
+                (i, (transform.real[i], 0.0))
+            } else if let [first, ..] = transform.complex {
+                (i, *first)
+            } else {
+                (0, (1.0, 0.0))
+            }
+        }
+        None => {
+            while i + 1 < M::STAGES && !opens_slot::<M>(i) {
+                i += 1;
+            }
+            (0, (M::TABLEAU.a[i][i], 0.0))
+        }
+    }
+}
+
+impl Matrices {
+    pub fn new<M: Method>(d: usize) -> Self {
+        Self { factors: vec![0.0; slots::<M>() * d * d], pivots: vec![0; slots::<M>() * d], h: f64::NAN }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn factor<const FMA: bool, M: Method, T: Real>(&mut self, jacobian: &[T], mass: Option<&DMatrix<f64>>, h: f64, d: usize) {
+        self.h = h;
+        let jacobian = &jacobian[..d * d];
+        if let Some(transform) = &M::TABLEAU.transform {
+            for (slot, &lambda) in transform.real.iter().enumerate() {
+                self.factor_slot::<FMA, false, T>(slot, (h * lambda, 0.0), jacobian, mass, d);
+            }
+            for (pair, &(x, y)) in transform.complex.iter().enumerate() {
+                self.factor_slot::<FMA, true, T>(transform.real.len() + 2 * pair, (h * x, h * y), jacobian, mass, d);
+            }
+        } else {
+            for (slot, stage) in (0..M::STAGES).filter(|&stage| opens_slot::<M>(stage)).enumerate() {
+                self.factor_slot::<FMA, false, T>(slot, (h * M::TABLEAU.a[stage][stage], 0.0), jacobian, mass, d);
+            }
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn factor_slot<const FMA: bool, const COMPLEX: bool, T: Real>(
+        &mut self,
+        slot: usize,
+        shift: (f64, f64),
+        jacobian: &[T],
+        mass: Option<&DMatrix<f64>>,
+        d: usize,
+    ) {
+        let matrix = &mut self.factors[slot * d * d..][..d * d * (1 + usize::from(COMPLEX))];
+        for i in 0..d * d {
+            matrix[i] = -shift.0 * jacobian[i].value();
+            if COMPLEX {
+                matrix[d * d + i] = -shift.1 * jacobian[i].value();
+            }
+        }
+        match mass {
+            None => (0..d).for_each(|i| matrix[i * d + i] += 1.0),
+            Some(mass) => matrix.iter_mut().zip(mass.as_slice()).for_each(|(entry, mass)| *entry += mass),
+        }
+        lu::factor::<FMA, COMPLEX>(matrix, &mut self.pivots[slot * d..], d);
+    }
+
+    #[inline(always)]
+    pub fn solve<const FMA: bool, const COMPLEX: bool, T: Real>(&self, slot: usize, x: &mut [T], d: usize) {
+        lu::solve::<FMA, COMPLEX, T>(&self.factors[slot * d * d..], &self.pivots[slot * d..], x, d);
+    }
+}

@@ -1,0 +1,73 @@
+//! First guesses of a fully implicit step's slopes, from the polynomial through the last ones.
+
+use crate::number::{Linear, Scalar};
+use crate::problem::{State, dimension};
+use crate::rk::declared::Method;
+
+pub struct Predictor<S: State> {
+    /// Newton's divided differences of the slopes, by the nodes from last to first.
+    differences: Vec<S::Scalar>,
+    /// The start and size of the step that they belong to.
+    step: Option<(f64, f64)>,
+}
+
+const fn distinct_nodes<M: Method>() -> bool {
+    let (c, mut pair) = (M::TABLEAU.c, 0);
+    while pair < c.len() * c.len() {
+        if pair / c.len() < pair % c.len() && c[pair / c.len()] == c[pair % c.len()] {
+            return false;
+        }
+        pair += 1;
+    }
+    true
+}
+
+impl<S: State> Predictor<S> {
+    pub fn new<M: Method>(d: usize) -> Self {
+        Self { differences: vec![Scalar::constant(0.0); M::STAGES * d], step: None }
+    }
+
+    /// Returns whether there was anything to forget.
+    pub fn forget(&mut self) -> bool {
+        self.step.take().is_some()
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn remember<M: Method>(&mut self, step: (f64, f64), k: &[S]) {
+        if !const { distinct_nodes::<M>() } {
+            return;
+        }
+        let (s, d, c) = (M::STAGES, dimension(&k[0]), M::TABLEAU.c);
+        let table = &mut self.differences[..s * d];
+        for stage in 0..s {
+            table[stage * d..][..d].copy_from_slice(k[stage].components());
+        }
+        for gap in 1..s {
+            for stage in 0..s - gap {
+                let inverse = (c[stage] - c[stage + gap]).recip();
+                for i in stage * d..(stage + 1) * d {
+                    table[i] = (table[i] - table[i + d]).times(inverse);
+                }
+            }
+        }
+        self.step = Some(step);
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn predict<const FMA: bool, M: Method>(&self, (t, h): (f64, f64), k: &mut [S]) {
+        let (s, d, c) = (M::STAGES, dimension(&k[0]), M::TABLEAU.c);
+        let Some((old_t, old_h)) = self.step else {
+            return k[..s].iter_mut().for_each(|slope| slope.components_mut().fill(Scalar::constant(0.0)));
+        };
+        let (table, offset, ratio) = (&self.differences[..s * d], (t - old_t) / old_h, h / old_h);
+        for stage in 0..s {
+            let (slope, theta) = (&mut k[stage].components_mut()[..d], offset + c[stage] * ratio);
+            slope.copy_from_slice(&table[..d]);
+            for node in 1..s {
+                for i in 0..d {
+                    slope[i] = slope[i].times_plus::<FMA>(theta - c[node], table[node * d + i]);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,280 @@
+//! A Runge-Kutta method in the time loop.
+
+use super::Solution;
+use super::declared::Method;
+use super::explicit::{StageKernel, SumKernel};
+use super::implicit::Newton;
+use super::interpolant::Interpolant;
+use super::richardson::Richardson;
+use super::solution::Recording;
+use crate::number::{Linear, Scalar};
+use crate::problem::{Error, Event, Failure, Field, Save, State, System, Task, copy, take, zeros_like};
+use crate::stepping::{Scheme, Solver, Step, Stepwise, TimeLoop, Tuning};
+use std::marker::PhantomData;
+
+pub struct RungeKutta<'a, M, F, S: State> {
+    pub(super) system: System<'a, F, S>,
+    pub(super) u: S,
+    /// The result of the attempted step.
+    pub(super) next: S,
+    /// A stage's argument, and then the error estimate.
+    pub(super) argument: S,
+    pub(super) second_error: S,
+    /// The slopes of the stages, of the dense stages, and at the step's ends where no stage has them.
+    pub(super) k: Vec<S>,
+    pub(super) has_start_slope: bool,
+    pub(super) has_end_slope: bool,
+    pub(super) newton: Option<Box<Newton<S>>>,
+    pub(super) richardson: Option<Box<Richardson<S>>>,
+    pub(super) interpolant: Interpolant<S>,
+    recording: Recording<S>,
+    method: PhantomData<M>,
+}
+
+/// The power of h in a method's own error estimate.
+pub const fn estimate_order<M: Method>() -> usize {
+    match &M::TABLEAU.estimate {
+        None => M::ORDER + 1,
+        Some(estimate) => match estimate.second_order {
+            Some(second) => (2 * estimate.order + 1).saturating_sub(second),
+            None if estimate.order < M::ORDER => estimate.order + 1,
+            None => M::ORDER + 1,
+        },
+    }
+}
+
+/// Joins the mean squares of a method's error estimates. With two, as in Dop853, the first over the second
+/// shows how much smaller the true error is (Hairer, Norsett and Wanner, II.10).
+#[inline(always)]
+pub fn joined_error<L: Scalar>(first: L, second: L) -> L {
+    first * (first / (first + second.scale(0.01) + L::constant(f64::MIN_POSITIVE)))
+}
+
+/// How a method's steps are controlled, given the power of h in its error estimate.
+#[inline(always)]
+pub fn tuning<M: Method>(order: usize) -> Tuning {
+    let order = order as f64;
+    let (sliver, stability) = (0.0, M::REAL_STABILITY_INTERVAL);
+    if M::EXPLICIT {
+        Tuning { order, margin: -0.25, integral: 0.7, proportional: 0.2, foresight: 0.7, growth: 3.3, hold: 0.0, sliver, stability }
+    } else {
+        Tuning { order, margin: -0.25, integral: 1.0, proportional: 0.0, foresight: 1.0, growth: 3.0, hold: 0.26, sliver, stability }
+    }
+}
+
+impl<'a, M: Method, F: Field<S>, S: State> RungeKutta<'a, M, F, S> {
+    const SPARE: usize = M::STAGES + M::DENSE_STAGES;
+    /// Where in `k` the slope at the end of the step is.
+    pub(super) const END: usize = if M::STIFFLY_ACCURATE { M::STAGES - 1 } else { Self::SPARE };
+    /// Where in `k` the slope at the start of the step is.
+    pub(super) const START: usize = if M::EXPLICIT { 0 } else { Self::SPARE + 1 };
+    pub(super) const SLOPES: usize = Self::SPARE + 2;
+    const EMBEDDED: bool = M::TABLEAU.estimate.is_some();
+    /// Whether the method can reach rounding in a sensible number of steps.
+    pub const PRECISE: bool = M::ORDER >= 5 && Self::EMBEDDED;
+
+    /// With `precise`, a method that is not `PRECISE` is extrapolated until it is.
+    #[inline]
+    pub fn new(task: Task<'a, F, S>, precise: bool) -> Result<Self, Error> {
+        let system = System::new(task)?;
+        let zeros = zeros_like(task.start);
+        let newton = if M::EXPLICIT { None } else { Some(Newton::new::<M, F>(&system)?) };
+        if M::EXPLICIT && task.options.mass.is_some() {
+            return Err(super::implicit::no_mass_matrix::<M>());
+        }
+        let richardson = match system.adaptive {
+            true if precise && !Self::PRECISE => Some(Richardson::extrapolating(M::ORDER, &zeros)),
+            true if !Self::EMBEDDED => Some(Richardson::doubling(M::ORDER, &zeros)),
+            _ => None,
+        };
+        Ok(Self {
+            system,
+            u: task.start.clone(),
+            next: zeros.clone(),
+            argument: zeros.clone(),
+            second_error: zeros.clone(),
+            k: vec![zeros; Self::SLOPES],
+            has_start_slope: false,
+            has_end_slope: false,
+            newton,
+            richardson,
+            interpolant: Interpolant::new(),
+            recording: Recording::new(task.save()),
+            method: PhantomData,
+        })
+    }
+
+    /// One step of the method from `u` to `next`. Returns false if Newton's iteration failed.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn step<const FMA: bool>(&mut self, t: f64, h: f64) -> Result<bool, Error> {
+        let Self { system, u, next, argument, .. } = self;
+        let k = &mut self.k[..Self::SLOPES];
+        if !M::STIFFLY_ACCURATE && !self.has_start_slope {
+            system.eval_at(system.inside(t), u, &mut k[Self::START])?;
+            self.has_start_slope = true;
+        }
+        self.has_end_slope = false;
+        if M::EXPLICIT {
+            let result = M::FSAL.then_some(M::STAGES - 1);
+            M::stages(&mut StageKernel::<F, S, FMA> { system, t, h, u, k, argument, next, result })?;
+        } else if let Some(newton) = &mut self.newton
+            && !newton.solve::<FMA, M, F>(system, (t, h), u, k, argument)?
+        {
+            return Ok(false);
+        }
+        if !(M::EXPLICIT && M::FSAL) {
+            M::solution(&mut SumKernel::<S, _, FMA> { h, base: Some(u.components()), k, rows: [next.components_mut()] });
+        }
+        Ok(true)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn embedded_error<const FMA: bool>(&mut self, h: f64) -> f64 {
+        let (k, tolerance) = (&self.k[..Self::SLOPES], &self.system.tolerance);
+        let rows = [self.argument.components_mut(), self.second_error.components_mut()];
+        M::errors(&mut SumKernel::<S, _, FMA> { h, base: None, k, rows });
+        let (u, next, error) = (self.u.components(), self.next.components(), self.argument.components_mut());
+        let Some(estimate) = &M::TABLEAU.estimate else { return 0.0 };
+        if estimate.start_weight != 0.0 {
+            super::combine::add_scaled::<FMA, _>(error, h * estimate.start_weight, k[Self::START].components());
+        }
+        // The embedded solution is not stable where the method is, so stiff components would swamp it.
+        if !M::EXPLICIT
+            && M::STIFFLY_ACCURATE
+            && let Some(newton) = &mut self.newton
+        {
+            newton.damp::<FMA, M, F>(&self.system, error);
+        }
+        let first = tolerance.mean_square::<FMA, _>(error, u, next);
+        match estimate.second_order {
+            None => first,
+            Some(_) => joined_error(first, tolerance.mean_square::<FMA, _>(self.second_error.components(), u, next)),
+        }
+    }
+
+    /// The error that makes the controller halve the step.
+    pub(super) fn halving_error(&self) -> f64 {
+        let tuning = self.tuning();
+        crate::stepping::rough_power(4.0, tuning.order * (1.0 + tuning.margin))
+    }
+}
+
+/// 0 if all of `values` are finite, and otherwise NaN.
+#[inline(always)]
+pub fn zero_if_finite<T: crate::number::Real>(values: &[T]) -> f64 {
+    if values.iter().fold(true, |finite, value| finite & value.finite()) { 0.0 } else { f64::NAN }
+}
+
+impl<'a, M: Method, F: Field<S>, S: State> Scheme<'a> for RungeKutta<'a, M, F, S> {
+    type State = S;
+    type Field = F;
+    type Output = Solution<S>;
+
+    #[inline(always)]
+    fn system(&mut self) -> &mut System<'a, F, S> {
+        &mut self.system
+    }
+
+    #[inline(always)]
+    fn tuning(&self) -> Tuning {
+        match &self.richardson {
+            Some(richardson) if !Self::PRECISE => tuning::<M>(richardson.estimate_order),
+            _ => tuning::<M>(const { estimate_order::<M>() }),
+        }
+    }
+
+    fn state(&self, out: &mut S) {
+        copy(out, &self.u);
+    }
+
+    fn set_state(&mut self, u: &S) {
+        copy(&mut self.u, u);
+    }
+
+    #[inline]
+    fn restart(&mut self, _t: f64, _h: f64, _reach: f64, u: &S, slope: &S) -> Result<(), Error> {
+        copy(&mut self.u, u);
+        copy(&mut self.k[Self::START], slope);
+        self.has_start_slope = true;
+        if let Some(newton) = &mut self.newton {
+            newton.forget();
+        }
+        Ok(())
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn attempt<const FMA: bool>(&mut self, t: f64, h: f64) -> Result<f64, Error> {
+        if !Self::PRECISE && self.richardson.is_some() {
+            return self.richardson_attempt(t, h);
+        }
+        if !self.step::<FMA>(t, h)? {
+            return Ok(self.halving_error());
+        }
+        Ok(if Self::EMBEDDED && self.system.adaptive {
+            self.embedded_error::<FMA>(h)
+        } else {
+            zero_if_finite(self.next.components())
+        })
+    }
+
+    #[inline]
+    fn build_interpolant(&mut self, t: f64, h: f64) -> Result<f64, Error> {
+        self.fit_interpolant(t, h)
+    }
+
+    #[inline]
+    fn interpolate(&self, theta: f64, out: &mut S) {
+        match theta {
+            1.0 => copy(out, &self.next),
+            _ => super::interpolant::evaluate(&self.interpolant.rows, &self.u, theta, out),
+        }
+    }
+
+    fn cut(&mut self, _step: Step, u: &S) {
+        copy(&mut self.next, u);
+    }
+
+    #[inline]
+    fn records_every_step(&self) -> bool {
+        matches!(self.system.task.save(), Save::Steps)
+    }
+
+    #[inline]
+    fn records_interpolants(&self) -> bool {
+        self.records_every_step()
+    }
+
+    #[inline]
+    fn record(&mut self, step: Step, saves: &[f64]) {
+        self.recording.record(step, saves, &self.u, &self.interpolant.rows);
+    }
+
+    #[inline(always)]
+    fn commit(&mut self) {
+        take(&mut self.u, &mut self.next);
+        self.has_start_slope = M::STIFFLY_ACCURATE || self.has_end_slope;
+        if self.has_start_slope {
+            let [start, end] = self.k.get_disjoint_mut([Self::START, Self::END]).expect("the ends have distinct slopes");
+            take(start, end);
+        }
+    }
+
+    #[inline]
+    fn finish(&mut self, t: f64, saves: &[f64], events: Vec<Event<S>>) -> Solution<S> {
+        self.recording.finish(t, saves, self.u.clone(), events, self.system.stats)
+    }
+}
+
+impl<M: Method, S: State> Solver<S> for M {
+    type Output = Solution<S>;
+
+    fn solve<F: Field<S>>(&self, task: Task<'_, F, S>) -> Result<Solution<S>, Failure<Solution<S>>> {
+        TimeLoop::new(RungeKutta::<M, F, S>::new(task, false)?).solve()
+    }
+}
+
+impl<M: Method, S: State> Stepwise<S> for M {
+    fn scheme<'a, F: Field<S>>(self, task: Task<'a, F, S>) -> Result<impl Scheme<'a, State = S>, Error> {
+        RungeKutta::<M, F, S>::new(task, false)
+    }
+}

@@ -1,0 +1,91 @@
+//! The errors of a solve that cannot go on.
+
+use super::Scheme;
+use crate::number::{Linear, Scalar, Time};
+use crate::problem::{Error, ErrorKind, State, TimeOf, Tolerance, zeros_like};
+
+#[cold]
+pub fn fixed_step_diverged(h: f64) -> Error {
+    let message = format!(
+        "a fixed step of {h:?} gave a result that is not finite; try a smaller step, adaptive steps or an implicit solver"
+    );
+    Error::new(ErrorKind::NotFinite, message)
+}
+
+#[cold]
+pub fn step_too_small(h: f64, squared_error: f64) -> Error {
+    if squared_error.is_finite() {
+        let message = format!(
+            "the step shrank to {:.1e}, the resolution of time; the solution may blow up here, or the field may jump \
+             (declare jumps with `.stops(..)`)",
+            h.abs()
+        );
+        return Error::new(ErrorKind::StepTooSmall, message);
+    }
+    let message = "every step gives a result that is not finite; the solution blows up or leaves the field's domain";
+    Error::new(ErrorKind::NotFinite, message)
+}
+
+/// Refuses tolerances that rounding alone exceeds.
+#[inline]
+pub fn check_attainable<S: State>(tolerance: &Tolerance, u: &S) -> Result<(), Error> {
+    let unit = 0.5 * TimeOf::<S>::EPSILON;
+    let too_tight = |(i, x): (usize, &S::Scalar)| (unit - tolerance.of(i).1) * x.value().abs() > tolerance.of(i).0;
+    if tolerance.rtol < unit && u.components().iter().enumerate().any(too_tight) {
+        return Err(Error::invalid(format!("the tolerances ask for less error than rounding makes; raise rtol above {unit:.0e}")));
+    }
+    Ok(())
+}
+
+/// Names stiffness where the step `h` is near the solver's limit of stability.
+#[cold]
+pub fn step_limit<'a, C: Scheme<'a>>(scheme: &mut C, t: f64, h: f64) -> Error {
+    let (limit, stability) = (scheme.system().task.options.step_limit(), scheme.tuning().stability);
+    if scheme.system().adaptive && stability.is_finite() {
+        let radius = spectral_radius(scheme, t).unwrap_or(0.0);
+        if h.abs() * radius > 0.3 * stability {
+            let message = format!(
+                "the limit of {limit} steps was reached because the problem is stiff: an eigenvalue of size {radius:.1e} \
+                 holds this explicit solver to steps of {:.1e}; use Radau5 or Ek1",
+                h.abs()
+            );
+            return Error::new(ErrorKind::Stiff, message);
+        }
+    }
+    let message = format!(
+        "the limit of {limit} steps was reached, with steps of {:.1e}; raise max_steps, loosen the tolerances or use a \
+         higher order",
+        h.abs()
+    );
+    Error::new(ErrorKind::StepLimit, message)
+}
+
+/// The Jacobian's largest eigenvalue in modulus, by power iteration on differences of the field.
+fn spectral_radius<'a, C: Scheme<'a>>(scheme: &mut C, t: f64) -> Result<f64, Error> {
+    const ROUNDS: i32 = 12;
+    let mut u = scheme.system().task.start.clone();
+    scheme.state(&mut u);
+    let (mut base, mut moved, mut slope) = (zeros_like(&u), u.clone(), zeros_like(&u));
+    let system = scheme.system();
+    system.eval(t, &u, &mut base)?;
+    let norm = |values: &[f64]| values.iter().map(|x| x * x).sum::<f64>().sqrt();
+    let values: Vec<f64> = u.components().iter().map(|x| x.value()).collect();
+    let distance = (TimeOf::<C::State>::EPSILON.sqrt() * norm(&values)).max(system.tolerance.atol);
+    // Irregular entries, so that no eigenvector is missed by symmetry.
+    let mut direction: Vec<f64> = (1..=values.len()).map(|i| (i as f64 * 0.618_034).fract() - 0.4).collect();
+    let mut log_growth = 0.0;
+    for round in 0..ROUNDS {
+        let scale = distance / norm(&direction);
+        for (i, moved) in moved.components_mut().iter_mut().enumerate() {
+            *moved = <C::State as State>::Scalar::constant(direction[i]).times_plus::<false>(scale, u.components()[i]);
+        }
+        system.eval(t, &moved, &mut slope)?;
+        for (i, entry) in direction.iter_mut().enumerate() {
+            *entry = (slope.components()[i] - base.components()[i]).value();
+        }
+        if round >= ROUNDS / 2 {
+            log_growth += (norm(&direction) / distance).ln();
+        }
+    }
+    Ok((log_growth / f64::from(ROUNDS / 2)).exp())
+}

@@ -1,0 +1,194 @@
+//! Fires the events of a step in order.
+
+use super::roots::{Root, Tracker};
+use super::schedule::representable;
+use super::{Scheme, Step};
+use crate::number::{Linear, Real, Scalar, Time};
+use crate::problem::{Crossing, Error, ErrorKind, Event, Field, Flow, State, System, Task, TimeOf};
+use crate::problem::{check_finite, copy, rounding, zeros_like};
+
+/// What the events of a step mean for the solve.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    Pass,
+    Restart,
+    Stop,
+}
+
+/// When an event last restarted the solve, to recognise a chain that never ends.
+#[derive(Clone, Copy)]
+struct Rhythm {
+    last: f64,
+    gap: f64,
+    /// The side through which the condition must not leave zero next, or zero.
+    forbidden: f64,
+}
+
+pub struct Watch<S: State> {
+    trackers: Vec<Tracker>,
+    rhythms: Vec<Rhythm>,
+    found: Vec<Root>,
+    /// The roots of a step that fire an event, with its index.
+    due: Vec<(usize, Root)>,
+    /// After a verdict other than `Pass`, the state to go on from.
+    pub state: S,
+    pub log: Vec<Event<S>>,
+}
+
+impl<S: State> Watch<S> {
+    pub fn new<F>(task: Task<F, S>) -> Self {
+        let (t, count) = (task.options.span.0, task.events.count());
+        let start = |index| (t, task.events.condition(index, Scalar::constant(t), task.start).value());
+        Self {
+            trackers: (0..count).map(|index| Tracker::new(start(index), TimeOf::<S>::EPSILON)).collect(),
+            rhythms: vec![Rhythm { last: f64::NAN, gap: f64::NAN, forbidden: 0.0 }; count],
+            found: Vec::new(),
+            due: Vec::new(),
+            state: task.start.clone(),
+            log: Vec::new(),
+        }
+    }
+
+    /// Fires the events in `step`, and cuts it short at the first that restarts or stops the solve.
+    pub fn inspect<'a, C: Scheme<'a, State = S>>(&mut self, scheme: &mut C, step: &mut Step) -> Result<Verdict, Error> {
+        self.search(scheme, *step)?;
+        let mut first = 0;
+        while first < self.due.len() {
+            let t = self.due[first].1.t;
+            let together = |(_, root): &&(usize, Root)| (root.t - t).abs() <= rounding(t, t, TimeOf::<S>::EPSILON);
+            let group = first..first + self.due[first..].iter().take_while(together).count();
+            self.due[group.clone()].sort_by_key(|(index, _)| *index);
+            scheme.interpolate(step.fraction(t), &mut self.state);
+            let before = self.state.clone();
+            let verdict = self.fire(scheme.system(), t, step.h, group.clone())?;
+            if verdict != Verdict::Pass {
+                let inside = t != step.end && t != step.t;
+                step.end = t;
+                if inside {
+                    scheme.cut(*step, &before);
+                }
+                self.resume(scheme.system().task, t, group, verdict)?;
+                return Ok(verdict);
+            }
+            first = group.end;
+        }
+        Ok(Verdict::Pass)
+    }
+
+    fn search<'a, C: Scheme<'a, State = S>>(&mut self, scheme: &mut C, step: Step) -> Result<(), Error> {
+        let task = scheme.system().task;
+        self.due.clear();
+        for (index, tracker) in self.trackers.iter_mut().enumerate() {
+            let mut condition = |t: f64| {
+                scheme.interpolate(step.fraction(t), &mut self.state);
+                task.events.condition(index, Scalar::constant(t), &self.state).value()
+            };
+            tracker.search(step.end, &mut condition, &mut self.found).map_err(|error| error.within(&format!("event {index}")))?;
+            // Bounces that came ever faster have become too small to see, and the solution would fall through.
+            if tracker.departure * self.rhythms[index].forbidden > 0.0 {
+                return Err(cascade(index));
+            }
+            let unwanted = |root: &Root| if root.rising { Crossing::Down } else { Crossing::Up };
+            for mut root in self.found.drain(..).filter(|root| task.events.crossing(index) != unwanted(root)) {
+                let near = |t: &f64| (root.t - t).abs() <= 0.5 * rounding(*t, *t, TimeOf::<S>::EPSILON);
+                root.t = [step.end, step.t].into_iter().find(near).unwrap_or(representable::<TimeOf<S>>(root.t));
+                self.due.push((index, root));
+            }
+        }
+        self.due.sort_by(|a, b| (a.1.t * step.h.signum()).total_cmp(&(b.1.t * step.h.signum())));
+        if self.log.len() + self.due.len() > task.options.step_limit() {
+            let message = "there are more events than max_steps allows; a condition may be mere rounding noise";
+            return Err(Error::new(ErrorKind::EventCascade, message));
+        }
+        Ok(())
+    }
+
+    /// Runs the actions of simultaneous events on `self.state`.
+    fn fire<F: Field<S>>(&mut self, system: &mut System<F, S>, t: f64, h: f64, group: std::ops::Range<usize>) -> Result<Verdict, Error> {
+        // The time of an event depends on whatever the state's derivatives are taken by.
+        let mut delay = S::Scalar::constant(0.0);
+        if S::Scalar::HAS_DERIVATIVES {
+            let slope = slope_at(system, t, &self.state)?;
+            delay = crossing_delay(system, self.due[group.start].0, (t, h), &self.state, &slope);
+            delay = delay - Scalar::constant(delay.value());
+            shift(&mut self.state, &slope, delay);
+        }
+        let (time, mut verdict) = (S::Scalar::constant(t) + delay, Verdict::Pass);
+        for &(index, _) in &self.due[group] {
+            let state = self.state.clone();
+            let flow = system.task.events.act(index, time, &mut self.state);
+            if self.state.components().len() != state.components().len() {
+                return Err(Error::invalid(format!("event {index} changed the number of components")));
+            }
+            check_finite(&format!("the state after event {index}"), self.state.components())?;
+            let unchanged = state.components().iter().zip(self.state.components()).all(|(a, b)| a.same(*b));
+            verdict = verdict.max(match flow {
+                Flow::Continue if unchanged => Verdict::Pass,
+                Flow::Continue | Flow::Restart => Verdict::Restart,
+                Flow::Stop => Verdict::Stop,
+            });
+            self.log.push(Event { index, t: time, state, after: self.state.clone() });
+        }
+        if S::Scalar::HAS_DERIVATIVES && verdict == Verdict::Restart {
+            let slope = slope_at(system, t, &self.state)?;
+            shift(&mut self.state, &slope, -delay);
+        }
+        Ok(verdict)
+    }
+
+    /// Sets the trackers to the state after the events of `group`.
+    fn resume<F>(&mut self, task: Task<F, S>, t: f64, group: std::ops::Range<usize>, verdict: Verdict) -> Result<(), Error> {
+        for (index, (tracker, rhythm)) in self.trackers.iter_mut().zip(&mut self.rhythms).enumerate() {
+            let own = |roots: &[(usize, Root)]| roots.iter().find(|(owner, _)| *owner == index).map(|(_, root)| *root);
+            let fired = own(&self.due[group.clone()]);
+            rhythm.forbidden = 0.0;
+            if let (Some(root), Verdict::Restart) = (fired, verdict) {
+                let (gap, beyond) = ((t - rhythm.last).abs(), if root.rising { 1.0 } else { -1.0 });
+                if gap <= 16.0 * rounding(t, t, TimeOf::<S>::EPSILON) {
+                    return Err(cascade(index));
+                }
+                let vanishing = gap < rhythm.gap && gap < 1e-3 * (t - task.options.span.0).abs();
+                let bouncing = tracker.departure == -beyond && vanishing;
+                *rhythm = Rhythm { last: t, gap, forbidden: if bouncing { beyond } else { 0.0 } };
+            }
+            let value = task.events.condition(index, Scalar::constant(t), &self.state).value();
+            tracker.reset((t, value), fired, own(&self.due[group.end..]));
+        }
+        Ok(())
+    }
+}
+
+fn cascade(index: usize) -> Error {
+    let message = format!(
+        "event {index} fires ever faster, so time cannot pass this point; stop the solve, or change the model, once \
+         its effect is small"
+    );
+    Error::new(ErrorKind::EventCascade, message)
+}
+
+fn slope_at<F: Field<S>, S: State>(system: &mut System<F, S>, t: f64, u: &S) -> Result<S, Error> {
+    let mut slope = zeros_like(u);
+    system.starting_slope(t, &mut u.clone(), &mut slope)?;
+    Ok(slope)
+}
+
+fn shift<S: State>(u: &mut S, slope: &S, delay: S::Scalar) {
+    for (u, &slope) in u.components_mut().iter_mut().zip(slope.components()) {
+        *u = *u + slope * delay;
+    }
+}
+
+/// The time until a solution through `(t, u)` crosses an event's condition, to first order. `h` is a time
+/// over which it changes little.
+pub fn crossing_delay<F: Field<S>, S: State>(system: &System<F, S>, index: usize, (t, h): (f64, f64), u: &S, slope: &S) -> S::Scalar {
+    let (events, epsilon) = (system.task.events, TimeOf::<S>::EPSILON);
+    let mut moved = u.clone();
+    let offset = (epsilon.cbrt() * h.abs()).max(rounding(t, t, epsilon));
+    let [before, after] = [-offset, offset].map(|offset| {
+        let time = system.inside(t + offset).value();
+        copy(&mut moved, u);
+        shift(&mut moved, slope, Scalar::constant(time - t));
+        (time, events.condition(index, Scalar::constant(time), &moved).value())
+    });
+    events.condition(index, Scalar::constant(t), u).times((before.0 - after.0) / (after.1 - before.1))
+}

@@ -1,0 +1,69 @@
+//! What the time loop needs of a solver.
+
+use super::Tuning;
+use crate::problem::{Error, Event, Field, State, System};
+
+/// An accepted step.
+#[derive(Clone, Copy, Debug)]
+pub struct Step {
+    pub t: f64,
+    /// Negative when time runs backward.
+    pub h: f64,
+    /// `t + h`, unless an event cut the step short.
+    pub end: f64,
+}
+
+impl Step {
+    #[inline]
+    pub fn fraction(&self, t: f64) -> f64 {
+        (t - self.t) / self.h
+    }
+}
+
+/// A solver's state in a solve. A step is attempted, then looked at, and only then committed.
+pub trait Scheme<'a> {
+    type State: State + 'a;
+    type Field: Field<Self::State> + 'a;
+    type Output;
+
+    fn system(&mut self) -> &mut System<'a, Self::Field, Self::State>;
+
+    fn tuning(&self) -> Tuning;
+
+    /// Reads the state at the current time.
+    fn state(&self, out: &mut Self::State);
+
+    /// Replaces the state at the current time. Unless the solve ends, `restart` follows.
+    fn set_state(&mut self, u: &Self::State);
+
+    /// Starts afresh from `u`, to take a first step `h`. The field is smooth up to the time `reach`.
+    fn restart(&mut self, t: f64, h: f64, reach: f64, u: &Self::State, slope: &Self::State) -> Result<(), Error>;
+
+    /// Attempts a step, and returns the mean square of its error over the tolerance. On a fixed grid it
+    /// returns 0, or NaN if the result is not finite.
+    fn attempt<const FMA: bool>(&mut self, t: f64, h: f64) -> Result<f64, Error>;
+
+    /// Prepares `interpolate` for the attempted step, and returns the interpolant's error as `attempt` does.
+    fn build_interpolant(&mut self, t: f64, h: f64) -> Result<f64, Error>;
+
+    /// The state at the fraction `theta` of the attempted step, exact at both ends.
+    fn interpolate(&self, theta: f64, out: &mut Self::State);
+
+    /// Ends the attempted step early, in the state `u`.
+    fn cut(&mut self, step: Step, u: &Self::State);
+
+    /// Whether `record` must see every step.
+    fn records_every_step(&self) -> bool;
+
+    /// Whether `record` needs the interpolant of a step that has no save times.
+    fn records_interpolants(&self) -> bool;
+
+    /// Keeps what is wanted of the attempted step. `saves` lie in it, before its end.
+    fn record(&mut self, step: Step, saves: &[f64]);
+
+    /// Moves to the end of the attempted step.
+    fn commit(&mut self);
+
+    /// The result, up to the current time `t`. `saves` equal `t`, to rounding.
+    fn finish(&mut self, t: f64, saves: &[f64], events: Vec<Event<Self::State>>) -> Self::Output;
+}

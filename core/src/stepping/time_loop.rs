@@ -1,0 +1,231 @@
+//! The time loop.
+//!
+//! It has two levels. The inner one only steps, and is compiled for each set of instructions. It returns
+//! to the outer one when a step needs attention: for output, an event or a stop.
+
+use super::events::{Verdict, Watch};
+use super::schedule::{Schedule, representable};
+use super::{Controller, Scheme, Step, diagnosis, first_step};
+use crate::cpu::dispatch;
+use crate::number::Time;
+use crate::problem::{Error, Failure, Options, TimeOf, rounding, zeros_like};
+
+pub struct TimeLoop<'a, C: Scheme<'a>> {
+    pub scheme: C,
+    pub t: f64,
+    /// The size of the next adaptive step.
+    size: f64,
+    controller: Controller<f64>,
+    schedule: Schedule<'a, TimeOf<C::State>>,
+    options: &'a Options,
+    /// The save times that are still ahead.
+    saves: &'a [f64],
+    attempts_left: usize,
+    watch: Option<Box<Watch<C::State>>>,
+    needs_restart: bool,
+    stopped: bool,
+}
+
+impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
+    #[inline]
+    pub fn new(mut scheme: C) -> Self {
+        let task = scheme.system().task;
+        let options = task.options;
+        Self {
+            t: options.span.0,
+            size: 0.0,
+            controller: Controller::new(&scheme.tuning()),
+            schedule: Schedule::new(options),
+            options,
+            saves: task.save().times(),
+            attempts_left: options.step_limit(),
+            watch: (task.events.count() > 0).then(|| Box::new(Watch::new(task))),
+            needs_restart: true,
+            stopped: false,
+            scheme,
+        }
+    }
+
+    #[inline]
+    pub fn finished(&self) -> bool {
+        self.stopped || self.t == self.options.span.1
+    }
+
+    /// Runs to the end of the span, an event that stops the solve, or a failure.
+    #[inline]
+    pub fn solve(&mut self) -> Result<C::Output, Failure<C::Output>> {
+        let mut outcome = Ok(());
+        while outcome.is_ok() && !self.finished() {
+            outcome = self.advance(false);
+        }
+        let direction = self.schedule.direction;
+        let at_end = self.t == self.options.span.1;
+        let due = self.saves.partition_point(|save| at_end || (save - self.t) * direction <= 0.0);
+        let events = self.watch.take().map_or(Vec::new(), |watch| watch.log);
+        let output = self.scheme.finish(self.t, &self.saves[..due], events);
+        match outcome {
+            Ok(()) => Ok(output),
+            Err(error) => Err(Failure::new(error, output)),
+        }
+    }
+
+    /// Takes one step, or else as many as need no attention.
+    pub fn advance(&mut self, one_step: bool) -> Result<(), Error> {
+        self.advance_untimed(one_step).map_err(|error| error.at(self.t))
+    }
+
+    #[inline]
+    fn advance_untimed(&mut self, one_step: bool) -> Result<(), Error> {
+        if self.needs_restart {
+            self.restart()?;
+        }
+        let (mut step, direction) = (self.next_step(one_step)?, self.schedule.direction);
+        let mut verdict = Verdict::Pass;
+        if let Some(watch) = &mut self.watch {
+            verdict = watch.inspect(&mut self.scheme, &mut step)?;
+        }
+        if step.end != step.t {
+            let due = self.saves.iter().take_while(|&save| (save - step.end) * direction < 0.0).count();
+            self.scheme.record(step, &self.saves[..due]);
+            self.saves = &self.saves[due..];
+            self.commit(step.end);
+        }
+        if let (Some(watch), Verdict::Restart | Verdict::Stop) = (&self.watch, verdict) {
+            self.scheme.set_state(&watch.state);
+            (self.needs_restart, self.stopped) = (true, verdict == Verdict::Stop);
+        }
+        if self.t == self.schedule.reach && !self.finished() {
+            self.schedule.enter(self.t);
+            self.needs_restart = true;
+        }
+        Ok(())
+    }
+
+    /// The next step that needs attention, with its interpolant if that is wanted.
+    #[inline]
+    fn next_step(&mut self, one_step: bool) -> Result<Step, Error> {
+        let direction = self.schedule.direction;
+        let always_interpolate = self.watch.is_some() || self.scheme.records_interpolants();
+        let sooner = |a: f64, b: f64| if (a - b) * direction < 0.0 { a } else { b };
+        let mut limit = self.schedule.reach;
+        if self.options.land_on_saves {
+            limit = self.saves.iter().find(|&save| (save - self.t) * direction > 0.0).map_or(limit, |&save| sooner(save, limit));
+        }
+        let attention = match self.saves.first() {
+            _ if one_step || always_interpolate || self.scheme.records_every_step() => self.t,
+            Some(&save) => sooner(save, limit),
+            None => limit,
+        };
+        loop {
+            let cpu = self.scheme.system().cpu;
+            let end = dispatch!(cpu, self, |this| this.run::<FMA>(limit, attention))?;
+            let step = Step { t: self.t, h: end - self.t, end };
+            let next_save = self.saves.iter().find(|&save| (save - step.t) * direction > 0.0);
+            if !always_interpolate && next_save.is_none_or(|save| (save - end) * direction >= 0.0) {
+                return Ok(step);
+            }
+            let (error, tuning) = (self.scheme.build_interpolant(step.t, step.h)?, self.scheme.tuning());
+            if error <= 1.0 {
+                self.size = self.size.min(Controller::largest(&tuning, step.h.abs(), error));
+                return Ok(step);
+            }
+            self.reject(step.h, error)?;
+        }
+    }
+
+    /// Steps until one reaches `attention`, and returns the end of that step without committing it.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn run<const FMA: bool>(&mut self, limit: f64, attention: f64) -> Result<f64, Error> {
+        let (tuning, direction, max_step) = (self.scheme.tuning(), self.schedule.direction, self.options.max_step);
+        let adaptive = self.scheme.system().adaptive;
+        loop {
+            let t = self.t;
+            let end = if adaptive {
+                let left = (limit - t) * direction;
+                if left >= 2.0 * self.size {
+                    representable::<TimeOf<C::State>>(t + direction * self.size)
+                } else if left <= max_step.min(1.02 * self.size) {
+                    std::hint::cold_path();
+                    limit
+                } else {
+                    // Two even steps, since a sliver is wasteful and can ruin a filter.
+                    std::hint::cold_path();
+                    representable::<TimeOf<C::State>>(t + direction * 0.5 * left)
+                }
+            } else {
+                self.schedule.next_fixed(t, tuning.sliver)
+            };
+            let h = end - t;
+            if self.attempts_left == 0 || h == 0.0 {
+                return Err(self.cannot_go_on(h));
+            }
+            self.attempts_left -= 1;
+            let error = self.scheme.attempt::<FMA>(t, h)?;
+            if error <= 1.0 {
+                if adaptive {
+                    self.size = self.controller.accept(&tuning, h.abs(), error);
+                    if self.size > max_step {
+                        std::hint::cold_path();
+                        self.size = max_step;
+                    }
+                }
+                if (end - attention) * direction >= 0.0 {
+                    return Ok(end);
+                }
+                self.commit(end);
+            } else {
+                self.reject(h, error)?;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn commit(&mut self, end: f64) {
+        self.scheme.commit();
+        self.scheme.system().stats.steps += 1;
+        self.t = end;
+    }
+
+    #[inline(always)]
+    fn reject(&mut self, h: f64, error: f64) -> Result<(), Error> {
+        if !self.scheme.system().adaptive {
+            return Err(diagnosis::fixed_step_diverged(h));
+        }
+        self.scheme.system().stats.rejected += 1;
+        self.size = self.controller.reject(&self.scheme.tuning(), h.abs(), error);
+        if self.size <= rounding(self.t, self.t, TimeOf::<C::State>::EPSILON) {
+            return Err(diagnosis::step_too_small(h, error));
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn cannot_go_on(&mut self, h: f64) -> Error {
+        if h == 0.0 { diagnosis::step_too_small(self.size, 0.0) } else { diagnosis::step_limit(&mut self.scheme, self.t, h) }
+    }
+
+    /// Forgets everything but the state.
+    fn restart(&mut self) -> Result<(), Error> {
+        let (t, reach, tuning) = (self.t, self.schedule.reach, self.scheme.tuning());
+        let mut u = self.scheme.system().task.start.clone();
+        self.scheme.state(&mut u);
+        let mut slope = zeros_like(&u);
+        let system = self.scheme.system();
+        system.window = self.schedule.window;
+        system.starting_slope(t, &mut u, &mut slope)?;
+        let h = if system.adaptive {
+            diagnosis::check_attainable(&system.tolerance, &u)?;
+            self.size = match self.options.first_step {
+                Some(size) if t == self.options.span.0 => size,
+                _ => first_step(system, &tuning, (t, reach), (&u, &slope), (&mut u.clone(), &mut slope.clone()))?,
+            };
+            self.size = self.size.min(self.options.max_step);
+            self.size.min((reach - t).abs()) * self.schedule.direction
+        } else {
+            self.schedule.peek_fixed(t, tuning.sliver) - t
+        };
+        self.controller = Controller::new(&tuning);
+        self.needs_restart = false;
+        self.scheme.restart(t, h, reach, &u, &slope)
+    }
+}
