@@ -18,7 +18,12 @@ impl Cpu {
 
     /// Use [`dispatch!`]. `data` is an argument, not a capture, so that it is known not to alias.
     #[inline]
-    pub fn run<D: ?Sized, R>(self, data: &mut D, fused: impl FnOnce(&mut D) -> R, plain: impl FnOnce(&mut D) -> R) -> R {
+    pub fn run<D: ?Sized, R>(
+        self,
+        data: &mut D,
+        fused: impl FnOnce(&mut D) -> R,
+        plain: impl FnOnce(&mut D) -> R,
+    ) -> R {
         #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma"))]
         unsafe fn with_fma<D: ?Sized, R>(data: &mut D, kernel: impl FnOnce(&mut D) -> R) -> R {
             kernel(data)

@@ -16,7 +16,9 @@ mod stepping;
 pub use nalgebra;
 pub use num_complex::Complex;
 pub use number::{Dual, Num, Real, Scalar, Time};
-pub use problem::{Crossing, Error, ErrorKind, Event, Events, Failure, Field, FieldError, Flow, Model, ModelField};
+pub use problem::{
+    Crossing, Error, ErrorKind, Event, Events, Failure, Field, FieldError, Flow, Model, ModelField,
+};
 pub use problem::{PerComponent, Problem, Save, Slope, State, Stats};
 pub use rk::catalog as methods;
 pub use rk::declared::*;
@@ -26,5 +28,7 @@ pub use stepping::{Solver, Stepwise, Trajectory};
 /// What most programs need.
 pub mod prelude {
     pub use crate::rk::declared::prelude::*;
-    pub use crate::{Complex, Crossing, Flow, Model, Num, Problem, Save, Scalar, Stepper, field, learnability};
+    pub use crate::{
+        Complex, Crossing, Flow, Model, Num, Problem, Save, Scalar, Stepper, field, learnability,
+    };
 }

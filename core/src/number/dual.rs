@@ -154,7 +154,13 @@ impl<const N: usize> Linear for Dual<N> {
     }
     /// Derivatives count as further components, so that step control sees them.
     #[inline(always)]
-    fn squared_error<const FMA: bool>(self, Num(before): Self, Num(after): Self, atol: f64, rtol: f64) -> f64 {
+    fn squared_error<const FMA: bool>(
+        self,
+        Num(before): Self,
+        Num(after): Self,
+        atol: f64,
+        rtol: f64,
+    ) -> f64 {
         let mut slopes = 0.0;
         for i in 0..N {
             slopes += self.0.slopes[i].squared_error::<FMA>(before.slopes[i], after.slopes[i], atol, rtol);

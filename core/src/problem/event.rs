@@ -84,7 +84,11 @@ where
         if index < self.earlier.count() { self.earlier.crossing(index) } else { self.crossing }
     }
     fn condition(&self, index: usize, t: S::Scalar, u: &S) -> S::Scalar {
-        if index < self.earlier.count() { self.earlier.condition(index, t, u) } else { (self.condition)(t, u) }
+        if index < self.earlier.count() {
+            self.earlier.condition(index, t, u)
+        } else {
+            (self.condition)(t, u)
+        }
     }
     fn act(&self, index: usize, t: S::Scalar, u: &mut S) -> Flow {
         if index < self.earlier.count() { self.earlier.act(index, t, u) } else { (self.action)(t, u) }

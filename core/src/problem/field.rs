@@ -5,7 +5,9 @@ use crate::number::Scalar;
 use nalgebra::DMatrix;
 
 /// What a user's function may return: nothing, or `Result<(), E>`.
-#[diagnostic::on_unimplemented(note = "a field writes into its last argument and returns `()` or a `Result<(), E>`")]
+#[diagnostic::on_unimplemented(
+    note = "a field writes into its last argument and returns `()` or a `Result<(), E>`"
+)]
 pub trait Outcome {
     fn into_result(self) -> Result<(), FieldError>;
 }
@@ -25,7 +27,9 @@ impl<E: Into<FieldError>> Outcome for Result<(), E> {
 }
 
 /// Evaluates `du = f(t, u)`. This is all that a [`Stepper`](crate::Stepper) needs of a field.
-#[diagnostic::on_unimplemented(note = "write a closure with its types, `|t: f64, u: &S, du: &mut S|`, or use `field!`")]
+#[diagnostic::on_unimplemented(
+    note = "write a closure with its types, `|t: f64, u: &S, du: &mut S|`, or use `field!`"
+)]
 pub trait Slope<S, T> {
     /// Writes `f(t, u)` to `du`.
     fn eval(&self, t: T, u: &S, du: &mut S) -> Result<(), FieldError>;
@@ -33,7 +37,9 @@ pub trait Slope<S, T> {
 
 /// A right-hand side: a closure `|t, u: &S, du: &mut S|`, which may return a `Result`, or a
 /// [`field!`](crate::field).
-#[diagnostic::on_unimplemented(note = "write a closure with its types, `|t: f64, u: &S, du: &mut S|`, or use `field!`")]
+#[diagnostic::on_unimplemented(
+    note = "write a closure with its types, `|t: f64, u: &S, du: &mut S|`, or use `field!`"
+)]
 pub trait Field<S: State>: Slope<S, TimeOf<S>> {
     /// Whether `eval_generic` is available.
     #[doc(hidden)]
@@ -55,7 +61,12 @@ pub trait Field<S: State>: Slope<S, TimeOf<S>> {
 
     /// `None` unless the user supplied a Jacobian.
     #[doc(hidden)]
-    fn jacobian(&self, _t: TimeOf<S>, _u: &S, _out: &mut DMatrix<S::Scalar>) -> Option<Result<(), FieldError>> {
+    fn jacobian(
+        &self,
+        _t: TimeOf<S>,
+        _u: &S,
+        _out: &mut DMatrix<S::Scalar>,
+    ) -> Option<Result<(), FieldError>> {
         None
     }
 

@@ -106,7 +106,10 @@ impl<S: State> Differentiator<S> {
         let mut finite = true;
         for first in (0..d).step_by(COLUMNS) {
             for (i, (x, &value)) in x.iter_mut().zip(u.components()).enumerate() {
-                *x = Tangent { value, slopes: std::array::from_fn(|j| Scalar::constant(f64::from(i == first + j))) };
+                *x = Tangent {
+                    value,
+                    slopes: std::array::from_fn(|j| Scalar::constant(f64::from(i == first + j))),
+                };
             }
             field.eval_generic(t, x, p, dx);
             for (row, dx) in dx.iter().enumerate() {
@@ -135,7 +138,11 @@ impl<S: State> Differentiator<S> {
         let constrained = system.task.options.mass.is_some();
         let largest = u.components().iter().fold(0.0, |largest, x| x.value().abs().max(largest));
         for (column, &x) in u.components().iter().enumerate() {
-            let change = if constrained { epsilon.sqrt().sqrt() * largest } else { h * self.base.components()[column].value() };
+            let change = if constrained {
+                epsilon.sqrt().sqrt() * largest
+            } else {
+                h * self.base.components()[column].value()
+            };
             let size = x.value().abs().max(change.abs().min(largest));
             let mut increment = (epsilon.sqrt() * size).max(1e-2 * system.tolerance.of(column).0);
             // The other side serves where the field is defined on one side only.

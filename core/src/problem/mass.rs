@@ -18,13 +18,22 @@ fn separate(mass: &DMatrix<f64>) -> (usize, DMatrix<f64>) {
 }
 
 /// The maps from `f` to the slope `u'`, and from `f` to the distance from the constraints.
-fn maps(mass: &DMatrix<f64>, (rank, rows): &(usize, DMatrix<f64>), jacobian: DMatrix<f64>) -> Result<[DMatrix<f64>; 2], Error> {
+fn maps(
+    mass: &DMatrix<f64>,
+    (rank, rows): &(usize, DMatrix<f64>),
+    jacobian: DMatrix<f64>,
+) -> Result<[DMatrix<f64>; 2], Error> {
     let parts = [(0, *rank), (*rank, mass.nrows() - rank)];
     let mut matrix = rows * mass;
     matrix.rows_mut(*rank, parts[1].1).copy_from(&(rows.rows(*rank, parts[1].1) * jacobian));
-    let inverse = matrix.lu().try_inverse().filter(|inverse| inverse.iter().all(|x| x.is_finite())).ok_or_else(|| {
-        Error::unsupported("the algebraic equations do not determine their variables, so the index is above 1")
-    })?;
+    let inverse =
+        matrix.lu().try_inverse().filter(|inverse| inverse.iter().all(|x| x.is_finite())).ok_or_else(
+            || {
+                Error::unsupported(
+                    "the algebraic equations do not determine their variables, so the index is above 1",
+                )
+            },
+        )?;
     Ok(parts.map(|(first, count)| inverse.columns(first, count) * rows.rows(first, count)))
 }
 
@@ -56,7 +65,8 @@ impl<F: Field<S>, S: State> System<'_, F, S> {
             differentiator.jacobian(self, t, 0.0, u, &mut jacobian)?;
             let [to_slope, to_miss] = maps(mass, &equations, jacobian.map(Scalar::value))?;
             multiply(&to_miss, f.components(), miss.components_mut());
-            let size = self.tolerance.mean_square::<false, f64>(&values(&miss), &values(u), &values(u)).sqrt();
+            let size =
+                self.tolerance.mean_square::<false, f64>(&values(&miss), &values(u), &values(u)).sqrt();
             if t == self.task.options.span.0 && size > SLACK && self.task.options.strict_start {
                 let (i, worst) = DVector::from_vec(values(&miss)).abs().argmax();
                 return Err(Error::invalid(format!(
@@ -66,7 +76,10 @@ impl<F: Field<S>, S: State> System<'_, F, S> {
             for (u, miss) in u.components_mut().iter_mut().zip(miss.components()) {
                 *u = *u - *miss;
             }
-            let rounding = miss.components().iter().all(|x| x.value().abs() <= 1e-15 * DVector::from_vec(values(u)).amax());
+            let rounding = miss
+                .components()
+                .iter()
+                .all(|x| x.value().abs() <= 1e-15 * DVector::from_vec(values(u)).amax());
             if size <= 1.0 || rounding {
                 multiply(&to_slope, f.components(), slope.components_mut());
                 return Ok(());

@@ -174,6 +174,12 @@ impl<F: Field<S>, S: State, E: Events<S>> Problem<F, S, E> {
 
     #[inline]
     pub(crate) fn task(&self) -> Task<'_, F, S> {
-        Task { field: &self.field, start: &self.start, options: &self.options, events: &self.events, streaming: false }
+        Task {
+            field: &self.field,
+            start: &self.start,
+            options: &self.options,
+            events: &self.events,
+            streaming: false,
+        }
     }
 }

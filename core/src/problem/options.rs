@@ -134,7 +134,8 @@ impl Options {
         let length = (self.span.1 - self.span.0).abs();
         if self.max_steps.is_none() && length > h * self.step_limit() as f64 {
             let (count, limit) = (length / h, self.step_limit());
-            let message = format!("{name} = {h:?} needs {count:.1e} steps, but the limit is {limit}; raise either");
+            let message =
+                format!("{name} = {h:?} needs {count:.1e} steps, but the limit is {limit}; raise either");
             return Err(Error::new(ErrorKind::TooLarge, message + " it or max_steps"));
         }
         Ok(())

@@ -73,10 +73,13 @@ impl<'a, F: Field<S>, S: State> System<'a, F, S> {
         }
         options.check(d, TimeOf::<S>::EPSILON)?;
         let tolerance = Tolerance::new(&options.atol, &options.rtol, d / S::PARTS, S::PARTS)?;
-        check_finite("the initial value", task.start.components()).map_err(|error| error.at(options.span.0))?;
+        check_finite("the initial value", task.start.components())
+            .map_err(|error| error.at(options.span.0))?;
         check_finite("the parameters", task.field.parameters())?;
         if F::NEEDS_PARAMETERS && task.field.parameters().is_empty() {
-            return Err(Error::invalid("the field reads parameters, but has none; give them with `.params(..)`"));
+            return Err(Error::invalid(
+                "the field reads parameters, but has none; give them with `.params(..)`",
+            ));
         }
         let (start, end) = options.span;
         let (cpu, window) = (Cpu::detect(options.portable), (start.min(end), start.max(end)));
@@ -120,6 +123,7 @@ pub fn check_finite<T: Real>(name: &str, values: &[T]) -> Result<(), Error> {
 
 #[cold]
 fn not_finite(name: &str, i: usize, value: f64) -> Error {
-    let fault = if value.is_finite() { "has a derivative that".to_owned() } else { format!("is {value:?}, which") };
+    let fault =
+        if value.is_finite() { "has a derivative that".to_owned() } else { format!("is {value:?}, which") };
     Error::new(ErrorKind::NotFinite, format!("component {i} of {name} {fault} is not finite"))
 }

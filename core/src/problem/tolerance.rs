@@ -60,14 +60,20 @@ impl PerComponent {
             Self::All(value) => std::slice::from_ref(value),
             Self::Each(values) if values.len() == count => values,
             Self::Each(values) => {
-                return Err(Error::invalid(format!("{name} has {} entries for {count} components", values.len())));
+                return Err(Error::invalid(format!(
+                    "{name} has {} entries for {count} components",
+                    values.len()
+                )));
             }
         };
         match values.iter().position(|value| !(*value > 0.0 && value.is_finite())) {
             None => Ok(values.iter().copied().fold(f64::INFINITY, f64::min)),
             Some(i) => {
                 let place = if values.len() > 1 { format!("[{i}]") } else { String::new() };
-                Err(Error::invalid(format!("{name}{place} is {:?}, but must be positive and finite", values[i])))
+                Err(Error::invalid(format!(
+                    "{name}{place} is {:?}, but must be positive and finite",
+                    values[i]
+                )))
             }
         }
     }
@@ -86,11 +92,20 @@ pub struct Tolerance {
 
 impl Tolerance {
     #[inline]
-    pub fn new(atol: &PerComponent, rtol: &PerComponent, entries: usize, parts: usize) -> Result<Self, Error> {
-        let mut tolerance =
-            Self { atol: atol.least_of("atol", entries)?, rtol: rtol.least_of("rtol", entries)?, each: Vec::new() };
+    pub fn new(
+        atol: &PerComponent,
+        rtol: &PerComponent,
+        entries: usize,
+        parts: usize,
+    ) -> Result<Self, Error> {
+        let mut tolerance = Self {
+            atol: atol.least_of("atol", entries)?,
+            rtol: rtol.least_of("rtol", entries)?,
+            each: Vec::new(),
+        };
         if !matches!((atol, rtol), (PerComponent::All(_), PerComponent::All(_))) {
-            tolerance.each = (0..entries * parts).map(|i| (atol.get(i / parts), rtol.get(i / parts))).collect();
+            tolerance.each =
+                (0..entries * parts).map(|i| (atol.get(i / parts), rtol.get(i / parts))).collect();
         }
         Ok(tolerance)
     }

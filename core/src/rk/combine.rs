@@ -39,7 +39,10 @@ pub fn combine<const FMA: bool, T: Linear, const N: usize>(
 
 /// Looks up the slopes that `terms` name.
 #[inline(always)]
-pub fn resolve<'k, K: ?Sized, const N: usize>(terms: Terms<N>, slope: impl Fn(usize) -> &'k K) -> [(f64, &'k K); N] {
+pub fn resolve<'k, K: ?Sized, const N: usize>(
+    terms: Terms<N>,
+    slope: impl Fn(usize) -> &'k K,
+) -> [(f64, &'k K); N] {
     let mut resolved = [(0.0, slope(0)); N];
     for j in 0..N {
         resolved[j] = (terms[j].1, slope(terms[j].0));

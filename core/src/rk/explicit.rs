@@ -59,6 +59,11 @@ pub struct SumKernel<'s, S: State, R, const FMA: bool> {
 impl<S: State, R: Rows<S::Scalar>, const FMA: bool> Sums for SumKernel<'_, S, R, FMA> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn sum<const N: usize>(&mut self, row: usize, weights: Terms<N>) {
-        combine::<FMA, _, N>(self.rows.row(row), self.base, self.h, resolve(weights, |j| self.k[j].components()));
+        combine::<FMA, _, N>(
+            self.rows.row(row),
+            self.base,
+            self.h,
+            resolve(weights, |j| self.k[j].components()),
+        );
     }
 }

@@ -59,7 +59,8 @@ fn bubble_slope(j: usize, theta: f64) -> f64 {
 /// The end value is known too, which an odd number of symmetric nodes would make redundant, so those
 /// leave out a point of the next even number.
 fn fit(inner: usize) -> &'static (Vec<f64>, DMatrix<f64>) {
-    static FITS: [OnceLock<(Vec<f64>, DMatrix<f64>)>; MOST_ROUNDS + 1] = [const { OnceLock::new() }; MOST_ROUNDS + 1];
+    static FITS: [OnceLock<(Vec<f64>, DMatrix<f64>)>; MOST_ROUNDS + 1] =
+        [const { OnceLock::new() }; MOST_ROUNDS + 1];
     FITS[inner].get_or_init(|| {
         let gaps = inner + 1 + inner % 2;
         let between = (1..gaps).filter(|&i| inner.is_multiple_of(2) || i != gaps.div_ceil(2));
@@ -70,7 +71,9 @@ fn fit(inner: usize) -> &'static (Vec<f64>, DMatrix<f64>) {
 }
 
 impl<M: Method, F: Field<S>, S: State> RungeKutta<'_, M, F, S> {
-    const HAS_OWN: bool = if M::EXPLICIT { M::INTERPOLANT_ORDER + 1 >= M::ORDER } else { M::INTERPOLANT_ORDER >= 3 } && M::DENSE_ROWS > 0;
+    const HAS_OWN: bool =
+        if M::EXPLICIT { M::INTERPOLANT_ORDER + 1 >= M::ORDER } else { M::INTERPOLANT_ORDER >= 3 }
+            && M::DENSE_ROWS > 0;
 
     #[inline]
     pub(super) fn fit_interpolant(&mut self, t: f64, h: f64) -> Result<f64, Error> {
@@ -102,7 +105,12 @@ impl<M: Method, F: Field<S>, S: State> RungeKutta<'_, M, F, S> {
         let Self { system, u, next, argument, .. } = self;
         let (k, d) = (&mut self.k[..Self::SLOPES], dimension(u));
         M::dense_stages(&mut StageKernel::<F, S, FMA> { system, t, h, u, k, argument, next, result: None })?;
-        M::dense(&mut SumKernel::<S, _, FMA> { h, base: None, k, rows: (&mut self.interpolant.rows[d..], d) });
+        M::dense(&mut SumKernel::<S, _, FMA> {
+            h,
+            base: None,
+            k,
+            rows: (&mut self.interpolant.rows[d..], d),
+        });
         Ok(())
     }
 
@@ -148,7 +156,8 @@ impl<M: Method, F: Field<S>, S: State> RungeKutta<'_, M, F, S> {
                     evaluate(rows, &self.u, theta, point);
                     add_scaled::<false, _>(earlier.components_mut(), -1.0, point.components());
                     let (u, next) = (self.u.components(), self.next.components());
-                    change += 0.5 * self.system.tolerance.mean_square::<false, _>(earlier.components(), u, next);
+                    change +=
+                        0.5 * self.system.tolerance.mean_square::<false, _>(earlier.components(), u, next);
                     std::mem::swap(earlier, point);
                 }
                 // Another round is cheaper than the smaller steps that a near miss would bring.
@@ -197,7 +206,9 @@ impl<M: Method, F: Field<S>, S: State> RungeKutta<'_, M, F, S> {
     /// method can take steps that are accurate at their ends and nowhere between.
     fn defect(&mut self, t: f64, h: f64, theta: f64) -> Result<f64, Error> {
         let Interpolant { rows, probes, .. } = &mut self.interpolant;
-        let (Some(newton), [point, slope, rate, ..]) = (&mut self.newton, &mut probes[..]) else { return Ok(0.0) };
+        let (Some(newton), [point, slope, rate, ..]) = (&mut self.newton, &mut probes[..]) else {
+            return Ok(0.0);
+        };
         evaluate(rows, &self.u, theta, point);
         self.system.eval(t + theta * h, point, slope)?;
         let (d, rate) = (dimension(&self.u), rate.components_mut());

@@ -27,8 +27,19 @@ pub struct Richardson<S> {
 
 impl<S: State> Richardson<S> {
     fn new(weights: Vec<(f64, f64)>, order: usize, estimate_order: usize, zeros: &S) -> Box<Self> {
-        let [start, start_slope, change, error, middle, middle_slope] = std::array::from_fn(|_| zeros.clone());
-        Box::new(Self { weights, order, estimate_order, start, start_slope, change, error, middle, middle_slope })
+        let [start, start_slope, change, error, middle, middle_slope] =
+            std::array::from_fn(|_| zeros.clone());
+        Box::new(Self {
+            weights,
+            order,
+            estimate_order,
+            start,
+            start_slope,
+            change,
+            error,
+            middle,
+            middle_slope,
+        })
     }
 
     /// Step doubling. The result is that of the two halves, which keeps the method's properties. The
@@ -45,7 +56,11 @@ impl<S: State> Richardson<S> {
             let gain = f64::from(1 << power.min(30));
             second_best = [&[0.0], &best[..]].concat();
             best.push(0.0);
-            best = best.iter().zip(&second_best).map(|(coarse, fine)| (gain * fine - coarse) / (gain - 1.0)).collect();
+            best = best
+                .iter()
+                .zip(&second_best)
+                .map(|(coarse, fine)| (gain * fine - coarse) / (gain - 1.0))
+                .collect();
         }
         let weights = best.iter().zip(&second_best).map(|(best, second)| (*best, best - second)).collect();
         Self::new(weights, order + levels - 1, order + levels - 1, zeros)
@@ -89,7 +104,9 @@ impl<M: Method, F: Field<S>, S: State> RungeKutta<'_, M, F, S> {
                 if index > 0 {
                     self.commit();
                 }
-                if !dispatch!(self.system.cpu, self, |this| this.step::<FMA>(t + f64::from(index) * part, part))? {
+                if !dispatch!(self.system.cpu, self, |this| this
+                    .step::<FMA>(t + f64::from(index) * part, part))?
+                {
                     return Ok(false);
                 }
                 if !M::EXPLICIT && 2 * index == parts {

@@ -7,7 +7,7 @@ use super::implicit::Newton;
 use super::interpolant::Interpolant;
 use super::richardson::Richardson;
 use super::solution::Recording;
-use crate::number::{Linear, Scalar};
+use crate::number::Scalar;
 use crate::problem::{Error, Event, Failure, Field, Save, State, System, Task, copy, take, zeros_like};
 use crate::stepping::{Scheme, Solver, Step, Stepwise, TimeLoop, Tuning};
 use std::marker::PhantomData;
@@ -56,9 +56,29 @@ pub fn tuning<M: Method>(order: usize) -> Tuning {
     let order = order as f64;
     let (sliver, stability) = (0.0, M::REAL_STABILITY_INTERVAL);
     if M::EXPLICIT {
-        Tuning { order, margin: -0.25, integral: 0.7, proportional: 0.2, foresight: 0.7, growth: 3.3, hold: 0.0, sliver, stability }
+        Tuning {
+            order,
+            margin: -0.25,
+            integral: 0.7,
+            proportional: 0.2,
+            foresight: 0.7,
+            growth: 3.3,
+            hold: 0.0,
+            sliver,
+            stability,
+        }
     } else {
-        Tuning { order, margin: -0.25, integral: 1.0, proportional: 0.0, foresight: 1.0, growth: 3.0, hold: 0.26, sliver, stability }
+        Tuning {
+            order,
+            margin: -0.25,
+            integral: 1.0,
+            proportional: 0.0,
+            foresight: 1.0,
+            growth: 3.0,
+            hold: 0.26,
+            sliver,
+            stability,
+        }
     }
 }
 
@@ -123,7 +143,12 @@ impl<'a, M: Method, F: Field<S>, S: State> RungeKutta<'a, M, F, S> {
             return Ok(false);
         }
         if !(M::EXPLICIT && M::FSAL) {
-            M::solution(&mut SumKernel::<S, _, FMA> { h, base: Some(u.components()), k, rows: [next.components_mut()] });
+            M::solution(&mut SumKernel::<S, _, FMA> {
+                h,
+                base: Some(u.components()),
+                k,
+                rows: [next.components_mut()],
+            });
         }
         Ok(true)
     }
@@ -136,7 +161,11 @@ impl<'a, M: Method, F: Field<S>, S: State> RungeKutta<'a, M, F, S> {
         let (u, next, error) = (self.u.components(), self.next.components(), self.argument.components_mut());
         let Some(estimate) = &M::TABLEAU.estimate else { return 0.0 };
         if estimate.start_weight != 0.0 {
-            super::combine::add_scaled::<FMA, _>(error, h * estimate.start_weight, k[Self::START].components());
+            super::combine::add_scaled::<FMA, _>(
+                error,
+                h * estimate.start_weight,
+                k[Self::START].components(),
+            );
         }
         // The embedded solution is not stable where the method is, so stiff components would swamp it.
         if !M::EXPLICIT
@@ -148,7 +177,9 @@ impl<'a, M: Method, F: Field<S>, S: State> RungeKutta<'a, M, F, S> {
         let first = tolerance.mean_square::<FMA, _>(error, u, next);
         match estimate.second_order {
             None => first,
-            Some(_) => joined_error(first, tolerance.mean_square::<FMA, _>(self.second_error.components(), u, next)),
+            Some(_) => {
+                joined_error(first, tolerance.mean_square::<FMA, _>(self.second_error.components(), u, next))
+            }
         }
     }
 
@@ -254,7 +285,8 @@ impl<'a, M: Method, F: Field<S>, S: State> Scheme<'a> for RungeKutta<'a, M, F, S
         take(&mut self.u, &mut self.next);
         self.has_start_slope = M::STIFFLY_ACCURATE || self.has_end_slope;
         if self.has_start_slope {
-            let [start, end] = self.k.get_disjoint_mut([Self::START, Self::END]).expect("the ends have distinct slopes");
+            let [start, end] =
+                self.k.get_disjoint_mut([Self::START, Self::END]).expect("the ends have distinct slopes");
             take(start, end);
         }
     }

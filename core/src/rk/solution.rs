@@ -68,13 +68,26 @@ impl<S: State> Recording<S> {
     }
 
     #[inline]
-    pub fn finish(&mut self, t: f64, saves: &[f64], end: S, events: Vec<Event<S>>, stats: Stats) -> Solution<S> {
+    pub fn finish(
+        &mut self,
+        t: f64,
+        saves: &[f64],
+        end: S,
+        events: Vec<Event<S>>,
+        stats: Stats,
+    ) -> Solution<S> {
         for &t in if self.kept == Kept::Steps { std::slice::from_ref(&t) } else { saves } {
             self.times.push(Scalar::constant(t));
             self.states.push(end.clone());
         }
         let Self { kept, times, states, pieces, rows } = self;
-        let saved = Self { kept: *kept, times: take(times), states: take(states), pieces: take(pieces), rows: take(rows) };
+        let saved = Self {
+            kept: *kept,
+            times: take(times),
+            states: take(states),
+            pieces: take(pieces),
+            rows: take(rows),
+        };
         Solution { end: (Scalar::constant(t), end), saved, events, stats }
     }
 }

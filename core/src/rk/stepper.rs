@@ -39,7 +39,12 @@ pub trait Combine: Clone {
     ///
     /// # Errors
     /// Whatever the type's arithmetic can fail with.
-    fn combine<const N: usize>(&mut self, base: &Self, h: f64, terms: [(f64, &Self); N]) -> Result<(), FieldError>;
+    fn combine<const N: usize>(
+        &mut self,
+        base: &Self,
+        h: f64,
+        terms: [(f64, &Self); N],
+    ) -> Result<(), FieldError>;
 
     #[doc(hidden)]
     fn blank(&self) -> Self {
@@ -52,8 +57,16 @@ pub trait Combine: Clone {
     }
 
     #[doc(hidden)]
-    fn implicit_step<M: Method>(&mut self, _field: &impl Slope<Self, Self::Time>, _t: Self::Time, _h: Self::Time) -> Result<(), Error> {
-        Err(Error::unsupported(format!("{} is implicit, so it needs a type that implements `State`", M::TABLEAU.name)))
+    fn implicit_step<M: Method>(
+        &mut self,
+        _field: &impl Slope<Self, Self::Time>,
+        _t: Self::Time,
+        _h: Self::Time,
+    ) -> Result<(), Error> {
+        Err(Error::unsupported(format!(
+            "{} is implicit, so it needs a type that implements `State`",
+            M::TABLEAU.name
+        )))
     }
 }
 
@@ -63,7 +76,12 @@ impl<S: State> Combine for S {
     #[inline(always)]
     fn combine<const N: usize>(&mut self, base: &S, h: f64, terms: [(f64, &S); N]) -> Result<(), FieldError> {
         let terms = terms.map(|(weight, term)| (weight, term.components()));
-        combine::<{ cfg!(target_feature = "fma") }, _, N>(self.components_mut(), Some(base.components()), h, terms);
+        combine::<{ cfg!(target_feature = "fma") }, _, N>(
+            self.components_mut(),
+            Some(base.components()),
+            h,
+            terms,
+        );
         Ok(())
     }
 
@@ -75,15 +93,23 @@ impl<S: State> Combine for S {
     fn check(&self, like: &S) -> Result<(), Error> {
         let (has, wanted) = (self.components().len(), like.components().len());
         if has != wanted {
-            return Err(Error::invalid(format!("the state has {has} components, but the stepper was made for {wanted}")));
+            return Err(Error::invalid(format!(
+                "the state has {has} components, but the stepper was made for {wanted}"
+            )));
         }
         check_finite("the state", self.components())
     }
 
-    fn implicit_step<M: Method>(&mut self, field: &impl Slope<S, TimeOf<S>>, t: TimeOf<S>, h: TimeOf<S>) -> Result<(), Error> {
+    fn implicit_step<M: Method>(
+        &mut self,
+        field: &impl Slope<S, TimeOf<S>>,
+        t: TimeOf<S>,
+        h: TimeOf<S>,
+    ) -> Result<(), Error> {
         // Time starts from zero, so that the step is `h` exactly.
         let shifted = |since: TimeOf<S>, u: &S, du: &mut S| field.eval(t + since, u, du);
-        let problem = Problem::new(shifted, self.clone(), (Scalar::constant(0.0), h)).grid([]).save(Save::End);
+        let problem =
+            Problem::new(shifted, self.clone(), (Scalar::constant(0.0), h)).grid([]).save(Save::End);
         self.clone_from(problem.solve(M::default())?.end());
         Ok(())
     }
@@ -113,7 +139,11 @@ pub struct Stepper<M, S> {
 impl<M: Method, S: Combine> Stepper<M, S> {
     /// A stepper for states of the shape of `like`.
     pub fn new(_method: M, like: &S) -> Self {
-        Self { k: (0..M::STAGES).map(|_| like.blank()).collect(), argument: like.clone(), method: PhantomData }
+        Self {
+            k: (0..M::STAGES).map(|_| like.blank()).collect(),
+            argument: like.clone(),
+            method: PhantomData,
+        }
     }
 
     /// Moves `u` from `t` to `t + h`. Nothing is reused from earlier steps, so the caller may change `u`
@@ -122,13 +152,26 @@ impl<M: Method, S: Combine> Stepper<M, S> {
     /// # Errors
     /// If the field fails or the result is not finite. `u` is then unchanged.
     #[inline]
-    pub fn step(&mut self, field: &impl Slope<S, S::Time>, t: S::Time, h: S::Time, u: &mut S) -> Result<(), Error> {
-        let result = if M::EXPLICIT { self.explicit_step(field, t, h, u) } else { u.implicit_step::<M>(field, t, h) };
+    pub fn step(
+        &mut self,
+        field: &impl Slope<S, S::Time>,
+        t: S::Time,
+        h: S::Time,
+        u: &mut S,
+    ) -> Result<(), Error> {
+        let result =
+            if M::EXPLICIT { self.explicit_step(field, t, h, u) } else { u.implicit_step::<M>(field, t, h) };
         result.map_err(|error| error.at(t.value()))
     }
 
     #[inline(always)]
-    fn explicit_step(&mut self, field: &impl Slope<S, S::Time>, t: S::Time, h: S::Time, u: &mut S) -> Result<(), Error> {
+    fn explicit_step(
+        &mut self,
+        field: &impl Slope<S, S::Time>,
+        t: S::Time,
+        h: S::Time,
+        u: &mut S,
+    ) -> Result<(), Error> {
         let k = &mut self.k[..M::STAGES];
         u.check(&k[0])?;
         field.eval(t, u, &mut k[0]).map_err(Error::from_field)?;

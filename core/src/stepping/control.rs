@@ -19,7 +19,8 @@ fn rough_log2<L: Lane>(x: L) -> L {
 /// The inverse of `rough_log2`.
 #[inline(always)]
 fn rough_exp2<L: Lane>(log: L) -> L {
-    (log.larger(L::constant(-1023.0)).scale(1.0 / 1024.0) + L::constant(3071.0 / 1024.0)).map_bits(|bits| bits << 11)
+    (log.larger(L::constant(-1023.0)).scale(1.0 / 1024.0) + L::constant(3071.0 / 1024.0))
+        .map_bits(|bits| bits << 11)
 }
 
 /// `x^exponent` to a few percent, for exponents of modulus at most 1.
@@ -77,8 +78,10 @@ impl<L: Lane> Controller<L> {
     #[inline(always)]
     pub fn accept(&mut self, tuning: &Tuning, h: L, squared_error: L) -> L {
         let (zero, log_h) = (L::constant(0.0), rough_log2(h));
-        let wanted = Self::wanted(tuning, squared_error).smaller(L::constant(tuning.growth / tuning.integral));
-        let damped = wanted.scale(tuning.integral + tuning.proportional) - self.wanted.scale(tuning.proportional);
+        let wanted =
+            Self::wanted(tuning, squared_error).smaller(L::constant(tuning.growth / tuning.integral));
+        let damped =
+            wanted.scale(tuning.integral + tuning.proportional) - self.wanted.scale(tuning.proportional);
         let foreseen = wanted + (log_h + wanted - self.ideal).smaller(zero).scale(tuning.foresight);
         let mut change = damped.smaller(foreseen).smaller(self.allowed).larger(L::constant(-1.0));
         if tuning.hold > 0.0 {
@@ -92,7 +95,8 @@ impl<L: Lane> Controller<L> {
     #[inline(always)]
     pub fn reject(&mut self, tuning: &Tuning, h: L, squared_error: L) -> L {
         self.allowed = L::constant(0.0);
-        let change = Self::wanted(tuning, squared_error).larger(L::constant(SHRINK.0)).smaller(L::constant(SHRINK.1));
+        let change =
+            Self::wanted(tuning, squared_error).larger(L::constant(SHRINK.0)).smaller(L::constant(SHRINK.1));
         rough_exp2(rough_log2(h) + change)
     }
 

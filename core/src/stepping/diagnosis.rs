@@ -22,7 +22,8 @@ pub fn step_too_small(h: f64, squared_error: f64) -> Error {
         );
         return Error::new(ErrorKind::StepTooSmall, message);
     }
-    let message = "every step gives a result that is not finite; the solution blows up or leaves the field's domain";
+    let message =
+        "every step gives a result that is not finite; the solution blows up or leaves the field's domain";
     Error::new(ErrorKind::NotFinite, message)
 }
 
@@ -30,9 +31,12 @@ pub fn step_too_small(h: f64, squared_error: f64) -> Error {
 #[inline]
 pub fn check_attainable<S: State>(tolerance: &Tolerance, u: &S) -> Result<(), Error> {
     let unit = 0.5 * TimeOf::<S>::EPSILON;
-    let too_tight = |(i, x): (usize, &S::Scalar)| (unit - tolerance.of(i).1) * x.value().abs() > tolerance.of(i).0;
+    let too_tight =
+        |(i, x): (usize, &S::Scalar)| (unit - tolerance.of(i).1) * x.value().abs() > tolerance.of(i).0;
     if tolerance.rtol < unit && u.components().iter().enumerate().any(too_tight) {
-        return Err(Error::invalid(format!("the tolerances ask for less error than rounding makes; raise rtol above {unit:.0e}")));
+        return Err(Error::invalid(format!(
+            "the tolerances ask for less error than rounding makes; raise rtol above {unit:.0e}"
+        )));
     }
     Ok(())
 }
@@ -77,7 +81,8 @@ fn spectral_radius<'a, C: Scheme<'a>>(scheme: &mut C, t: f64) -> Result<f64, Err
     for round in 0..ROUNDS {
         let scale = distance / norm(&direction);
         for (i, moved) in moved.components_mut().iter_mut().enumerate() {
-            *moved = <C::State as State>::Scalar::constant(direction[i]).times_plus::<false>(scale, u.components()[i]);
+            *moved = <C::State as State>::Scalar::constant(direction[i])
+                .times_plus::<false>(scale, u.components()[i]);
         }
         system.eval(t, &moved, &mut slope)?;
         for (i, entry) in direction.iter_mut().enumerate() {

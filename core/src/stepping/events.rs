@@ -50,12 +50,20 @@ impl<S: State> Watch<S> {
     }
 
     /// Fires the events in `step`, and cuts it short at the first that restarts or stops the solve.
-    pub fn inspect<'a, C: Scheme<'a, State = S>>(&mut self, scheme: &mut C, step: &mut Step) -> Result<Verdict, Error> {
+    pub fn inspect<'a, C: Scheme<'a, State = S>>(
+        &mut self,
+        scheme: &mut C,
+        step: &mut Step,
+    ) -> Result<Verdict, Error>
+    where
+        S: 'a,
+    {
         self.search(scheme, *step)?;
         let mut first = 0;
         while first < self.due.len() {
             let t = self.due[first].1.t;
-            let together = |(_, root): &&(usize, Root)| (root.t - t).abs() <= rounding(t, t, TimeOf::<S>::EPSILON);
+            let together =
+                |(_, root): &&(usize, Root)| (root.t - t).abs() <= rounding(t, t, TimeOf::<S>::EPSILON);
             let group = first..first + self.due[first..].iter().take_while(together).count();
             self.due[group.clone()].sort_by_key(|(index, _)| *index);
             scheme.interpolate(step.fraction(t), &mut self.state);
@@ -75,7 +83,10 @@ impl<S: State> Watch<S> {
         Ok(Verdict::Pass)
     }
 
-    fn search<'a, C: Scheme<'a, State = S>>(&mut self, scheme: &mut C, step: Step) -> Result<(), Error> {
+    fn search<'a, C: Scheme<'a, State = S>>(&mut self, scheme: &mut C, step: Step) -> Result<(), Error>
+    where
+        S: 'a,
+    {
         let task = scheme.system().task;
         self.due.clear();
         for (index, tracker) in self.trackers.iter_mut().enumerate() {
@@ -83,28 +94,39 @@ impl<S: State> Watch<S> {
                 scheme.interpolate(step.fraction(t), &mut self.state);
                 task.events.condition(index, Scalar::constant(t), &self.state).value()
             };
-            tracker.search(step.end, &mut condition, &mut self.found).map_err(|error| error.within(&format!("event {index}")))?;
+            tracker
+                .search(step.end, &mut condition, &mut self.found)
+                .map_err(|error| error.within(&format!("event {index}")))?;
             // Bounces that came ever faster have become too small to see, and the solution would fall through.
             if tracker.departure * self.rhythms[index].forbidden > 0.0 {
                 return Err(cascade(index));
             }
             let unwanted = |root: &Root| if root.rising { Crossing::Down } else { Crossing::Up };
-            for mut root in self.found.drain(..).filter(|root| task.events.crossing(index) != unwanted(root)) {
+            for mut root in self.found.drain(..).filter(|root| task.events.crossing(index) != unwanted(root))
+            {
                 let near = |t: &f64| (root.t - t).abs() <= 0.5 * rounding(*t, *t, TimeOf::<S>::EPSILON);
-                root.t = [step.end, step.t].into_iter().find(near).unwrap_or(representable::<TimeOf<S>>(root.t));
+                root.t =
+                    [step.end, step.t].into_iter().find(near).unwrap_or(representable::<TimeOf<S>>(root.t));
                 self.due.push((index, root));
             }
         }
         self.due.sort_by(|a, b| (a.1.t * step.h.signum()).total_cmp(&(b.1.t * step.h.signum())));
         if self.log.len() + self.due.len() > task.options.step_limit() {
-            let message = "there are more events than max_steps allows; a condition may be mere rounding noise";
+            let message =
+                "there are more events than max_steps allows; a condition may be mere rounding noise";
             return Err(Error::new(ErrorKind::EventCascade, message));
         }
         Ok(())
     }
 
     /// Runs the actions of simultaneous events on `self.state`.
-    fn fire<F: Field<S>>(&mut self, system: &mut System<F, S>, t: f64, h: f64, group: std::ops::Range<usize>) -> Result<Verdict, Error> {
+    fn fire<F: Field<S>>(
+        &mut self,
+        system: &mut System<F, S>,
+        t: f64,
+        h: f64,
+        group: std::ops::Range<usize>,
+    ) -> Result<Verdict, Error> {
         // The time of an event depends on whatever the state's derivatives are taken by.
         let mut delay = S::Scalar::constant(0.0);
         if S::Scalar::HAS_DERIVATIVES {
@@ -137,9 +159,17 @@ impl<S: State> Watch<S> {
     }
 
     /// Sets the trackers to the state after the events of `group`.
-    fn resume<F>(&mut self, task: Task<F, S>, t: f64, group: std::ops::Range<usize>, verdict: Verdict) -> Result<(), Error> {
+    fn resume<F>(
+        &mut self,
+        task: Task<F, S>,
+        t: f64,
+        group: std::ops::Range<usize>,
+        verdict: Verdict,
+    ) -> Result<(), Error> {
         for (index, (tracker, rhythm)) in self.trackers.iter_mut().zip(&mut self.rhythms).enumerate() {
-            let own = |roots: &[(usize, Root)]| roots.iter().find(|(owner, _)| *owner == index).map(|(_, root)| *root);
+            let own = |roots: &[(usize, Root)]| {
+                roots.iter().find(|(owner, _)| *owner == index).map(|(_, root)| *root)
+            };
             let fired = own(&self.due[group.clone()]);
             rhythm.forbidden = 0.0;
             if let (Some(root), Verdict::Restart) = (fired, verdict) {
@@ -180,7 +210,13 @@ fn shift<S: State>(u: &mut S, slope: &S, delay: S::Scalar) {
 
 /// The time until a solution through `(t, u)` crosses an event's condition, to first order. `h` is a time
 /// over which it changes little.
-pub fn crossing_delay<F: Field<S>, S: State>(system: &System<F, S>, index: usize, (t, h): (f64, f64), u: &S, slope: &S) -> S::Scalar {
+pub fn crossing_delay<F: Field<S>, S: State>(
+    system: &System<F, S>,
+    index: usize,
+    (t, h): (f64, f64),
+    u: &S,
+    slope: &S,
+) -> S::Scalar {
     let (events, epsilon) = (system.task.events, TimeOf::<S>::EPSILON);
     let mut moved = u.clone();
     let offset = (epsilon.cbrt() * h.abs()).max(rounding(t, t, epsilon));

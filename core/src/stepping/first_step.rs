@@ -22,12 +22,15 @@ pub fn first_step<F: Field<S>, S: State>(
     let length = (reach - t).abs();
     let least = 32.0 * rounding(t, t, TimeOf::<S>::EPSILON);
     let atol = system.tolerance.atol;
-    let (size, speed) = (largest(u.components().iter().copied()), largest(slope.components().iter().copied()));
+    let (size, speed) =
+        (largest(u.components().iter().copied()), largest(slope.components().iter().copied()));
     let mut rate = if size > atol { speed / size } else { 0.0 };
 
     let probe = (1e-3 / rate.max(1.0 / length)).max(least).min(length);
     let signed = probe.copysign(reach - t);
-    for ((moved, &u), &slope) in scratch.0.components_mut().iter_mut().zip(u.components()).zip(slope.components()) {
+    for ((moved, &u), &slope) in
+        scratch.0.components_mut().iter_mut().zip(u.components()).zip(slope.components())
+    {
         *moved = slope.times_plus::<false>(signed, u);
     }
     system.eval(t + signed, scratch.0, scratch.1)?;

@@ -29,17 +29,26 @@ pub fn locate<T: Time>(times: &[T], end: T, t: T, dense: bool) -> Result<Place, 
     let direction = if end < first { -1.0 } else { 1.0 };
     let after = times.partition_point(|saved| (saved.value() - t) * direction <= 0.0);
     if dense && after > 0 && after < times.len() {
-        return Ok(if times[after - 1].value() == t { Place::Saved(after - 1) } else { Place::After(after - 1) });
+        return Ok(if times[after - 1].value() == t {
+            Place::Saved(after - 1)
+        } else {
+            Place::After(after - 1)
+        });
     }
     let near = |saved: f64| (saved - t).abs() <= rounding(first, end, T::EPSILON);
-    let neighbours = (after.saturating_sub(1)..times.len().min(after + 1)).filter(|&i| near(times[i].value()));
+    let neighbours =
+        (after.saturating_sub(1)..times.len().min(after + 1)).filter(|&i| near(times[i].value()));
     match neighbours.min_by(|&i, &j| (times[i].value() - t).abs().total_cmp(&(times[j].value() - t).abs())) {
         Some(index) => Ok(Place::Saved(index)),
         None if near(end) => Ok(Place::End),
-        None if dense => Err(Error::invalid(format!("t = {t:?} is outside the solution, which spans {:?}", (first, end)))),
+        None if dense => {
+            Err(Error::invalid(format!("t = {t:?} is outside the solution, which spans {:?}", (first, end))))
+        }
         None => Err(Error::new(
             ErrorKind::NotSaved,
-            format!("t = {t:?} was not saved; add it to `Save::At`, or use `Save::Steps` for output at any time"),
+            format!(
+                "t = {t:?} was not saved; add it to `Save::At`, or use `Save::Steps` for output at any time"
+            ),
         )),
     }
 }

@@ -50,14 +50,25 @@ impl Tracker {
         self.band = fired.map_or(0.0, |root| root.band);
         self.departure = 0.0;
         self.side = match (fired, pending) {
-            (None, Some(root)) if start.1 == 0.0 => if root.rising { -1.0 } else { 1.0 },
+            (None, Some(root)) if start.1 == 0.0 => {
+                if root.rising {
+                    -1.0
+                } else {
+                    1.0
+                }
+            }
             _ if start.1.abs() <= self.band => 0.0,
             _ => sign(start.1),
         };
     }
 
     /// Appends the roots up to `end`.
-    pub fn search(&mut self, end: f64, condition: &mut dyn FnMut(f64) -> f64, roots: &mut Vec<Root>) -> Result<(), Error> {
+    pub fn search(
+        &mut self,
+        end: f64,
+        condition: &mut dyn FnMut(f64) -> f64,
+        roots: &mut Vec<Root>,
+    ) -> Result<(), Error> {
         let width = (end - self.last.0).abs();
         self.resolution = self.resolution.min(0.2 * width);
         let end = (end, condition(end));
@@ -66,21 +77,30 @@ impl Tracker {
 
     /// Splits the interval from `self.last` to `b` until the condition is nearly straight on each piece,
     /// or far from zero.
-    fn refine(&mut self, b: Sample, finest: f64, condition: &mut dyn FnMut(f64) -> f64, roots: &mut Vec<Root>) -> Result<(), Error> {
+    fn refine(
+        &mut self,
+        b: Sample,
+        finest: f64,
+        condition: &mut dyn FnMut(f64) -> f64,
+        roots: &mut Vec<Root>,
+    ) -> Result<(), Error> {
         let a = self.last;
         let (t, width) = (a.0 + SPLIT * (b.0 - a.0), (b.0 - a.0).abs());
         let middle = (t, condition(t));
         if !(a.1 + middle.1 + b.1).is_finite() {
             return Err(Error::new(ErrorKind::NotFinite, "an event's condition is not finite"));
         }
-        let (bend, size) = ((middle.1 - a.1 - SPLIT * (b.1 - a.1)).abs(), a.1.abs().max(b.1.abs()).max(middle.1.abs()));
+        let (bend, size) =
+            ((middle.1 - a.1 - SPLIT * (b.1 - a.1)).abs(), a.1.abs().max(b.1.abs()).max(middle.1.abs()));
         self.largest = self.largest.max(size);
         let clear = if a.1 * b.1 > 0.0 { a.1.abs().min(b.1.abs()) } else { 0.0 };
         let straight = bend <= (0.1 * (b.1 - a.1).abs()).max(0.25 * clear) && width <= 3.0 * self.resolution;
         // Just after a root, the next may be arbitrarily close. Elsewhere, noise must not be chased.
         let floor = if self.side == 0.0 { finest * self.epsilon * self.epsilon } else { finest };
         let exhausted = width <= floor.max(rounding(a.0, b.0, self.epsilon))
-            || (self.side != 0.0 && size <= 100.0 * self.epsilon * self.largest && width <= 3.0 * self.resolution);
+            || (self.side != 0.0
+                && size <= 100.0 * self.epsilon * self.largest
+                && width <= 3.0 * self.resolution);
         if straight || exhausted {
             self.resolution = width.max(finest);
             self.visit(middle, condition, roots);

@@ -1,6 +1,6 @@
 //! The times that steps must end on: stops, the end of the span and fixed grids.
 
-use crate::number::{Scalar, Time};
+use crate::number::Time;
 use crate::problem::{Options, Steps, rounding};
 use std::marker::PhantomData;
 
@@ -37,8 +37,16 @@ impl<'a, T: Time> Schedule<'a, T> {
     pub fn new(options: &'a Options) -> Self {
         let ((start, end), direction) = (options.span, options.direction());
         let window = (start.min(end), start.max(end));
-        let mut schedule =
-            Self { options, direction, stops: Vec::new(), reach: end, window, cursor: 0, last_step: 0.0, time: PhantomData };
+        let mut schedule = Self {
+            options,
+            direction,
+            stops: Vec::new(),
+            reach: end,
+            window,
+            cursor: 0,
+            last_step: 0.0,
+            time: PhantomData,
+        };
         if !options.stops.is_empty() {
             schedule.read_stops();
         }
@@ -52,9 +60,13 @@ impl<'a, T: Time> Schedule<'a, T> {
     fn read_stops(&mut self) {
         let ((start, end), direction) = (self.options.span, self.direction);
         let inside = |&t: &f64| {
-            t.is_finite() && ((self.window.0..=self.window.1).contains(&t) || Self::near(t, start) || Self::near(t, end))
+            t.is_finite()
+                && ((self.window.0..=self.window.1).contains(&t)
+                    || Self::near(t, start)
+                    || Self::near(t, end))
         };
-        let mut times: Vec<f64> = self.options.stops.iter().map(|&t| representable::<T>(t)).filter(inside).collect();
+        let mut times: Vec<f64> =
+            self.options.stops.iter().map(|&t| representable::<T>(t)).filter(inside).collect();
         times.sort_by(|a, b| (b * direction).total_cmp(&(a * direction)));
         for t in times {
             match self.stops.last_mut() {
@@ -71,7 +83,9 @@ impl<'a, T: Time> Schedule<'a, T> {
         let (end, direction) = (self.options.span.1, self.direction);
         let margin = |stop: f64| direction * (0.5 * rounding(stop, stop, T::EPSILON)).max(T::TINY);
         let mut from = t;
-        while let Some(stop) = self.stops.pop_if(|stop| (stop.first - t) * direction <= 0.0 || Self::near(stop.first, t)) {
+        while let Some(stop) =
+            self.stops.pop_if(|stop| (stop.first - t) * direction <= 0.0 || Self::near(stop.first, t))
+        {
             from = direction * (from * direction).max((stop.last + margin(stop.last)) * direction);
         }
         let (reach, to) = match self.stops.last() {
@@ -108,7 +122,10 @@ impl<'a, T: Time> Schedule<'a, T> {
     fn next_given(&mut self, times: &[f64], t: f64, sliver: f64) -> (f64, f64) {
         // The user chose these points, so they are given ten times the room.
         let slack = |t: f64, beside: f64| rounding(t, t, T::EPSILON).max(0.1 * sliver * beside.abs());
-        while times.get(self.cursor).is_some_and(|next| (next - t) * self.direction <= slack(t, self.last_step)) {
+        while times
+            .get(self.cursor)
+            .is_some_and(|next| (next - t) * self.direction <= slack(t, self.last_step))
+        {
             self.cursor += 1;
         }
         let next = times.get(self.cursor).copied().unwrap_or(self.reach);

@@ -37,7 +37,14 @@ pub trait Scheme<'a> {
     fn set_state(&mut self, u: &Self::State);
 
     /// Starts afresh from `u`, to take a first step `h`. The field is smooth up to the time `reach`.
-    fn restart(&mut self, t: f64, h: f64, reach: f64, u: &Self::State, slope: &Self::State) -> Result<(), Error>;
+    fn restart(
+        &mut self,
+        t: f64,
+        h: f64,
+        reach: f64,
+        u: &Self::State,
+        slope: &Self::State,
+    ) -> Result<(), Error>;
 
     /// Attempts a step, and returns the mean square of its error over the tolerance. On a fixed grid it
     /// returns 0, or NaN if the result is not finite.

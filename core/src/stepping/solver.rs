@@ -5,7 +5,9 @@ use crate::number::Scalar;
 use crate::problem::{Error, Events, Failure, Field, Problem, State, Task, TimeOf};
 
 /// What [`Problem::solve`] takes: any declared method, or a filter.
-#[diagnostic::on_unimplemented(note = "solvers are methods such as `Tsit5`, and filters such as `Ek1::<5>::new()`")]
+#[diagnostic::on_unimplemented(
+    note = "solvers are methods such as `Tsit5`, and filters such as `Ek1::<5>::new()`"
+)]
 pub trait Solver<S: State> {
     /// What a solve returns.
     type Output;

@@ -109,7 +109,11 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
         let sooner = |a: f64, b: f64| if (a - b) * direction < 0.0 { a } else { b };
         let mut limit = self.schedule.reach;
         if self.options.land_on_saves {
-            limit = self.saves.iter().find(|&save| (save - self.t) * direction > 0.0).map_or(limit, |&save| sooner(save, limit));
+            limit = self
+                .saves
+                .iter()
+                .find(|&save| (save - self.t) * direction > 0.0)
+                .map_or(limit, |&save| sooner(save, limit));
         }
         let attention = match self.saves.first() {
             _ if one_step || always_interpolate || self.scheme.records_every_step() => self.t,
@@ -136,7 +140,8 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
     /// Steps until one reaches `attention`, and returns the end of that step without committing it.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn run<const FMA: bool>(&mut self, limit: f64, attention: f64) -> Result<f64, Error> {
-        let (tuning, direction, max_step) = (self.scheme.tuning(), self.schedule.direction, self.options.max_step);
+        let (tuning, direction, max_step) =
+            (self.scheme.tuning(), self.schedule.direction, self.options.max_step);
         let adaptive = self.scheme.system().adaptive;
         loop {
             let t = self.t;
@@ -201,7 +206,11 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
 
     #[cold]
     fn cannot_go_on(&mut self, h: f64) -> Error {
-        if h == 0.0 { diagnosis::step_too_small(self.size, 0.0) } else { diagnosis::step_limit(&mut self.scheme, self.t, h) }
+        if h == 0.0 {
+            diagnosis::step_too_small(self.size, 0.0)
+        } else {
+            diagnosis::step_limit(&mut self.scheme, self.t, h)
+        }
     }
 
     /// Forgets everything but the state.
@@ -217,7 +226,13 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
             diagnosis::check_attainable(&system.tolerance, &u)?;
             self.size = match self.options.first_step {
                 Some(size) if t == self.options.span.0 => size,
-                _ => first_step(system, &tuning, (t, reach), (&u, &slope), (&mut u.clone(), &mut slope.clone()))?,
+                _ => first_step(
+                    system,
+                    &tuning,
+                    (t, reach),
+                    (&u, &slope),
+                    (&mut u.clone(), &mut slope.clone()),
+                )?,
             };
             self.size = self.size.min(self.options.max_step);
             self.size.min((reach - t).abs()) * self.schedule.direction

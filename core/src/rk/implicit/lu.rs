@@ -4,11 +4,15 @@
 //! can solve for dual numbers. A matrix is stored by columns, with its imaginary part after its real part.
 //! The diagonal of the factors holds the pivots' reciprocals.
 
-use crate::number::{Linear, Real};
+use crate::number::Real;
 
 /// `x -= factor * column`.
 #[inline(always)]
-fn eliminate<const FMA: bool, const COMPLEX: bool, T: Real>(x: (&mut [T], &mut [T]), factor: (T, T), column: (&[f64], &[f64])) {
+fn eliminate<const FMA: bool, const COMPLEX: bool, T: Real>(
+    x: (&mut [T], &mut [T]),
+    factor: (T, T),
+    column: (&[f64], &[f64]),
+) {
     let n = x.0.len();
     let (factor, re) = ((-factor.0, -factor.1), &column.0[..n]);
     if COMPLEX {
@@ -73,7 +77,11 @@ pub fn factor<const FMA: bool, const COMPLEX: bool>(matrix: &mut [f64], pivots: 
             let factor = (x.0[k], if COMPLEX { x.1[k] } else { 0.0 });
             // Large Jacobians are mostly zeros.
             if d <= 4 || factor != (0.0, 0.0) {
-                eliminate::<FMA, COMPLEX, f64>((&mut x.0[k + 1..], &mut x.1[below..]), factor, (&re_column[k + 1..], &im_column[below..]));
+                eliminate::<FMA, COMPLEX, f64>(
+                    (&mut x.0[k + 1..], &mut x.1[below..]),
+                    factor,
+                    (&re_column[k + 1..], &im_column[below..]),
+                );
             }
         }
     }
@@ -81,7 +89,12 @@ pub fn factor<const FMA: bool, const COMPLEX: bool>(matrix: &mut [f64], pivots: 
 
 /// Solves in place. `x` has its imaginary part after its real part.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn solve<const FMA: bool, const COMPLEX: bool, T: Real>(factors: &[f64], pivots: &[usize], x: &mut [T], d: usize) {
+pub fn solve<const FMA: bool, const COMPLEX: bool, T: Real>(
+    factors: &[f64],
+    pivots: &[usize],
+    x: &mut [T],
+    d: usize,
+) {
     let ((re, im), (x, y)) = (factors.split_at(d * d), x.split_at_mut(d));
     let part = |range: std::ops::Range<usize>| if COMPLEX { range } else { 0..0 };
     let (im, y, pivots) = (&im[part(0..d * d)], &mut y[part(0..d)], &pivots[..d]);
@@ -93,7 +106,11 @@ pub fn solve<const FMA: bool, const COMPLEX: bool, T: Real>(factors: &[f64], piv
             }
         }
         let (factor, below) = ((x[k], if COMPLEX { y[k] } else { x[k] }), k * d + k + 1..(k + 1) * d);
-        eliminate::<FMA, COMPLEX, T>((&mut x[k + 1..], &mut y[part(k + 1..d)]), factor, (&re[below.clone()], &im[part(below)]));
+        eliminate::<FMA, COMPLEX, T>(
+            (&mut x[k + 1..], &mut y[part(k + 1..d)]),
+            factor,
+            (&re[below.clone()], &im[part(below)]),
+        );
     }
     for k in (0..d).rev() {
         if COMPLEX {
@@ -102,7 +119,11 @@ pub fn solve<const FMA: bool, const COMPLEX: bool, T: Real>(factors: &[f64], piv
             x[k] = x[k].times(re[k * d + k]);
         }
         let (factor, above) = ((x[k], if COMPLEX { y[k] } else { x[k] }), k * d..k * d + k);
-        eliminate::<FMA, COMPLEX, T>((&mut x[..k], &mut y[part(0..k)]), factor, (&re[above.clone()], &im[part(above)]));
+        eliminate::<FMA, COMPLEX, T>(
+            (&mut x[..k], &mut y[part(0..k)]),
+            factor,
+            (&re[above.clone()], &im[part(above)]),
+        );
     }
 }
 
@@ -118,18 +139,23 @@ mod tests {
             let entry = |i: usize| ((i * i + 3 * d) as f64).sin();
             let mut matrix: Vec<f64> = (0..2 * d * d).map(entry).collect();
             let right: Vec<f64> = (0..2 * d).map(|i| entry(i + 7)).collect();
-            let complex = DMatrix::from_fn(d, d, |i, j| Complex::new(matrix[j * d + i], matrix[d * d + j * d + i]));
+            let complex =
+                DMatrix::from_fn(d, d, |i, j| Complex::new(matrix[j * d + i], matrix[d * d + j * d + i]));
             let (mut pivots, mut real, mut x) = (vec![0; d], matrix.clone(), right.clone());
 
             factor::<true, false>(&mut real, &mut pivots, d);
             solve::<true, false, f64>(&real, &pivots, &mut x, d);
-            let expected = complex.map(|z| z.re).lu().solve(&DVector::from_column_slice(&right[..d])).unwrap();
+            let expected =
+                complex.map(|z| z.re).lu().solve(&DVector::from_column_slice(&right[..d])).unwrap();
             assert!((0..d).all(|i| (x[i] - expected[i]).abs() < 1e-10));
 
             let mut x = right.clone();
             factor::<false, true>(&mut matrix, &mut pivots, d);
             solve::<false, true, f64>(&matrix, &pivots, &mut x, d);
-            let expected = complex.lu().solve(&DVector::from_fn(d, |i, _| Complex::new(right[i], right[d + i]))).unwrap();
+            let expected = complex
+                .lu()
+                .solve(&DVector::from_fn(d, |i, _| Complex::new(right[i], right[d + i])))
+                .unwrap();
             assert!((0..d).all(|i| (Complex::new(x[i], x[d + i]) - expected[i]).norm() < 1e-10));
         }
     }

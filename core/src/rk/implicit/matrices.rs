@@ -32,7 +32,11 @@ const fn opens_slot<M: Method>(stage: usize) -> bool {
 }
 
 pub fn slots<M: Method>() -> usize {
-    if M::TABLEAU.transform.is_some() { M::STAGES } else { (0..M::STAGES).filter(|&i| opens_slot::<M>(i)).count() }
+    if M::TABLEAU.transform.is_some() {
+        M::STAGES
+    } else {
+        (0..M::STAGES).filter(|&i| opens_slot::<M>(i)).count()
+    }
 }
 
 /// The slot and eigenvalue that stand for the whole method where errors are damped.
@@ -66,7 +70,13 @@ impl Matrices {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn factor<const FMA: bool, M: Method, T: Real>(&mut self, jacobian: &[T], mass: Option<&DMatrix<f64>>, h: f64, d: usize) {
+    pub fn factor<const FMA: bool, M: Method, T: Real>(
+        &mut self,
+        jacobian: &[T],
+        mass: Option<&DMatrix<f64>>,
+        h: f64,
+        d: usize,
+    ) {
         self.h = h;
         let jacobian = &jacobian[..d * d];
         if let Some(transform) = &M::TABLEAU.transform {
@@ -74,11 +84,23 @@ impl Matrices {
                 self.factor_slot::<FMA, false, T>(slot, (h * lambda, 0.0), jacobian, mass, d);
             }
             for (pair, &(x, y)) in transform.complex.iter().enumerate() {
-                self.factor_slot::<FMA, true, T>(transform.real.len() + 2 * pair, (h * x, h * y), jacobian, mass, d);
+                self.factor_slot::<FMA, true, T>(
+                    transform.real.len() + 2 * pair,
+                    (h * x, h * y),
+                    jacobian,
+                    mass,
+                    d,
+                );
             }
         } else {
             for (slot, stage) in (0..M::STAGES).filter(|&stage| opens_slot::<M>(stage)).enumerate() {
-                self.factor_slot::<FMA, false, T>(slot, (h * M::TABLEAU.a[stage][stage], 0.0), jacobian, mass, d);
+                self.factor_slot::<FMA, false, T>(
+                    slot,
+                    (h * M::TABLEAU.a[stage][stage], 0.0),
+                    jacobian,
+                    mass,
+                    d,
+                );
             }
         }
     }

@@ -40,7 +40,9 @@ pub struct Newton<S: State> {
 #[cold]
 pub fn no_mass_matrix<M: Method>() -> Error {
     let name = M::TABLEAU.name;
-    Error::unsupported(format!("{name} cannot take a mass matrix; use a stiffly accurate implicit method such as Radau5"))
+    Error::unsupported(format!(
+        "{name} cannot take a mass matrix; use a stiffly accurate implicit method such as Radau5"
+    ))
 }
 
 /// `out = mass x`, with no mass matrix standing for the identity.
@@ -50,7 +52,10 @@ fn times_mass<T: Real>(mass: Option<&DMatrix<f64>>, x: &[T], out: &mut [T]) {
         None => out.copy_from_slice(x),
         Some(mass) => {
             for (i, out) in out.iter_mut().enumerate() {
-                *out = x.iter().enumerate().fold(T::constant(0.0), |sum, (j, x)| x.times_plus::<false>(mass[(i, j)], sum));
+                *out = x
+                    .iter()
+                    .enumerate()
+                    .fold(T::constant(0.0), |sum, (j, x)| x.times_plus::<false>(mass[(i, j)], sum));
             }
         }
     }
@@ -97,7 +102,8 @@ impl<S: State> Newton<S> {
             }
         }
         // The true local error lies below its estimate by this power of the tolerance, and so must Newton's.
-        let spare_order = (M::ORDER + 1).saturating_sub(estimate_order::<M>()) as f64 / estimate_order::<M>() as f64;
+        let spare_order =
+            (M::ORDER + 1).saturating_sub(estimate_order::<M>()) as f64 / estimate_order::<M>() as f64;
         Ok(Box::new(Self {
             differentiator: Differentiator::new(start),
             jacobian: DMatrix::from_element(d, d, zero),
@@ -149,14 +155,21 @@ impl<S: State> Newton<S> {
                 return Ok(false);
             }
             if !self.predictor.forget() && self.jacobian_time == t {
-                let message = format!("Newton's iteration does not converge on a fixed step of {h:?}; try a smaller step or adaptive steps");
+                let message = format!(
+                    "Newton's iteration does not converge on a fixed step of {h:?}; try a smaller step or adaptive steps"
+                );
                 return Err(Error::new(ErrorKind::NotConverged, message));
             }
         }
     }
 
     #[inline(never)]
-    fn differentiate<F: Field<S>>(&mut self, system: &mut System<F, S>, (t, h): (f64, f64), u: &S) -> Result<(), Error> {
+    fn differentiate<F: Field<S>>(
+        &mut self,
+        system: &mut System<F, S>,
+        (t, h): (f64, f64),
+        u: &S,
+    ) -> Result<(), Error> {
         (self.jacobian_time, self.matrices.h) = (t, f64::NAN);
         self.differentiator.jacobian(system, t, h, u, &mut self.jacobian)
     }
@@ -191,7 +204,11 @@ impl<S: State> Newton<S> {
                     k[stage].components_mut().fill(Scalar::constant(0.0));
                     let (earlier, slope) = k.split_at_mut(stage);
                     for (weight, earlier) in row.iter().zip(earlier) {
-                        add_scaled::<FMA, _>(slope[0].components_mut(), -weight / row[stage], earlier.components());
+                        add_scaled::<FMA, _>(
+                            slope[0].components_mut(),
+                            -weight / row[stage],
+                            earlier.components(),
+                        );
                     }
                 }
                 if !self.iterate::<FMA, M, F>(system, (t, h), u, k, argument, stage..stage + 1)? {
@@ -221,15 +238,22 @@ impl<S: State> Newton<S> {
             // Times round, so a step that is held still varies a little.
             if !((h - self.matrices.h).abs() <= 1e-6 * h.abs()) {
                 system.stats.factorisations += 1;
-                self.matrices.factor::<FMA, M, _>(self.jacobian.as_slice(), system.task.options.mass.as_ref(), h, d);
+                self.matrices.factor::<FMA, M, _>(
+                    self.jacobian.as_slice(),
+                    system.task.options.mass.as_ref(),
+                    h,
+                    d,
+                );
             }
             let size = self.correction::<FMA, M, F>(system, (t, h), u, k, argument, stages.clone())?;
             if iteration == 0 || !adaptive {
                 let at = argument.components();
-                rounding = TimeOf::<S>::EPSILON * system.tolerance.mean_square::<FMA, _>(at, u.components(), at).sqrt();
+                rounding = TimeOf::<S>::EPSILON
+                    * system.tolerance.mean_square::<FMA, _>(at, u.components(), at).sqrt();
             }
             let contraction = size / previous;
-            let noise = size <= if contraction > 0.3 { (1e3 * rounding).min(1e-2).max(10.0 * rounding) } else { rounding };
+            let noise = size
+                <= if contraction > 0.3 { (1e3 * rounding).min(1e-2).max(10.0 * rounding) } else { rounding };
             if !size.is_finite() {
                 return Ok(false);
             } else if !noise && !contraction.is_nan() {
@@ -245,7 +269,8 @@ impl<S: State> Newton<S> {
                     (self.jacobian_time, previous, leftover) = (t, f64::NAN, 1.0);
                     continue;
                 }
-                let hopeless = (iteration + 1..most).fold(leftover * size, |left, _| left * contraction) > self.goal.max(rounding);
+                let hopeless = (iteration + 1..most).fold(leftover * size, |left, _| left * contraction)
+                    > self.goal.max(rounding);
                 if adaptive && (contraction >= 0.99 || hopeless) {
                     return Ok(false);
                 }
@@ -274,7 +299,8 @@ impl<S: State> Newton<S> {
         stages: Range<usize>,
     ) -> Result<f64, Error> {
         let (d, mass) = (dimension(u), system.task.options.mass.as_ref());
-        let (residual, transformed) = (&mut self.residual[..M::STAGES * d], &mut self.transformed[..M::STAGES * d]);
+        let (residual, transformed) =
+            (&mut self.residual[..M::STAGES * d], &mut self.transformed[..M::STAGES * d]);
         for stage in stages.clone() {
             stage_argument::<FMA, S>(&M::TABLEAU.a[stage][..stages.end], h, u, k, argument);
             system.eval_at(system.stage_time(t, M::TABLEAU.c[stage], h), argument, &mut self.slope)?;
@@ -295,11 +321,19 @@ impl<S: State> Newton<S> {
             }
             mix::<FMA, _>(transform.t, transformed, residual, d);
         } else {
-            self.matrices.solve::<FMA, false, _>(slot_of::<M>(stages.start), &mut residual[stages.start * d..], d);
+            self.matrices.solve::<FMA, false, _>(
+                slot_of::<M>(stages.start),
+                &mut residual[stages.start * d..],
+                d,
+            );
         }
         let mut sum = 0.0;
         for stage in stages.clone() {
-            sum += system.tolerance.mean_square::<FMA, _>(&residual[stage * d..][..d], u.components(), argument.components());
+            sum += system.tolerance.mean_square::<FMA, _>(
+                &residual[stage * d..][..d],
+                u.components(),
+                argument.components(),
+            );
         }
         let (x, y) = const { representative::<M>().1 };
         Ok(h.abs() * (sum * ((x * x + y * y) / stages.len() as f64)).sqrt())
@@ -307,14 +341,24 @@ impl<S: State> Newton<S> {
 
     /// Multiplies `x` by `(M - h lambda J)^-1 M`, which keeps its slow components and shrinks its stiff ones.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn damp<const FMA: bool, M: Method, F: Field<S>>(&mut self, system: &System<F, S>, x: &mut [S::Scalar]) {
+    pub fn damp<const FMA: bool, M: Method, F: Field<S>>(
+        &mut self,
+        system: &System<F, S>,
+        x: &mut [S::Scalar],
+    ) {
         times_mass(system.task.options.mass.as_ref(), x, &mut self.transformed[..x.len()]);
         self.solve_representative::<FMA, M>(x);
     }
 
     /// Turns `rate`, the derivative by theta of a path on which the field is `field`, into the path's
     /// error: `lambda (M - h lambda J)^-1 (M rate - h field)`.
-    pub fn defect_to_error<M: Method, F: Field<S>>(&mut self, system: &System<F, S>, rate: &mut [S::Scalar], h: f64, field: &[S::Scalar]) {
+    pub fn defect_to_error<M: Method, F: Field<S>>(
+        &mut self,
+        system: &System<F, S>,
+        rate: &mut [S::Scalar],
+        h: f64,
+        field: &[S::Scalar],
+    ) {
         let defect = &mut self.transformed[..rate.len()];
         times_mass(system.task.options.mass.as_ref(), rate, defect);
         add_scaled::<false, _>(defect, -h, field);
