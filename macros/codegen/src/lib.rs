@@ -57,7 +57,9 @@ fn items(kutta: &TokenStream, method: &Method) -> TokenStream {
     let unrolled =
         implementation(header, &quote!(#kutta::unrolled::Unrolled), &unrolled::body(kutta, method));
     let markers = markers(kutta, header, |property| (property.holds)(tableau), tableau.order);
-    quote!(#definition #declared #unrolled #markers)
+    // A coefficient may happen to be one of the standard library's constants.
+    let allow = quote!(#[allow(clippy::approx_constant)]);
+    quote!(#definition #allow #declared #allow #unrolled #markers)
 }
 
 fn definition(header: &Header, docs: &[String]) -> TokenStream {
@@ -90,7 +92,11 @@ fn markers(
         quote!(#marker)
     });
     let orders = (1..=order).map(|order| order.literal()).map(|order| quote!(OrderAtLeast<#order>));
-    let implement = |marker| implementation(header, &quote!(#kutta::property::#marker), &quote!());
+    // Without the attribute, the error for an unmet bound quotes the declarations that meet it.
+    let implement = |marker| {
+        let implementation = implementation(header, &quote!(#kutta::property::#marker), &quote!());
+        quote!(#[diagnostic::do_not_recommend] #implementation)
+    };
     properties.chain(orders).map(implement).collect()
 }
 

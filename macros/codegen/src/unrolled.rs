@@ -21,8 +21,9 @@ pub fn body(kutta: &TokenStream, method: &Method) -> TokenStream {
         sums(kutta, "dense", &steps.dense),
         fallible(kutta, "adjoint", "AdjointStages", adjoint(tableau)),
     ];
-    // The solver calls these from functions compiled for wider instruction sets, which only inlined code uses.
     let functions = functions.into_iter().flatten();
+    // Solvers call these from functions compiled for wider instruction sets, which only inlined code uses.
+    let inline = quote!(#[cfg_attr(not(debug_assertions), inline(always))]);
     let [dense_stages, dense_rows, order] =
         [steps.dense_stages.len(), steps.dense.len(), steps.interpolant_order].map(|n| n.literal());
     let starts_at_end = steps.dense_starts_at_end.then(|| {
@@ -35,7 +36,7 @@ pub fn body(kutta: &TokenStream, method: &Method) -> TokenStream {
         const DENSE_ROWS: usize = #dense_rows;
         const INTERPOLANT_ORDER: usize = #order;
         #starts_at_end
-        #(#[cfg_attr(not(debug_assertions), inline(always))] #functions)*
+        #(#inline #functions)*
     }
 }
 

@@ -90,21 +90,11 @@ fn weights(declaration: &Declaration, coefficients: &Coefficients) -> Result<()>
             let suspect = typos::in_weights(declaration, coefficients, r, &miss);
             return Err(blame(suspect, place, message, too_few_digits(miss.to_f64(), coefficients)));
         }
-        let same =
-            |other: &Vec<Real>| row.iter().zip(other).all(|(x, y)| (x - y).within(coefficients.tolerance));
-        if let Some(earlier) = coefficients.weights[..r].iter().position(same) {
-            let consequence =
-                if earlier == 0 { "the error estimate would always be zero" } else { "add nothing" };
-            return Err(Diagnostic::new(
-                place,
-                format!(
-                    "{} equal {}, so {}{consequence}",
-                    ROWS[r],
-                    ROWS[earlier],
-                    if earlier == 0 { "" } else { "they " }
-                ),
-            )
-            .help("give a solution of another order, or leave the row out"));
+        if let Some(earlier) = coefficients.twin_of(r).filter(|&twin| twin < r) {
+            let effect =
+                if earlier == 0 { "the error estimate would always be zero" } else { "they add nothing" };
+            return Err(Diagnostic::new(place, format!("{} equal {}, so {effect}", ROWS[r], ROWS[earlier]))
+                .help("give a solution of another order, or leave the row out"));
         }
     }
     Ok(())
@@ -166,16 +156,12 @@ pub fn orders(declaration: &Declaration, coefficients: &Coefficients, orders: &O
     for (r, subject) in FORMULAS.iter().enumerate() {
         check(subject, claims.orders[r], orders.weights.get(r), r)?;
     }
+    let dense = |claim| check("the dense output", claim, orders.dense.as_ref(), orders.weights.len());
+    dense(claims.dense_order)?;
     // Output that is not even of first order is a mistake, whatever is claimed.
-    let inconsistent =
-        declaration.dense.as_ref().filter(|_| orders.dense.as_ref().is_some_and(|d| d.order == 0));
-    let implied = inconsistent.map(|dense| Claim { value: 1, place: dense.keyword.into() });
-    check(
-        "the dense output",
-        claims.dense_order.filter(|claim| claim.value > 0).or(implied).or(claims.dense_order),
-        orders.dense.as_ref(),
-        orders.weights.len(),
-    )
+    let inconsistent = orders.dense.as_ref().is_some_and(|dense| dense.order == 0);
+    let block = declaration.dense.as_ref().filter(|_| inconsistent);
+    dense(block.map(|block| Claim { value: 1, place: block.keyword.into() }))
 }
 
 fn failed_condition(orders: &Orders, found: &Accuracy) -> String {
@@ -191,7 +177,7 @@ fn failed_condition(orders: &Orders, found: &Accuracy) -> String {
             right = "0".into();
         }
     }
-    format!("{left} should be {right}, and is off by {:.3e}", level.residual)
+    format!("{left} should be {right}, and is off by {:.3e}", level.residual.abs())
 }
 
 pub fn requirements(declaration: &Declaration, tableau: &Tableau) -> Result<()> {

@@ -24,6 +24,8 @@ pub struct Coefficients {
     /// The bits that it takes to hold the longest entry.
     pub entry_bits: u64,
     bindings: Vec<Real>,
+    /// The sign that square roots are given.
+    root_sign: i8,
 }
 
 /// Below this many places a decimal is taken to mean what it says.
@@ -49,6 +51,13 @@ impl Coefficients {
 
     pub fn row_sums(&self) -> Vec<Real> {
         self.a.iter().map(|row| row.iter().sum()).collect()
+    }
+
+    /// Another row of weights that equals this one.
+    pub fn twin_of(&self, row: usize) -> Option<usize> {
+        let same =
+            |other: &[Real]| self.weights[row].iter().zip(other).all(|(x, y)| (x - y).within(self.tolerance));
+        (0..self.weights.len()).find(|&other| other != row && same(&self.weights[other]))
     }
 
     /// Whether A is zero from this diagonal upwards: 0 for explicit methods, 1 for diagonally implicit ones.
@@ -83,7 +92,7 @@ impl Coefficients {
                         let message = format!("the square root of a negative number, {value}");
                         return Err(Diagnostic::new(*place, message));
                     }
-                    radicand => radicand.sqrt(),
+                    radicand => radicand.sqrt() * Real::integer(self.root_sign),
                 },
             };
             if !value.is_zero() && value.binary_magnitude().unsigned_abs() > MAGNITUDE {
@@ -118,6 +127,23 @@ impl Coefficients {
 }
 
 pub fn evaluate(declaration: &Declaration) -> Result<Coefficients> {
+    evaluate_with(declaration, 1)
+}
+
+/// If every root is that of one integer: that integer, and the tableau with the root's sign reversed.
+pub fn conjugate(declaration: &Declaration) -> Option<(u32, Coefficients)> {
+    let pairs = step_expressions(declaration).flat_map(|expression| expression.operations.windows(2));
+    let mut radicands = pairs.filter_map(|pair| match pair {
+        [Operation::Number(number), Operation::Root(_)] => Some(number.text.parse::<u32>().ok()),
+        [_, Operation::Root(_)] => Some(None),
+        _ => None,
+    });
+    let radicand = radicands.next()??;
+    radicands.all(|other| other == Some(radicand)).then_some(())?;
+    Some((radicand, evaluate_with(declaration, -1).ok()?))
+}
+
+fn evaluate_with(declaration: &Declaration, root_sign: i8) -> Result<Coefficients> {
     let places = decimal_places(declaration);
     let mut result = Coefficients {
         a: Vec::new(),
@@ -128,6 +154,7 @@ pub fn evaluate(declaration: &Declaration) -> Result<Coefficients> {
         last_place: if places >= ROUNDED_PLACES { 10f64.powi(-places.min(300)) } else { 0.0 },
         entry_bits: longest_entry(declaration) as u64 * 10 / 3,
         bindings: Vec::new(),
+        root_sign,
     };
     for (_, expression) in &declaration.bindings {
         result.bindings.push(result.value(&expression.operations, expression)?);
@@ -160,10 +187,15 @@ fn expressions<'a>(rows: impl IntoIterator<Item = &'a Row>) -> impl Iterator<Ite
     rows.into_iter().flat_map(|row| row.node.iter().chain(&row.entries))
 }
 
-/// The most places of any decimal outside the polynomials of dense output.
-fn decimal_places(declaration: &Declaration) -> i32 {
+/// Every expression but the polynomials of dense output.
+fn step_expressions(declaration: &Declaration) -> impl Iterator<Item = &Expression> {
     let bound = declaration.bindings.iter().map(|(_, expression)| expression);
-    let all = bound.chain(expressions(declaration.stages.iter().chain(&declaration.weights)));
+    bound.chain(expressions(declaration.stages.iter().chain(&declaration.weights)))
+}
+
+/// The most places of any decimal.
+fn decimal_places(declaration: &Declaration) -> i32 {
+    let all = step_expressions(declaration);
     let places = all.flat_map(|expression| &expression.operations).map(|operation| match operation {
         Operation::Number(number) => -number.exponent,
         _ => 0,

@@ -16,6 +16,8 @@ pub const COEFFICIENT: f64 = 1e9;
 pub const NESTING: usize = 32;
 /// Numbers, names and operators in all entries together.
 pub const OPERATIONS: usize = 100_000;
+/// Tokens in one attribute. A line of documentation has three.
+pub const ATTRIBUTE_TOKENS: usize = 256;
 /// Bytes of a file.
 pub const FILE_BYTES: usize = 8 << 20;
 /// The highest order that is verified. A method of higher order is given this one.

@@ -1,6 +1,7 @@
 //! Numbers, polynomials and tableaus as text.
 
 use num_bigint::BigInt;
+use num_integer::Integer;
 use num_traits::{One, Signed};
 
 use crate::algebra::polynomial::Polynomial;
@@ -48,36 +49,67 @@ pub fn number(x: &Real) -> String {
     fraction.filter(|fraction| fraction.len() <= decimal.len()).unwrap_or(decimal)
 }
 
-fn polynomial(p: &Polynomial, variable: char) -> String {
-    let mut text = String::new();
-    for (k, x) in p.coefficients().iter().enumerate().filter(|(_, x)| !x.is_zero()) {
-        if k > 0 {
-            text += if x.is_negative() { " - " } else { " + " };
-        }
-        let power = if k == 1 { variable.to_string() } else { format!("{variable}^{k}") };
-        text += &match fraction(x) {
-            _ if k == 0 => number(x),
-            Some((above, below)) => {
-                let above = if above.is_one() { String::new() } else { format!("{above} ") };
-                let below = if below.is_one() { String::new() } else { format!("/{below}") };
-                format!("{above}{power}{below}")
-            }
-            None => format!("{} {power}", decimal(x.to_f64().abs())),
-        };
-    }
-    text
+/// A term of a polynomial.
+pub struct Term {
+    power: usize,
+    negative: bool,
+    /// The numerator and the denominator of the coefficient's size.
+    size: (String, String),
 }
 
-fn factor(p: &Polynomial, variable: char) -> String {
-    if p.degree() == 0 { polynomial(p, variable) } else { format!("({})", polynomial(p, variable)) }
+/// The non-zero terms. `conjugate` gives, for a power, an integer d and the value that the coefficient has
+/// when `sqrt(d)` changes sign.
+pub fn terms(p: &Polynomial, conjugate: impl Fn(usize) -> Option<(u32, Real)>) -> Vec<Term> {
+    let term = |(power, x): (usize, &Real)| {
+        let size = fraction(x)
+            .map(|(above, below)| (above.to_string(), below.to_string()))
+            .or_else(|| conjugate(power).and_then(|(radicand, conjugate)| surd(x, &conjugate, radicand)))
+            .unwrap_or_else(|| (decimal(x.to_f64().abs()), "1".into()));
+        Term { power, negative: x.is_negative(), size }
+    };
+    p.coefficients().iter().enumerate().filter(|(_, x)| !x.is_zero()).map(term).collect()
 }
 
-pub fn ratio(p: &Polynomial, q: &Polynomial) -> String {
-    if q.degree() == 0 { polynomial(p, 'z') } else { format!("{} / {}", factor(p, 'z'), factor(q, 'z')) }
+/// The size of x as `(m + n sqrt(radicand)) / d`, with short integers.
+fn surd(x: &Real, conjugate: &Real, radicand: u32) -> Option<(String, String)> {
+    let half = Real::from_f64(if x.is_negative() { -0.5 } else { 0.5 });
+    let root = Real::integer(radicand.max(1)).sqrt();
+    let (rational, irrational) = ((x + conjugate) * &half, (x - conjugate) * half / root);
+    let ((m, m_below), (n, n_below)) = (fraction(&rational)?, fraction(&irrational)?);
+    let below = m_below.lcm(&n_below);
+    let (m, n) = (m * &below / m_below, n * &below / n_below);
+    let root = if n.is_one() { format!("sqrt({radicand})") } else { format!("{n} sqrt({radicand})") };
+    let above = match (rational.is_negative(), irrational.is_negative()) {
+        _ if rational.is_zero() => root,
+        (true, _) => format!("({root} - {m})"),
+        (_, true) => format!("({m} - {root})"),
+        _ => format!("({m} + {root})"),
+    };
+    Some((above, below.to_string()))
 }
 
-pub fn learnability_equation(p: &Polynomial, q: &Polynomial) -> String {
-    let q = if q.degree() == 0 { String::new() } else { factor(q, 'w') + " " };
+/// A polynomial whose constant term is 1.
+fn polynomial(terms: &[Term], variable: char) -> String {
+    let text = |Term { power, negative, size: (above, below) }: &Term| {
+        let sign = if *negative { '-' } else { '+' };
+        let above = if above == "1" { String::new() } else { format!("{above} ") };
+        let power = if *power == 1 { String::new() } else { format!("^{power}") };
+        let below = if below == "1" { String::new() } else { format!("/{below}") };
+        format!(" {sign} {above}{variable}{power}{below}")
+    };
+    terms[1..].iter().map(text).fold("1".into(), |sum, term| sum + &term)
+}
+
+fn factor(terms: &[Term], variable: char) -> String {
+    if terms.len() == 1 { "1".into() } else { format!("({})", polynomial(terms, variable)) }
+}
+
+pub fn ratio(p: &[Term], q: &[Term]) -> String {
+    if q.len() == 1 { polynomial(p, 'z') } else { format!("{} / {}", factor(p, 'z'), factor(q, 'z')) }
+}
+
+pub fn learnability_equation(p: &[Term], q: &[Term]) -> String {
+    let q = if q.len() == 1 { String::new() } else { factor(q, 'w') + " " };
     format!("{} = {q}exp(z)", polynomial(p, 'w'))
 }
 

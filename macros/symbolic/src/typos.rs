@@ -11,6 +11,9 @@ use crate::syntax::{Declaration, Expression, Row};
 /// Repairs are compared up to this order, which tells them apart and keeps the search short.
 const DEPTH: usize = 8;
 
+/// The search gives up after this many products: a few seconds, unoptimised.
+const WORK: usize = 50_000_000;
+
 pub struct Suspect {
     pub place: Place,
     pub advice: String,
@@ -53,13 +56,14 @@ struct Search<'a> {
     best: usize,
     /// The repairs that reach it.
     suspects: Vec<Suspect>,
+    work: usize,
 }
 
 impl<'a> Search<'a> {
     fn new(declaration: &'a Declaration, coefficients: &Coefficients, goal: (usize, usize)) -> Self {
         let trial = coefficients.clone();
         let mut search =
-            Self { declaration, trial, forest: Forest::new(), goal, best: 0, suspects: Vec::new() };
+            Self { declaration, trial, forest: Forest::new(), goal, best: 0, suspects: Vec::new(), work: 0 };
         search.best = search.orders().iter().sum();
         search
     }
@@ -67,6 +71,9 @@ impl<'a> Search<'a> {
     fn orders(&mut self) -> Vec<usize> {
         let tolerance = search_tolerance(&self.trial).max(1e-13);
         let levels = search(&self.trial, &mut self.forest, DEPTH);
+        // Converting an entry costs about as much as thirty products.
+        let trees = self.forest.of_order(levels.iter().map(Vec::len).fold(1, usize::max)).end;
+        self.work += (trees + 30) * self.trial.a.len().pow(2) / 2;
         levels
             .iter()
             .map(|levels| levels.iter().take_while(|l| l.residual.abs() <= tolerance).count())
@@ -74,9 +81,16 @@ impl<'a> Search<'a> {
     }
 
     fn attempt(&mut self, line: Line, values: Vec<Real>, place: Place, advice: impl FnOnce() -> String) {
+        if self.work > WORK {
+            return;
+        }
         let original = std::mem::replace(line.values(&mut self.trial), values);
+        let repeats_a_row = matches!(line, Line::Weights(r) if self.trial.twin_of(r).is_some());
         let orders = self.orders();
         *line.values(&mut self.trial) = original;
+        if repeats_a_row {
+            return;
+        }
         let score = orders.iter().sum();
         let ties = score == self.best && !self.suspects.is_empty();
         if orders[self.goal.0] >= self.goal.1.min(DEPTH) && (score > self.best || ties) {
@@ -101,16 +115,25 @@ impl<'a> Search<'a> {
         });
     }
 
+    /// Whether a row can take one more entry without making the method more implicit than it is.
+    fn has_room(&mut self, line: Line) -> bool {
+        let full = line.values(&mut self.trial).len();
+        let width = match line {
+            Line::Stage(i) => (0..2).find(|&k| self.trial.is_zero_from(k)).map_or(full, |k| i + k),
+            _ => full,
+        };
+        line.written(self.declaration).entries.len() < width
+    }
+
     /// Adds what a row lacks to each entry in turn, and tries it as an entry that was left out.
     fn make_up(&mut self, line: Line, miss: &Real) {
         let values = line.values(&mut self.trial).clone();
         let entries = &line.written(self.declaration).entries;
-        for (j, value) in values.iter().enumerate().take(entries.len() + 1) {
+        let has_room = self.has_room(line);
+        for (j, value) in values.iter().enumerate().take(entries.len() + usize::from(has_room)) {
             self.change(line, j, value + miss);
         }
-        for (j, entry) in
-            entries.iter().enumerate().take(values.len()).filter(|_| entries.len() < values.len())
-        {
+        for (j, entry) in entries.iter().enumerate().take(values.len()).filter(|_| has_room) {
             let advice =
                 || format!("an entry seems to be missing before this one: {} would fit", number(miss));
             if !values[j].is_zero() {
@@ -123,7 +146,7 @@ impl<'a> Search<'a> {
     fn rearrange(&mut self, line: Line) {
         let values = line.values(&mut self.trial).clone();
         let entries: &[Expression] = &line.written(self.declaration).entries;
-        let has_room = entries.len() < values.len();
+        let has_room = self.has_room(line);
         for (j, entry) in entries.iter().enumerate().take(values.len()) {
             for minus in entry.minuses.iter().filter(|_| has_room).take(4) {
                 let Ok(left) = self.trial.value(&entry.operations[..minus.operations_before], entry) else {
@@ -152,7 +175,7 @@ impl<'a> Search<'a> {
     }
 
     fn verdict(mut self) -> Option<Suspect> {
-        self.suspects.pop().filter(|_| self.suspects.is_empty())
+        self.suspects.pop().filter(|_| self.suspects.is_empty() && self.work <= WORK)
     }
 }
 
@@ -228,9 +251,13 @@ pub fn for_order(
         search.rearrange(Line::Stage(i));
         // Where a node is written it has vouched for each entry of its row.
         for j in (0..row.entries.len()).filter(|_| row.node.is_none()) {
+            if search.work > WORK {
+                return None;
+            }
             let original = a[i][j];
             let root = secant(original, |x| {
                 a[i][j] = x;
+                search.work += found.order * a.len().pow(2) / 2;
                 let phi: f64 =
                     stage_weights(forest, &a, found.next.tree).iter().zip(&weights).map(|(x, b)| x * b).sum();
                 phi - 1.0 / forest.trees[found.next.tree].density as f64

@@ -8,15 +8,18 @@ mod stability;
 mod transform;
 pub mod trees;
 
+use std::cell::LazyCell;
+
 use proc_macro2::Span;
 
+use crate::algebra::polynomial::Polynomial;
 use crate::algebra::real::{Real, rounded};
-use crate::coefficients::Coefficients;
+use crate::coefficients::{self, Coefficients};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::syntax::Declaration;
 use crate::{ErrorEstimate, Method, Steps, Tableau, Transform, printing};
 use order::{Accuracy, Orders};
-use stability::Stability;
+use stability::{Rational, Stability};
 
 /// How far rounded coefficients may miss an identity that the ideal method meets. Zero for exact ones.
 #[derive(Clone, Copy, Debug)]
@@ -79,6 +82,7 @@ pub fn describe(declaration: &Declaration, coefficients: &Coefficients, orders: 
     let sums = coefficients.row_sums();
     let node_defects =
         coefficients.nodes[..s].iter().zip(&sums).flat_map(|(node, sum)| Some(node.as_ref()? - sum));
+    let [p, q] = closed_forms(declaration, ideal);
     let tableau = Tableau {
         name: declaration.header.name.to_string(),
         summary: declaration.header.summary(),
@@ -115,12 +119,24 @@ pub fn describe(declaration: &Declaration, coefficients: &Coefficients, orders: 
         learnability_constant: learnability_constant.to_f64(),
         defect_series: rounded(&stability.defect),
         printed: printing::tableau(declaration, coefficients),
-        stability_formula: printing::ratio(&ideal.p, &ideal.q),
-        learnability_equation: printing::learnability_equation(&ideal.p, &ideal.q),
+        stability_formula: printing::ratio(&p, &q),
+        learnability_equation: printing::learnability_equation(&p, &q),
         estimate,
         transform,
     };
     Ok(Method { header: declaration.header.clone(), tableau, steps })
+}
+
+/// The terms of P and Q as text.
+fn closed_forms(declaration: &Declaration, r: &Rational) -> [Vec<printing::Term>; 2] {
+    let conjugate = LazyCell::new(|| {
+        coefficients::conjugate(declaration).map(|(radicand, tableau)| (radicand, Rational::of(&tableau)))
+    });
+    let terms = |part: fn(&Rational) -> &Polynomial| {
+        let conjugate_of = |k| conjugate.as_ref().map(|(radicand, r)| (*radicand, part(r).coefficient(k)));
+        printing::terms(part(r), conjugate_of)
+    };
+    [terms(|r| &r.p), terms(|r| &r.q)]
 }
 
 /// The row sums, which are what the order conditions assume. The ends of the step are kept exact so that

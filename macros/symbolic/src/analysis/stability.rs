@@ -17,6 +17,17 @@ pub struct Rational {
     pub q: Polynomial,
 }
 
+impl Rational {
+    pub fn of(coefficients: &Coefficients) -> Self {
+        Self::from_series(coefficients, &series(coefficients))
+    }
+
+    fn from_series(coefficients: &Coefficients, series: &Polynomial) -> Self {
+        let q = reversed_characteristic(&coefficients.step_matrix());
+        lowest_terms(q.times(series).truncated(coefficients.stages()), q)
+    }
+}
+
 #[derive(Debug)]
 pub struct Stability {
     pub written: Rational,
@@ -32,8 +43,7 @@ pub struct Stability {
 impl Stability {
     pub fn of(coefficients: &Coefficients, order: usize, slack: Slack) -> Self {
         let series = series(coefficients);
-        let q = reversed_characteristic(&coefficients.step_matrix());
-        let written = lowest_terms(q.times(&series).truncated(coefficients.stages()), q);
+        let written = Rational::from_series(coefficients, &series);
         let terms = DEFECT_TERMS.0.max(written.p.degree().max(written.q.degree()) + DEFECT_TERMS.1);
         let exponential = exponential(terms, coefficients.precision());
         let ideal = if slack.absolute == 0.0 {

@@ -4,8 +4,8 @@ use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 
 use super::cursor::Cursor;
 use super::number;
-use crate::Property;
 use crate::diagnostic::{Diagnostic, Place, Result};
+use crate::{Property, limits};
 
 /// The type that a declaration introduces.
 #[derive(Clone, Debug)]
@@ -41,6 +41,7 @@ pub fn header(cursor: &mut Cursor) -> Result<(Header, Vec<Group>)> {
     let (mut own, mut attributes) = (Vec::new(), Vec::new());
     while cursor.eat('#') {
         let group = cursor.eat_group(Delimiter::Bracket).ok_or_else(|| cursor.expected("`[` after `#`"))?;
+        check_length(&group)?;
         let inner = contents(&group);
         let is_own = ["order", "require", "nodes", "estimate"].iter().any(|name| inner.at_word(name));
         if is_own { &mut own } else { &mut attributes }.push(group);
@@ -49,7 +50,9 @@ pub fn header(cursor: &mut Cursor) -> Result<(Header, Vec<Group>)> {
     let mut visibility = TokenStream::new();
     if cursor.at_word("pub") {
         visibility.extend(cursor.advance());
-        visibility.extend(cursor.eat_group(Delimiter::Parenthesis).map(TokenTree::Group));
+        let restriction = cursor.eat_group(Delimiter::Parenthesis);
+        restriction.iter().try_for_each(check_length)?;
+        visibility.extend(restriction.map(TokenTree::Group));
     }
     if !cursor.eat_word("struct") {
         return Err(cursor.expected("`struct`").help("a declaration reads `struct Name { rows }`"));
@@ -57,6 +60,24 @@ pub fn header(cursor: &mut Cursor) -> Result<(Header, Vec<Group>)> {
     cursor.open_fragment();
     let name = cursor.eat_ident().ok_or_else(|| cursor.expected("the method's name"))?;
     Ok((Header { attributes, visibility, name }, own))
+}
+
+/// Tokens that are passed on go to recursive parsers, so their number is bounded.
+fn check_length(group: &Group) -> Result<()> {
+    let (mut pending, mut length) = (vec![group.stream()], 0);
+    while let Some(tokens) = pending.pop() {
+        for token in tokens {
+            length += 1;
+            if length > limits::ATTRIBUTE_TOKENS {
+                let message = format!("these brackets hold more than {} tokens", limits::ATTRIBUTE_TOKENS);
+                return Err(Diagnostic::new(group.span_open(), message));
+            }
+            if let TokenTree::Group(inner) = token {
+                pending.push(inner.stream());
+            }
+        }
+    }
+    Ok(())
 }
 
 fn contents(attribute: &Group) -> Cursor {

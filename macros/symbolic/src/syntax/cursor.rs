@@ -99,7 +99,7 @@ impl Cursor {
 
     /// Whether the line of dashes between A and the weights starts here.
     pub fn at_rule(&self) -> bool {
-        (0..3).all(|ahead| self.punct(ahead) == Some('-'))
+        matches!([0, 1, 2].map(|ahead| self.punct(ahead)), [Some('-'), Some('-'), Some('-' | '+')])
     }
 
     /// Whether a token comes before the next semicolon.

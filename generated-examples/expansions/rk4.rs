@@ -1,0 +1,207 @@
+// Generated from rk4.tableau.
+
+/// The classical Runge-Kutta method. Kutta, Z. Math. Phys. 46 (1901) 435-453.
+///
+/// # Tableau
+///
+/// ```text
+/// 0   |
+/// 1/2 | 1/2
+/// 1/2 | 0    1/2
+/// 1   | 0    0    1
+/// ----+-------------------
+///     | 1/6  1/3  1/3  1/6
+/// ```
+///
+/// | property | value |
+/// |---|---|
+/// | stages | 4 |
+/// | order | 4 (the conditions hold exactly) |
+/// | dense order | 3 (the conditions hold exactly) |
+/// | stage order | 1 |
+/// | it is | explicit |
+/// | real stability interval | 2.785294 |
+/// | imaginary stability interval | 2.828427 |
+/// | SSP coefficient | 0.000000 |
+/// | principal error norm | 1.450458e-2 |
+///
+/// The stability function of the method is
+///
+/// ```text
+/// R(z) = 1 + z + z^2/2 + z^3/6 + z^4/24
+/// ```
+///
+/// Trained through it on `u' = lambda u`, a model learns `u' = alpha u`, where `z = h lambda` and
+/// `w = h alpha` solve the learnability equation. Its principal root follows.
+///
+/// ```text
+/// 1 + w + w^2/2 + w^3/6 + w^4/24 = exp(z)
+/// w/z - 1 = 8.333333e-3 z^4 + ...
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Rk4;
+#[allow(clippy::approx_constant)]
+impl kutta::Method for Rk4 {
+    const TABLEAU: &'static kutta::Tableau = &kutta::Tableau {
+        name: "Rk4",
+        summary: "The classical Runge-Kutta method. Kutta, Z. Math. Phys. 46 (1901) 435-453.",
+        a: &[
+            &[0.0, 0.0, 0.0, 0.0],
+            &[0.5, 0.0, 0.0, 0.0],
+            &[0.0, 0.5, 0.0, 0.0],
+            &[0.0, 0.0, 1.0, 0.0],
+        ],
+        b: &[
+            0.16666666666666666,
+            0.3333333333333333,
+            0.3333333333333333,
+            0.16666666666666666,
+        ],
+        c: &[0.0, 0.5, 0.5, 1.0],
+        order: 4,
+        embedded_order: ::core::option::Option::None,
+        dense_order: ::core::option::Option::Some(3),
+        stage_order: 1,
+        explicit: true,
+        fsal: false,
+        stiffly_accurate: false,
+        a_stable: false,
+        l_stable: false,
+        algebraically_stable: false,
+        symplectic: false,
+        real_stability_interval: 2.785293563405282,
+        imaginary_stability_interval: 2.8284271247461903,
+        ssp_coefficient: 0.0,
+        principal_error_norm: 0.014504582343198211,
+        embedded_principal_error_norm: ::core::option::Option::None,
+        rounded: false,
+        order_residual: 0.0,
+        next_order_residual: 0.0125,
+        embedded_order_residual: ::core::option::Option::None,
+        dense_order_residual: ::core::option::Option::Some(0.0),
+        row_sum_residual: 0.0,
+        stability_numerator: &[1.0, 1.0, 0.5, 0.16666666666666666, 0.041666666666666664],
+        stability_denominator: &[1.0],
+        ideal_numerator: &[1.0, 1.0, 0.5, 0.16666666666666666, 0.041666666666666664],
+        ideal_denominator: &[1.0],
+        learnability_order: 4,
+        learnability_constant: 0.008333333333333333,
+        defect_series: &[
+            0.0,
+            0.0,
+            0.0,
+            0.0,
+            0.0,
+            -0.008333333333333333,
+            -0.001388888888888889,
+            -0.0001984126984126984,
+            -2.48015873015873e-5,
+            -2.7557319223985893e-6,
+            -2.755731922398589e-7,
+            -2.505210838544172e-8,
+            -2.08767569878681e-9,
+            -1.6059043836821613e-10,
+            -1.1470745597729725e-11,
+            -7.647163731819816e-13,
+            -4.779477332387385e-14,
+            -2.8114572543455206e-15,
+            -1.5619206968586225e-16,
+            -8.22063524662433e-18,
+            -4.110317623312165e-19,
+            -1.9572941063391263e-20,
+            -8.896791392450574e-22,
+            -3.868170170630684e-23,
+            -1.6117375710961184e-24,
+            -6.446950284384474e-26,
+            -2.4795962632247976e-27,
+            -9.183689863795546e-29,
+            -3.279889237069838e-30,
+            -1.1309962886447716e-31,
+            -3.7699876288159054e-33,
+            -1.216125041553518e-34,
+            -3.8003907548547434e-36,
+            -1.151633562077195e-37,
+            -3.387157535521162e-39,
+            -9.67759295863189e-41,
+            -2.6882202662866363e-42,
+            -7.265460179153071e-44,
+            -1.911963205040282e-45,
+            -4.902469756513544e-47,
+        ],
+        printed: "0   |\n1/2 | 1/2\n1/2 | 0    1/2\n1   | 0    0    1\n----+-------------------\n    | 1/6  1/3  1/3  1/6",
+        stability_formula: "1 + z + z^2/2 + z^3/6 + z^4/24",
+        learnability_equation: "1 + w + w^2/2 + w^3/6 + w^4/24 = exp(z)",
+        estimate: ::core::option::Option::None,
+        transform: ::core::option::Option::None,
+    };
+    fn stability(z: kutta::Complex<f64>) -> kutta::Complex<f64> {
+        let mut r = kutta::Complex::<f64>::new(0.041666666666666664, 0.0);
+        r = r * z + 0.16666666666666666;
+        r = r * z + 0.5;
+        r = r * z + 1.0;
+        r = r * z + 1.0;
+        r
+    }
+}
+#[allow(clippy::approx_constant)]
+impl kutta::unrolled::Unrolled for Rk4 {
+    const DENSE_STAGES: usize = 0;
+    const DENSE_ROWS: usize = 2;
+    const INTERPOLANT_ORDER: usize = 3;
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn stages<K: kutta::unrolled::Stages>(
+        kernel: &mut K,
+    ) -> ::core::result::Result<(), K::Error> {
+        kernel.stage(1, 0.5, [(0, 0.5)])?;
+        kernel.stage(2, 0.5, [(1, 0.5)])?;
+        kernel.stage(3, 1.0, [(2, 1.0)])?;
+        ::core::result::Result::Ok(())
+    }
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn solution<K: kutta::unrolled::Sums>(kernel: &mut K) {
+        kernel
+            .sum(
+                0,
+                [
+                    (0, 0.16666666666666666),
+                    (1, 0.3333333333333333),
+                    (2, 0.3333333333333333),
+                    (3, 0.16666666666666666),
+                ],
+            );
+    }
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn dense<K: kutta::unrolled::Sums>(kernel: &mut K) {
+        kernel.sum(0, [(0, 0.5), (3, -0.5)]);
+        kernel
+            .sum(
+                1,
+                [
+                    (0, -0.3333333333333333),
+                    (1, 0.3333333333333333),
+                    (2, 0.3333333333333333),
+                    (3, -0.3333333333333333),
+                ],
+            );
+    }
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn adjoint<K: kutta::unrolled::AdjointStages>(
+        kernel: &mut K,
+    ) -> ::core::result::Result<(), K::Error> {
+        kernel.stage(3, 0.16666666666666666, [])?;
+        kernel.stage(2, 0.3333333333333333, [(3, 1.0)])?;
+        kernel.stage(1, 0.3333333333333333, [(2, 0.5)])?;
+        kernel.stage(0, 0.16666666666666666, [(1, 0.5)])?;
+        ::core::result::Result::Ok(())
+    }
+}
+#[diagnostic::do_not_recommend]
+impl kutta::property::Explicit for Rk4 {}
+#[diagnostic::do_not_recommend]
+impl kutta::property::OrderAtLeast<1> for Rk4 {}
+#[diagnostic::do_not_recommend]
+impl kutta::property::OrderAtLeast<2> for Rk4 {}
+#[diagnostic::do_not_recommend]
+impl kutta::property::OrderAtLeast<3> for Rk4 {}
+#[diagnostic::do_not_recommend]
+impl kutta::property::OrderAtLeast<4> for Rk4 {}
