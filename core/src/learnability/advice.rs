@@ -9,6 +9,28 @@ use super::error::{check_interval, require};
 use super::polynomial::modulus;
 use super::{C64, Error, Integrator, Warning};
 
+const SUBSTEPS: [usize; 6] = [1, 2, 3, 4, 8, 16];
+
+/// Rates every method of the catalog, with 1, 2, 3, 4, 8 and 16 substeps, for data sampled every `h`.
+///
+/// ```
+/// use kutta::{Complex, learnability};
+///
+/// let advice = learnability::advise(&[Complex::new(-0.1, 2.0), Complex::new(-3.0, 0.0)], 0.1)?;
+/// let choice = advice.cheapest(1e-3).expect("some method is this accurate");
+/// assert_eq!(choice.integrator.cost(), 4);
+/// # Ok::<(), learnability::Error>(())
+/// ```
+///
+/// # Errors
+/// As [`Integrator::rate`].
+pub fn advise(eigenvalues: &[C64], h: f64) -> Result<Advice, Error> {
+    let methods = crate::methods::ALL.iter().map(|tableau| Integrator::new(tableau));
+    let integrators =
+        methods.flat_map(|method| SUBSTEPS.map(|substeps| Integrator { substeps, ..method.clone() }));
+    advise_among(integrators, eigenvalues, h)
+}
+
 /// Rates the given integrators for data sampled every `h`.
 ///
 /// # Errors

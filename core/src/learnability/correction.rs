@@ -5,17 +5,18 @@
 
 use std::f64::consts::{PI, TAU};
 
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DVector;
 
 use super::error::{check_interval, require};
-use super::spectrum::jacobian;
+use super::samples::{MODEL_ROUNDING, StepMap};
 use super::{C64, Error, Integrator};
+use crate::methods::Vern9;
 
-const DEFAULT_ITERATES: usize = 8;
+const DEFAULT_ITERATES: usize = 10;
 /// Each difference doubles the rounding, so that nothing is left of f64 soon after this many.
 const MOST_ITERATES: usize = 30;
-/// Changes below this fraction of the state may be a single-precision model's rounding.
-const MODEL_ROUNDING: f64 = 1e-6;
+/// The relative rounding of a step, as the differences amplify it.
+const SERIES_ROUNDING: f64 = 1e-11;
 
 impl Integrator {
     /// The true eigenvalue behind the eigenvalue `alpha` of a model that was trained on data sampled every `h`.
@@ -70,26 +71,18 @@ impl Integrator {
         h: f64,
     ) -> Result<CorrectedField<F>, Error> {
         check_interval(h)?;
-        let (stages, explicit) = (self.needed_stages(), self.is_explicit());
-        let integrator = self.clone();
-        Ok(CorrectedField {
-            integrator,
-            stages,
-            explicit,
-            model,
-            h,
-            iterates: DEFAULT_ITERATES,
-            residual: 0.0,
-        })
+        let learned = StepMap::new(self.clone(), h);
+        let flow = StepMap::new(Self::of::<Vern9>().with_substeps(3)?, h);
+        Ok(CorrectedField { learned, flow, model, h, iterates: DEFAULT_ITERATES, residual: 0.0 })
     }
 }
 
 /// A learned field without the bias of the integrator that it was trained through.
 #[derive(Clone, Debug)]
 pub struct CorrectedField<F> {
-    integrator: Integrator,
-    stages: Vec<usize>,
-    explicit: bool,
+    learned: StepMap,
+    /// Stands in for the model's exact flow.
+    flow: StepMap,
     model: F,
     h: f64,
     iterates: usize,
@@ -97,7 +90,7 @@ pub struct CorrectedField<F> {
 }
 
 impl<F: FnMut(&[f64], &mut [f64])> CorrectedField<F> {
-    /// Limits the samples that an evaluation looks ahead. The default is 8.
+    /// Limits the samples that an evaluation looks ahead. The default is 10.
     ///
     /// # Errors
     /// Unless `iterates` is between 2 and 30.
@@ -129,110 +122,53 @@ impl<F: FnMut(&[f64], &mut [f64])> CorrectedField<F> {
     /// reveal the field.
     pub fn evaluate(&mut self, u: &[f64], du: &mut [f64]) -> Result<f64, Error> {
         require!(u.len() == du.len(), "the state has {} components, but the slope has {}", u.len(), du.len());
-        let mut state = DVector::from_column_slice(u);
-        let rounding = MODEL_ROUNDING * state.norm();
-        let mut differences = Vec::with_capacity(self.iterates);
-        for _ in 0..self.iterates {
-            let increment = self.increment(&state)?;
-            state += &increment;
-            differences.push(increment);
-        }
-        for order in 1..self.iterates {
-            for index in (order..self.iterates).rev() {
-                let (before, from) = differences.split_at_mut(index);
-                from[0] -= &before[index - 1];
+        require!(!u.is_empty(), "the state has no components");
+        let learned = self.learned.differences(&mut self.model, u, self.iterates)?;
+        let mut uncorrected = DVector::zeros(u.len());
+        (self.model)(u, uncorrected.as_mut_slice());
+        uncorrected *= self.h;
+        let rounding = MODEL_ROUNDING * DVector::from_column_slice(u).norm();
+
+        let (mut sum, mut tail) = logarithm(&learned);
+        // Where the method was accurate, the series' own tail can exceed the bias. The model's exact flow has
+        // nearly the same tail and a known logarithm, so the difference of the two series is the bias alone.
+        if tail > 0.02 * (&sum - &uncorrected).norm() + self.residual
+            && let Ok(flow) = self.flow.differences(&mut self.model, u, self.iterates)
+        {
+            let (bias, bias_tail) =
+                logarithm(&learned.iter().zip(&flow).map(|(a, b)| a - b).collect::<Vec<_>>());
+            if bias_tail < tail {
+                (sum, tail) = (uncorrected + bias, bias_tail);
             }
         }
-
-        let (sum, tail) = logarithm(&differences);
-        if tail > 0.25 * sum.norm() + rounding {
+        if tail > 0.25 * sum.norm() + rounding + self.residual {
             return Err(Error::NoConvergence(format!(
                 "the state changes too much in h = {} for its samples to reveal the field; sample more often, or \
                  recover the model's eigenvalues one by one",
                 self.h
             )));
         }
-        du.copy_from_slice((sum / self.h).as_slice());
-        Ok((tail + self.residual) / self.h)
+        du.copy_from_slice((&sum / self.h).as_slice());
+        Ok((tail + self.residual + SERIES_ROUNDING * sum.norm()) / self.h)
     }
-
-    /// `S(u) - u`.
-    fn increment(&mut self, u: &DVector<f64>) -> Result<DVector<f64>, Error> {
-        let h = self.h / self.integrator.substeps as f64;
-        let mut total = DVector::zeros(u.len());
-        for _ in 0..self.integrator.substeps {
-            let start = u + &total;
-            let mut slopes = DMatrix::zeros(u.len(), self.integrator.b.len());
-            if self.explicit {
-                for index in 0..self.stages.len() {
-                    let stage = self.stages[index];
-                    let at = combined(&start, h, &self.integrator.a[stage], &slopes);
-                    (self.model)(at.as_slice(), slopes.column_mut(stage).as_mut_slice());
-                }
-            } else {
-                self.solve_stages(&start, h, &mut slopes)?;
-            }
-            total = combined(&total, h, &self.integrator.b, &slopes);
-            require!(
-                total.iter().all(|x| x.is_finite()),
-                "the model is not finite within a sample of {:?}",
-                u.as_slice()
-            );
-        }
-        Ok(total)
-    }
-
-    /// Simplified Newton on all stages at once.
-    fn solve_stages(&mut self, start: &DVector<f64>, h: f64, slopes: &mut DMatrix<f64>) -> Result<(), Error> {
-        let (a, size) = (&self.integrator.a, slopes.len());
-        let scales = vec![start.amax(); start.len()];
-        let jacobian = jacobian(&mut self.model, start.as_slice(), &scales);
-        let coupling = DMatrix::from_fn(a.len(), a.len(), |i, j| h * a[i][j]).kronecker(&jacobian);
-        let factors = (DMatrix::identity(size, size) - coupling).lu();
-        let mut last = f64::INFINITY;
-        for _ in 0..100 {
-            let mut step = DVector::zeros(size);
-            for (row, slope) in a.iter().zip(step.as_mut_slice().chunks_mut(start.len().max(1))) {
-                (self.model)(combined(start, h, row, slopes).as_slice(), slope);
-            }
-            step.iter_mut().zip(slopes.iter()).for_each(|(new, old)| *new -= old);
-            if !factors.solve_mut(&mut step) {
-                break;
-            }
-            slopes.iter_mut().zip(&step).for_each(|(slope, step)| *slope += step);
-            let (change, scale) = (step.norm(), slopes.norm() + start.norm() / h);
-            if change <= f64::EPSILON * scale || (change >= last && change <= MODEL_ROUNDING * scale) {
-                return Ok(());
-            }
-            last = change;
-        }
-        Err(Error::NoConvergence(format!(
-            "the stages of {} have no solution near {:?}",
-            self.integrator,
-            start.as_slice()
-        )))
-    }
-}
-
-fn combined(base: &DVector<f64>, h: f64, weights: &[f64], slopes: &DMatrix<f64>) -> DVector<f64> {
-    let mut sum = base.clone();
-    weights.iter().zip(slopes.column_iter()).for_each(|(weight, slope)| sum.axpy(h * weight, &slope, 1.0));
-    sum
 }
 
 /// `D - D^2 / 2 + D^3 / 3 - ...` from the forward differences `D^k u`, cut off where the estimated tail is least,
 /// and that estimate.
 fn logarithm(differences: &[DVector<f64>]) -> (DVector<f64>, f64) {
+    let sizes: Vec<f64> = differences.iter().map(DVector::norm).collect();
     let mut sum = differences[0].clone();
     let mut best = (sum.clone(), f64::INFINITY);
-    for (index, pair) in differences.windows(2).enumerate() {
-        let power = (index + 2) as f64;
+    for (last, pair) in (1..).zip(differences.windows(2)) {
+        let power = (last + 1) as f64;
+        sum.axpy(if last % 2 == 1 { -1.0 } else { 1.0 } / power, &pair[1], 1.0);
+        // A difference can be small by chance, so its neighbours count too, the earlier one at the mean rate of decay.
+        let rate = (sizes[last - 1] / sizes[0]).powf(1.0 / (last - 1).max(1) as f64);
+        let before = if last > 1 { sizes[last - 1] * (2.0 * rate).min(1.0) } else { 0.0 };
+        let size = sizes[last..].iter().take(2).fold(before, |size, &next| size.max(next));
         // In a decay all terms have one sign, and the tail is about the next term over |1 + D|.
-        let pile_up = (pair[0].norm() / (&pair[0] + &pair[1]).norm()).max(1.0);
-        // One difference can be small by chance, so the following one counts too.
-        let following = differences.get(index + 2).map_or(0.0, DVector::norm);
-        let tail = pile_up * pair[1].norm().max(following) / power;
-        sum.axpy(if index % 2 == 0 { -1.0 } else { 1.0 } / power, &pair[1], 1.0);
+        let pile_up = (sizes[last - 1] / (&pair[0] + &pair[1]).norm()).max(1.0);
+        let tail = pile_up * size / power;
         if tail < best.1 {
             best = (sum.clone(), tail);
         }

@@ -46,9 +46,9 @@ impl Integrator {
             a: tableau.a.iter().map(|row| row.to_vec()).collect(),
             b: tableau.b.to_vec(),
             equation: Equation::new(
-                tableau.stability_numerator,
-                tableau.stability_denominator,
-                &vec![0.0; tableau.order + 1],
+                tableau.ideal_numerator,
+                tableau.ideal_denominator,
+                tableau.defect_series,
             ),
             substeps: 1,
         }

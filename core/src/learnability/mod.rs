@@ -26,6 +26,8 @@
 
 mod advice;
 mod analysis;
+#[cfg(feature = "candle")]
+mod candle;
 mod continuation;
 mod correction;
 mod design;
@@ -34,9 +36,10 @@ mod error;
 mod integrator;
 mod map;
 mod polynomial;
+mod samples;
 mod spectrum;
 
-pub use advice::{Advice, Rating, advise_among};
+pub use advice::{Advice, Rating, advise, advise_among};
 pub use analysis::{Analysis, Root, Warning, analyse};
 pub use correction::CorrectedField;
 pub use design::{Design, design};

@@ -1,0 +1,227 @@
+//! The `kutta` command, end to end.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+
+const RALSTON: &str = "/// Ralston's <b> & method.\n#[order(2)]\nstruct Mine {\n    0 | ;\n    -1 + 5/3 | 2/3;\n    ---\n    | 1/4, 3/4;\n}\n";
+
+fn command(arguments: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_kutta"));
+    command.args(arguments).current_dir(env!("CARGO_TARGET_TMPDIR"));
+    command
+}
+
+#[track_caller]
+fn printed(arguments: &[&str]) -> String {
+    let output = command(arguments).output().unwrap();
+    assert!(
+        output.status.success() && output.stderr.is_empty(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[track_caller]
+fn json(arguments: &[&str]) -> Value {
+    serde_json::from_str(&printed(&[arguments, &["--json"]].concat())).unwrap()
+}
+
+#[track_caller]
+fn assert_refused(arguments: &[&str], cause: &str) {
+    let output = command(arguments).output().unwrap();
+    let message = String::from_utf8(output.stderr).unwrap();
+    assert!(
+        matches!(output.status.code(), Some(1 | 2)) && output.stdout.is_empty(),
+        "{arguments:?}: {message}"
+    );
+    assert!(message.contains(cause), "{message:?} does not mention {cause:?}");
+}
+
+fn file(name: &str, content: impl AsRef<[u8]>) -> &str {
+    std::fs::write(Path::new(env!("CARGO_TARGET_TMPDIR")).join(name), content).unwrap();
+    name
+}
+
+const QUICK_ADVICE: [&str; 5] = ["advise", "--h=0.001", "--method=euler", "--substeps=1", "--tolerance=0.1"];
+
+#[test]
+fn the_list_holds_the_catalog_and_its_python_names() {
+    let list = json(&["list"]);
+    let list = list.as_array().unwrap();
+    assert_eq!(list.len(), kutta::methods::ALL.len());
+    let named = |library: &'static str| list.iter().filter(move |entry| entry[library] != json!([]));
+    assert_eq!((named("torchdiffeq").count(), named("diffrax").count()), (6, 10));
+    assert_eq!(
+        named("torchdiffeq").find(|entry| entry["torchdiffeq"][0] == "rk4").unwrap()["name"],
+        "ThreeEighths"
+    );
+    assert!(printed(&["list"]).lines().any(|line| line.starts_with("Radau5") && line.contains("L-stable")));
+}
+
+#[test]
+fn names_match_loosely_and_a_near_miss_gets_a_suggestion() {
+    for (asked, found) in [("RK4", "Rk4"), ("tr-bdf2", "TrBdf2"), ("bosh3", "Bs3")] {
+        assert_eq!(json(&["report", asked])["name"], found);
+    }
+    assert_refused(&["report", "dorpi5"], "Did you mean Dopri5?");
+    assert_refused(&["report", "missing.tableau"], "cannot read missing.tableau");
+}
+
+#[test]
+fn a_report_gives_the_known_properties() {
+    let rk4 = json(&["report", "rk4"]);
+    assert_eq!(
+        (&rk4["order"], &rk4["a_stable"], &rk4["embedded_order"]),
+        (&json!(4), &json!(false), &Value::Null)
+    );
+    assert!((rk4["imaginary_stability_interval"].as_f64().unwrap() - 8f64.sqrt()).abs() < 1e-12);
+    assert_eq!(json(&["report", "radau5"])["real_stability_interval"], "inf");
+    assert!(printed(&["report", "tsit5"]).contains("ideal method"));
+}
+
+#[test]
+fn a_tableau_file_reads_the_same_however_it_was_saved() {
+    let clean = json(&["report", file("clean.tableau", RALSTON)]);
+    assert_eq!((&clean["b"], &clean["order"]), (&json!([0.25, 0.75]), &json!(2)));
+    let messy = format!("\u{feff}// A comment.\n\n{RALSTON}\n").replace('\n', "\r\n").replace("-1", "−1");
+    assert_eq!(json(&["report", file("messy.tableau", messy)]), clean);
+    assert_refused(&["report", file("wrong.tableau", RALSTON.replace("| 2/3", "| 2/0"))], "line 5, column");
+    assert_refused(&["report", file("wide.tableau", [0xff, 0xfe, b's', 0])], "UTF-8");
+    assert!(printed(&["expand", "clean.tableau"]).contains("impl kutta::Method for Mine"));
+}
+
+#[test]
+fn the_page_is_self_contained_and_keeps_text_as_text() {
+    printed(&["report", file("page.tableau", RALSTON), "--html"]);
+    let page = std::fs::read_to_string(Path::new(env!("CARGO_TARGET_TMPDIR")).join("Mine.html")).unwrap();
+    for part in
+        ["Stability region of Mine", "Order star of Mine", "Learnability of Mine", "&lt;b&gt; &amp; method"]
+    {
+        assert!(page.contains(part), "{part}");
+    }
+    assert!(!page.contains("<b>") && !page.contains("src=") && !page.contains("href="));
+    assert_refused(&["report", "page.tableau", "--html", "page.tableau"], "overwrite");
+}
+
+#[test]
+fn advice_ranks_and_warns() {
+    let advice = json(&["advise", "--h", "1", "1j", "--tolerance", "0.2"]);
+    assert_eq!(advice["choice"]["method"], "Midpoint");
+    assert!((advice["choice"]["worst_coefficient"].as_f64().unwrap() - 0.120_626_119_63).abs() < 1e-10);
+    assert!(
+        printed(&["advise", "--h", "1", "1j", "--tolerance", "0.01"])
+            .contains("In torchdiffeq it is rk4 with 1 step")
+    );
+    let aliased = printed(&["advise", "--h", "1", "7.5j"]);
+    assert!(aliased.contains("Sample more often") && aliased.contains("twice a period"), "{aliased}");
+    assert!(aliased.contains("3/8 rule"));
+    assert_refused(&["advise", "--h", "-1", "1j"], "positive");
+    assert_refused(&["advise", "--h", "1"], "EIGENVALUES");
+}
+
+#[test]
+fn a_file_that_borrows_a_catalog_name_gets_no_python_name() {
+    let borrowed = file("borrowed.tableau", RALSTON.replace("Mine", "Euler"));
+    assert_eq!(json(&["advise", "--h=1", "1j", "--method", borrowed])["ranking"][0]["diffrax"], json!([]));
+}
+
+#[test]
+fn eigenvalues_are_read_as_other_languages_print_them() {
+    let spellings: [&[&str]; 12] = [
+        &["-0.5+2j", "-0.5-2j", "-30"],
+        &["-0.5", "+", "2.0im", "-0.5", "-", "2.0im", "−30"],
+        &["[(-0.5+2j), (-0.5-2j), (-30+0j)]"],
+        &["[ -0.5+2.j  -0.5-2.j -30. +0.j]"],
+        &["array([ -0.5+2.j,  -0.5-2.j,\n -30. +0.j], dtype=complex64)"],
+        &["[np.complex128(-0.5+2j), np.complex128(-0.5-2j), np.float64(-3e+01)]"],
+        &[
+            "tensor([ -0.5000+2.0000j,  -0.5000-2.0000j, -30.0000+0.0000j], device='cuda:0', dtype=torch.complex128)",
+        ],
+        &["3-element Vector{ComplexF64}:\n -0.5 + 2.0im\n -0.5 - 2.0im\n -30.0 + 0.0im"],
+        &["ComplexF32[-0.5f0 + 2.0f0im, -0.5f0 - 2.0f0im, -3.0f1 + 0.0f0im]"],
+        &["ans =\n\n  -0.5000 + 2.0000i\n  -0.5000 - 2.0000i\n -30.0000 + 0.0000i\n"],
+        &["ans =\n\n   1.0e+02 *\n\n  -0.0050 + 0.0200i\n  -0.0050 - 0.0200i\n  -0.3000 + 0.0000i\n"],
+        &["[-.5+2*i; -.5-2*i; -30]"],
+    ];
+    for spelling in spellings {
+        let read = &json(&[&QUICK_ADVICE, spelling].concat())["eigenvalues"];
+        assert_eq!(*read, json!([[-0.5, 2.0], [-0.5, -2.0], [-30.0, 0.0]]), "{spelling:?}");
+    }
+    assert_eq!(
+        json(&[&QUICK_ADVICE[..], &["-i", "1+i"]].concat())["eigenvalues"],
+        json!([[0.0, -1.0], [1.0, 1.0]])
+    );
+    let refusals: [(&[&str], &str); 5] = [
+        (&["-3", "-2j"], "one eigenvalue or two"),
+        (&["[1 2 ... 9]"], "abridged"),
+        (&["nan+nanj"], "`nan+nanj`"),
+        (&["1+2"], "`1+2`"),
+        (&["1e999"], "not finite"),
+    ];
+    for (spelling, cause) in refusals {
+        assert_refused(&[&QUICK_ADVICE, spelling].concat(), cause);
+    }
+}
+
+#[test]
+fn a_jacobian_is_read_as_spreadsheets_and_libraries_save_it() {
+    let advise = |content: &str| [&QUICK_ADVICE[..], &["--jacobian", file("jacobian.csv", content)]].concat();
+    let spellings = [
+        "-1.5,2\n0,-0.25",
+        "\u{feff}x,y\r\n−1.5,2\r\n\r\n0,\"-0.25\"\r\n,\r\n",
+        "sep=;\nMy Jacobian;;\n;x;y\nx;-1,5;2;\ny;0;-0,25;\n",
+        "\"-1,5\",2\r0,\"-0,25\"\r",
+        "-1,5\t2\n0\t-2,5E-01\n",
+        "# numpy\n-1.500e+00 2.000e+00\n0.000e+00  -2.500e-01\n",
+        ",0,1\n0,-1.5,2.0\n1,0.0,-0.25\n",
+        "0,1\n-1.5, 2.0\n0.0, -0.25\n",
+    ];
+    for content in spellings {
+        assert_eq!(json(&advise(content))["eigenvalues"], json!([[-1.5, 0.0], [-0.25, 0.0]]), "{content:?}");
+    }
+    let refusals = [
+        ("", "no numbers"),
+        ("1,2,3\n4,5,6\n", "square"),
+        ("1,2\n\n3,#DIV/0!\n", "line 3, column 2: `#DIV/0!`"),
+        ("1,2\n#N/A,3\n", "line 2, column 1: `#N/A`"),
+        ("1,2\n,4\n", "line 2, column 1 is empty"),
+        ("1,NaN\n3,4\n", "`NaN`"),
+        ("\"-1,500\",2\n3,4\n", "thousands separator"),
+        ("-1.500;2\n3;4\n", "thousands separator"),
+        ("-1.500;2\n0,5;4\n", "`-1.500`"),
+    ];
+    for (content, cause) in refusals {
+        assert_refused(&advise(content), cause);
+    }
+}
+
+#[test]
+fn a_design_is_a_tableau_file_with_the_promised_error() {
+    let spectrum = ["--h", "1", "--segment", "0.05j", "1.5j"];
+    let worst = |method: &str| {
+        let advice = json(&[&["advise", "--substeps=1", "--method", method], &spectrum[..]].concat());
+        advice["ranking"][0]["worst_coefficient"].as_f64().unwrap()
+    };
+    for (stages, order, gain) in [("4", "2", 5.0), ("5", "4", 1.0), ("7", "5", 1.0)] {
+        let design = json(&[&["design", "--stages", stages, "--order", order], &spectrum[..]].concat());
+        let found = worst(file("designed.tableau", design["source"].as_str().unwrap()));
+        assert!((found / design["worst_coefficient"].as_f64().unwrap() - 1.0).abs() < 1e-8);
+        assert!(gain * found < worst("rk4"));
+    }
+    // The best polynomial for a tiny spectrum is nearly Taylor's, which must not make the claimed order false.
+    for h in ["1e-2", "1e-3", "1e-4", "3e-5", "1e-5", "1e-9"] {
+        let source = printed(&["design", "--h", h, "--stages=2", "--order=1", "1j"]);
+        assert_eq!(json(&["report", file("tiny.tableau", source)])["stages"], 2);
+    }
+}
+
+#[test]
+fn a_closed_pipe_ends_the_command_quietly() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let output = command(&["list"]).stdout(writer).stderr(Stdio::piped()).output().unwrap();
+    assert!(output.status.success() && output.stderr.is_empty());
+}
