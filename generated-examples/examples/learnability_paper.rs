@@ -13,6 +13,7 @@ mod training {
 
 use std::ops::RangeInclusive;
 
+use candle_core::Tensor;
 use indicatif::{ProgressBar, ProgressStyle};
 use kutta::learnability::{self, Branch, Integrator};
 use kutta::methods::{Euler, Midpoint, Rk4};
@@ -79,7 +80,7 @@ fn reported<M: Method>(method: M, lambda: Complex<f64>, bar: &ProgressBar) -> Re
 fn orbits<M: Method>(method: M, bar: &ProgressBar) -> Result<Vec<Figure>> {
     let panel = |frequency: f64| {
         let network = reported(method, Complex::new(0.0, frequency), bar)?.network;
-        let orbit = |count: usize, step: &dyn Fn(&_) -> Result<_>| -> Result<Vec<(f64, f64)>> {
+        let orbit = |count: usize, step: &dyn Fn(&Tensor) -> Result<Tensor>| -> Result<Vec<(f64, f64)>> {
             let mut u = tensor(&[[5.0, 0.0]])?;
             let mut points = vec![(5.0, 0.0)];
             for _ in 0..count {

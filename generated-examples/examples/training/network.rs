@@ -6,7 +6,7 @@ use kutta::{Method, Stepper};
 use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus;
 
-pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+pub type Result<T> = std::result::Result<T, kutta::FieldError>;
 pub type State = [f64; 2];
 
 const HIDDEN: usize = 200;
