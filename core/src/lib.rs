@@ -9,6 +9,7 @@ pub mod learnability;
 mod number;
 #[cfg(feature = "plot")]
 pub mod plot;
+mod probabilistic;
 mod problem;
 mod rk;
 mod stepping;
@@ -16,6 +17,9 @@ mod stepping;
 pub use nalgebra;
 pub use num_complex::Complex;
 pub use number::{Dual, Num, Real, Scalar, Time};
+pub use probabilistic::{
+    Calibration, Ek0, Ek1, Gaussian, Ieks, Likelihood, Observations, OdeFilter, Posterior, Prior,
+};
 pub use problem::{
     Crossing, Error, ErrorKind, Event, Events, Failure, Field, FieldError, Flow, Model, ModelField,
 };
@@ -28,6 +32,7 @@ pub use stepping::{Solver, Stepwise, Trajectory};
 /// What most programs need.
 pub mod prelude {
     pub use crate::rk::declared::prelude::*;
+    pub use crate::{Calibration, Ek0, Ek1, Ieks, Likelihood, Observations, Prior};
     pub use crate::{
         Complex, Crossing, Flow, Model, Num, Problem, Save, Scalar, Stepper, field, learnability,
     };

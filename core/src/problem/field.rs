@@ -51,6 +51,15 @@ pub trait Field<S: State>: Slope<S, TimeOf<S>> {
     #[doc(hidden)]
     const NEEDS_PARAMETERS: bool = false;
 
+    /// The number of quantities that are declared to be conserved.
+    #[doc(hidden)]
+    const INVARIANTS: usize = 0;
+
+    #[doc(hidden)]
+    fn invariant(&self, _index: usize, _u: &S) -> S::Scalar {
+        Scalar::constant(0.0)
+    }
+
     #[doc(hidden)]
     fn parameters(&self) -> &[S::Scalar] {
         &[]
@@ -85,56 +94,3 @@ impl<S, T, F: Fn(T, &S, &mut S) -> R, R: Outcome> Slope<S, T> for F {
 }
 
 impl<S: State, F: Fn(TimeOf<S>, &S, &mut S) -> R, R: Outcome> Field<S> for F {}
-
-/// Defines a wrapper that adds one supplied derivative to a field and passes on the rest.
-macro_rules! supplied {
-    ($(#[$doc:meta])* $name:ident, $own:ident: $own_out:ty, $other:ident: $other_out:ty, $entries:ident) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug)]
-        pub struct $name<F, J>(pub(super) F, pub(super) J);
-
-        impl<S, T, F: Slope<S, T>, J> Slope<S, T> for $name<F, J> {
-            #[inline(always)]
-            fn eval(&self, t: T, u: &S, du: &mut S) -> Result<(), FieldError> {
-                self.0.eval(t, u, du)
-            }
-        }
-
-        impl<S: State, F: Field<S>, J, R: Outcome> Field<S> for $name<F, J>
-        where
-            J: Fn(TimeOf<S>, &S, &mut $own_out) -> R,
-        {
-            const GENERIC: bool = F::GENERIC;
-            const ONLY_PARAMETERS: bool = F::ONLY_PARAMETERS;
-            const NEEDS_PARAMETERS: bool = F::NEEDS_PARAMETERS;
-
-            #[inline(always)]
-            fn parameters(&self) -> &[S::Scalar] {
-                self.0.parameters()
-            }
-            #[inline(always)]
-            fn eval_generic<X: Scalar>(&self, t: X, u: &[X], p: &[X], du: &mut [X]) {
-                self.0.eval_generic(t, u, p, du);
-            }
-            #[inline]
-            fn $own(&self, t: TimeOf<S>, u: &S, out: &mut $own_out) -> Option<Result<(), FieldError>> {
-                out.$entries().fill(Scalar::constant(0.0));
-                Some(self.1(t, u, out).into_result())
-            }
-            #[inline]
-            fn $other(&self, t: TimeOf<S>, u: &S, out: &mut $other_out) -> Option<Result<(), FieldError>> {
-                self.0.$other(t, u, out)
-            }
-        }
-    };
-}
-
-supplied! {
-    /// A field with its Jacobian.
-    WithJacobian, jacobian: DMatrix<S::Scalar>, jacobian_diagonal: S, as_mut_slice
-}
-
-supplied! {
-    /// A field with its Jacobian's diagonal.
-    WithDiagonal, jacobian_diagonal: S, jacobian: DMatrix<S::Scalar>, components_mut
-}

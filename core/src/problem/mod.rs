@@ -2,6 +2,7 @@
 
 mod error;
 mod event;
+mod extras;
 mod field;
 mod jacobian;
 mod mass;
@@ -13,7 +14,7 @@ mod tolerance;
 
 pub use error::{Error, ErrorKind, Failure, FieldError};
 pub use event::{AndEvent, Crossing, Event, Events, Flow};
-pub use field::{Field, Outcome, Slope, WithDiagonal, WithJacobian};
+pub use field::{Field, Outcome, Slope};
 pub use jacobian::Differentiator;
 pub use model::{Model, ModelField};
 pub use options::{Options, Save, Steps, check_times, rounding};
@@ -23,6 +24,7 @@ pub use system::{Stats, System, Task, check_finite};
 pub use tolerance::{PerComponent, Tolerance};
 
 use crate::number::Scalar;
+use extras::{Conserved, Diagonal, Jacobian, With};
 use nalgebra::DMatrix;
 
 /// An initial value problem, and how to solve it.
@@ -130,21 +132,37 @@ impl<F: Field<S>, S: State, E: Events<S>> Problem<F, S, E> {
 
     /// Supplies the Jacobian: `|t, u, j| j[(row, column)] = ...`, where `j` arrives filled with zeros.
     /// Without it a [`field!`](crate::field) is differentiated exactly, and a closure by differences.
-    pub fn jacobian<J, R: Outcome>(self, jacobian: J) -> Problem<WithJacobian<F, J>, S, E>
+    pub fn jacobian<J, R: Outcome>(self, jacobian: J) -> Problem<With<F, Jacobian<J>>, S, E>
     where
         J: Fn(TimeOf<S>, &S, &mut DMatrix<S::Scalar>) -> R,
     {
-        let Self { field, start, options, events } = self;
-        Problem { field: WithJacobian(field, jacobian), start, options, events }
+        self.with(Jacobian(jacobian))
     }
 
     /// Supplies the Jacobian's diagonal, `|t, u, diagonal| ...`, for the diagonal form of EK1.
-    pub fn jacobian_diagonal<J, R: Outcome>(self, diagonal: J) -> Problem<WithDiagonal<F, J>, S, E>
+    pub fn jacobian_diagonal<J, R: Outcome>(self, diagonal: J) -> Problem<With<F, Diagonal<J>>, S, E>
     where
         J: Fn(TimeOf<S>, &S, &mut S) -> R,
     {
+        self.with(Diagonal(diagonal))
+    }
+
+    /// Declares that `quantity(u)` keeps its initial value. A filter observes that at each step, which
+    /// needs a dense covariance, with EK0 too. A Runge-Kutta method cannot, and refuses the problem.
+    pub fn conserving<G: Fn(&S) -> S::Scalar>(self, quantity: G) -> Problem<With<F, Conserved<G>>, S, E> {
+        self.with(Conserved(quantity))
+    }
+
+    fn with<X>(self, extra: X) -> Problem<With<F, X>, S, E> {
         let Self { field, start, options, events } = self;
-        Problem { field: WithDiagonal(field, diagonal), start, options, events }
+        Problem { field: With(field, extra), start, options, events }
+    }
+
+    /// Says that the field is `matrix u` and a rest that is not stiff, for
+    /// [`Prior::Exponential`](crate::Prior::Exponential). The field itself is still the whole of it.
+    pub fn linear_part(mut self, matrix: DMatrix<f64>) -> Self {
+        self.options.linear_part = Some(matrix);
+        self
     }
 
     /// Adds an event: where `condition(t, u)` crosses zero, `action(t, u)` runs and may change `u`.

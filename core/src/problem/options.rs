@@ -46,12 +46,15 @@ pub struct Options {
     pub first_step: Option<f64>,
     pub stops: Vec<f64>,
     pub mass: Option<DMatrix<f64>>,
+    pub linear_part: Option<DMatrix<f64>>,
     pub second_order: bool,
     pub portable: bool,
     /// Whether adaptive steps end on the saved times, so that nothing is interpolated.
     pub land_on_saves: bool,
     /// Whether the start is the user's own, and so must satisfy any algebraic equations as it is.
     pub strict_start: bool,
+    /// Whether Newton's iteration uses only the Jacobian's diagonal.
+    pub diagonal_newton: bool,
 }
 
 impl Options {
@@ -68,6 +71,8 @@ impl Options {
             first_step: None,
             stops: Vec::new(),
             mass: None,
+            linear_part: None,
+            diagonal_newton: false,
             second_order: false,
             portable: false,
             land_on_saves: false,
@@ -111,20 +116,24 @@ impl Options {
             }
             Steps::Grid(times) => check_times("grid time", times, self.span, epsilon)?,
         }
-        match &self.mass {
-            Some(mass) if mass.shape() != (dimension, dimension) => Err(Error::invalid(format!(
-                "the mass matrix is {} x {}, but the state has {dimension} components",
-                mass.nrows(),
-                mass.ncols()
-            ))),
-            Some(mass) if mass.iter().any(|entry| !entry.is_finite()) => {
-                Err(Error::invalid("the mass matrix has an entry that is not finite"))
+        for (name, matrix) in [("the mass matrix", &self.mass), ("the linear part", &self.linear_part)] {
+            let Some(matrix) = matrix else { continue };
+            if matrix.shape() != (dimension, dimension) {
+                let (rows, columns) = matrix.shape();
+                return Err(Error::invalid(format!(
+                    "{name} is {rows} x {columns}, but the state has {dimension} components"
+                )));
             }
-            _ if self.second_order && !dimension.is_multiple_of(2) => Err(Error::invalid(format!(
-                "a second-order state holds positions and then velocities, but has {dimension} components"
-            ))),
-            _ => Ok(()),
+            if matrix.iter().any(|entry| !entry.is_finite()) {
+                return Err(Error::invalid(format!("{name} has an entry that is not finite")));
+            }
         }
+        if self.second_order && !dimension.is_multiple_of(2) {
+            return Err(Error::invalid(format!(
+                "a second-order state holds positions and then velocities, but has {dimension} components"
+            )));
+        }
+        Ok(())
     }
 
     /// Refuses at once what could only end at the default step limit. A limit of the user's own is
@@ -166,7 +175,7 @@ pub fn check_times(name: &str, times: &[f64], span: (f64, f64), epsilon: f64) ->
         }
         if i > 0 && (if span.1 < span.0 { t > times[i - 1] } else { t < times[i - 1] }) {
             return Err(Error::invalid(format!(
-                "{name} {i} is {t:?} and follows {:?}; sort the times in the direction of the span {span:?}",
+                "{name} {i} is {t:?} and follows {:?}; sort the times in the direction of the solve",
                 times[i - 1]
             )));
         }

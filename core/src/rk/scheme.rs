@@ -97,6 +97,11 @@ impl<'a, M: Method, F: Field<S>, S: State> RungeKutta<'a, M, F, S> {
     #[inline]
     pub fn new(task: Task<'a, F, S>, precise: bool) -> Result<Self, Error> {
         let system = System::new(task)?;
+        if F::INVARIANTS > 0 && !precise {
+            return Err(Error::unsupported(
+                "a Runge-Kutta method cannot use `.conserving(..)`; use Ek0 or Ek1, or leave it out",
+            ));
+        }
         let zeros = zeros_like(task.start);
         let newton = if M::EXPLICIT { None } else { Some(Newton::new::<M, F>(&system)?) };
         if M::EXPLICIT && task.options.mass.is_some() {
@@ -218,7 +223,7 @@ impl<'a, M: Method, F: Field<S>, S: State> Scheme<'a> for RungeKutta<'a, M, F, S
         copy(out, &self.u);
     }
 
-    fn set_state(&mut self, u: &S) {
+    fn set_state(&mut self, _t: f64, u: &S) {
         copy(&mut self.u, u);
     }
 
@@ -254,7 +259,7 @@ impl<'a, M: Method, F: Field<S>, S: State> Scheme<'a> for RungeKutta<'a, M, F, S
     }
 
     #[inline]
-    fn interpolate(&self, theta: f64, out: &mut S) {
+    fn interpolate(&mut self, theta: f64, out: &mut S) {
         match theta {
             1.0 => copy(out, &self.next),
             _ => super::interpolant::evaluate(&self.interpolant.rows, &self.u, theta, out),

@@ -3,7 +3,7 @@
 use super::interpolant::evaluate;
 use crate::number::Scalar;
 use crate::problem::{Error, Event, Save, State, Stats, TimeOf};
-use crate::stepping::{Place, Step, Trajectory, locate};
+use crate::stepping::{Kept, Place, Step, Trajectory, locate};
 use std::mem::take;
 
 /// A solution at the saved times and, with [`Save::Steps`], between them.
@@ -13,13 +13,6 @@ pub struct Solution<S: State> {
     saved: Recording<S>,
     events: Vec<Event<S>>,
     stats: Stats,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Kept {
-    Steps,
-    End,
-    Times,
 }
 
 /// What has been saved so far.
@@ -36,11 +29,8 @@ pub struct Recording<S: State> {
 impl<S: State> Recording<S> {
     #[inline]
     pub fn new(save: &Save) -> Self {
-        let (kept, count) = match save {
-            Save::Steps => (Kept::Steps, 32),
-            Save::End => (Kept::End, 0),
-            Save::At(times) => (Kept::Times, times.len()),
-        };
+        let kept = Kept::of(save);
+        let count = if kept == Kept::Steps { 32 } else { save.times().len() };
         let (times, states) = (Vec::with_capacity(count), Vec::with_capacity(count));
         Self { kept, times, states, pieces: Vec::new(), rows: Vec::new() }
     }

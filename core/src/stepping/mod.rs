@@ -14,7 +14,7 @@ mod time_loop;
 pub use control::{Controller, Tuning, rough_power};
 pub use events::crossing_delay;
 pub use first_step::first_step;
-pub use output::{Place, Trajectory, locate};
+pub use output::{Kept, Place, Trajectory, locate};
 pub use scheme::{Scheme, Step};
 pub use solver::{Solver, Stepwise};
 pub use time_loop::TimeLoop;

@@ -1,7 +1,7 @@
 //! Finding a time in saved output.
 
 use crate::number::Time;
-use crate::problem::{Error, ErrorKind, State, TimeOf, rounding};
+use crate::problem::{Error, ErrorKind, Save, State, TimeOf, rounding};
 
 /// The result of a solve, as far as it is a path: a solution, or a posterior's mean.
 pub trait Trajectory {
@@ -13,6 +13,25 @@ pub trait Trajectory {
     /// # Errors
     /// If `t` lies outside the path or was not saved.
     fn state_at(&self, t: TimeOf<Self::State>) -> Result<Self::State, Error>;
+}
+
+/// [`Save`] without its times.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kept {
+    Steps,
+    End,
+    Times,
+}
+
+impl Kept {
+    #[inline]
+    pub fn of(save: &Save) -> Self {
+        match save {
+            Save::Steps => Self::Steps,
+            Save::End => Self::End,
+            Save::At(_) => Self::Times,
+        }
+    }
 }
 
 pub enum Place {

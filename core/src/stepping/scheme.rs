@@ -34,7 +34,7 @@ pub trait Scheme<'a> {
     fn state(&self, out: &mut Self::State);
 
     /// Replaces the state at the current time. Unless the solve ends, `restart` follows.
-    fn set_state(&mut self, u: &Self::State);
+    fn set_state(&mut self, t: f64, u: &Self::State);
 
     /// Starts afresh from `u`, to take a first step `h`. The field is smooth up to the time `reach`.
     fn restart(
@@ -54,7 +54,7 @@ pub trait Scheme<'a> {
     fn build_interpolant(&mut self, t: f64, h: f64) -> Result<f64, Error>;
 
     /// The state at the fraction `theta` of the attempted step, exact at both ends.
-    fn interpolate(&self, theta: f64, out: &mut Self::State);
+    fn interpolate(&mut self, theta: f64, out: &mut Self::State);
 
     /// Ends the attempted step early, in the state `u`.
     fn cut(&mut self, step: Step, u: &Self::State);

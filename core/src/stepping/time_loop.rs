@@ -91,7 +91,7 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
             self.commit(step.end);
         }
         if let (Some(watch), Verdict::Restart | Verdict::Stop) = (&self.watch, verdict) {
-            self.scheme.set_state(&watch.state);
+            self.scheme.set_state(self.t, &watch.state);
             (self.needs_restart, self.stopped) = (true, verdict == Verdict::Stop);
         }
         if self.t == self.schedule.reach && !self.finished() {

@@ -1,0 +1,216 @@
+//! The equation as a linear observation of the state.
+
+use crate::number::{Real, Scalar, Time};
+use crate::probabilistic::gaussian::{Link, add_product};
+use crate::probabilistic::layout::{Form, Layout};
+use crate::probabilistic::settings::Settings;
+use crate::probabilistic::{Prior, Wide};
+use crate::problem::{Differentiator, Error, Field, State, System, TimeOf, copy, zeros_like};
+use nalgebra::DMatrix;
+
+/// `residual + mass dx[degree] - coupling dx[..degree] = 0`, where `dx` is the state less its prediction, and
+/// likewise for each conserved quantity.
+pub struct Observation<T> {
+    /// For each component, and then for each conserved quantity.
+    pub residual: Vec<T>,
+    /// For each component, a row over its block's state rows. Empty where the field counts as constant.
+    coupling: Vec<T>,
+    pub mass: Option<DMatrix<f64>>,
+    pub invariants: Vec<Invariant<T>>,
+}
+
+pub struct Invariant<T> {
+    target: T,
+    gradient: Vec<T>,
+    /// The variance of its rounding, which keeps the update defined if it follows from the others.
+    rounding: f64,
+}
+
+impl<T: Real> Observation<T> {
+    #[inline]
+    pub fn new(d: usize, mass: Option<DMatrix<f64>>) -> Self {
+        Self { residual: vec![T::constant(0.0); d], coupling: Vec::new(), mass, invariants: Vec::new() }
+    }
+
+    #[inline]
+    pub fn coupling(&self, layout: &Layout, block: usize, member: usize) -> &[T] {
+        let length = layout.state_rows();
+        self.coupling
+            .get((block * layout.width + member) * length..)
+            .and_then(|rest| rest.get(..length))
+            .unwrap_or(&[])
+    }
+
+    /// Writes the first `count` observations of a block into the first rows of `sheet`, which has the state
+    /// from row `first` on.
+    #[inline]
+    pub fn write_rows(&self, layout: &Layout, block: usize, sheet: &mut Link<T>, count: usize, first: usize) {
+        let stride = sheet.offsets().2;
+        let (out, state) = sheet.block_mut(0).split_at_mut(first * stride);
+        let (state, highest) = state.split_at(layout.state_rows() * stride);
+        for (member, out) in out.chunks_exact_mut(stride).take(count).enumerate() {
+            if let Some(invariant) = member.checked_sub(layout.width).map(|index| &self.invariants[index]) {
+                invariant
+                    .gradient
+                    .iter()
+                    .zip(state.chunks_exact(stride))
+                    .for_each(|(&entry, row)| add_product::<false, T>(out, entry, row));
+                continue;
+            }
+            match &self.mass {
+                None => out.copy_from_slice(&highest[member * stride..][..stride]),
+                Some(mass) => {
+                    for (&entry, row) in mass.row(member).iter().zip(highest.chunks_exact(stride)) {
+                        add_product::<false, T>(out, T::constant(entry), row);
+                    }
+                }
+            }
+            for (&entry, row) in self.coupling(layout, block, member).iter().zip(state.chunks_exact(stride)) {
+                add_product::<false, T>(out, -entry, row);
+            }
+        }
+    }
+
+    /// Gives each conserved quantity, from row `first_row` on, its own source of rounding.
+    #[inline]
+    pub fn write_rounding(&self, sheet: &mut Link<T>, first_row: usize, first_source: usize) {
+        for (index, invariant) in self.invariants.iter().enumerate() {
+            sheet.noise_mut(0, first_row + index)[first_source + index] = T::constant(1.0);
+            sheet.weights_mut(0)[first_source + index] = T::constant(invariant.rounding);
+        }
+    }
+
+    /// Moves the point of linearisation away from the prediction, which lies at `offset` from it.
+    pub fn shift_residual(&mut self, layout: &Layout, offset: &[T]) {
+        for component in 0..layout.d {
+            let (block, member, _) = layout.find(component);
+            let entries = self.coupling(layout, block, member).iter().enumerate();
+            let change = entries.fold(T::constant(0.0), |sum, (row, &entry)| {
+                sum + entry * offset[layout.place(block, row).start]
+            });
+            self.residual[component] = self.residual[component] - change;
+        }
+        for (residual, invariant) in self.residual[layout.d..].iter_mut().zip(&self.invariants) {
+            *residual = *residual + crate::probabilistic::gaussian::dot(&invariant.gradient, offset);
+        }
+    }
+}
+
+/// Finds the coupling, and what else of the observation needs derivatives.
+pub struct Lineariser<S: State> {
+    differentiator: Differentiator<S>,
+    jacobian: DMatrix<S::Scalar>,
+    /// The Jacobian's diagonal, or a point near the prediction.
+    scratch: S,
+    /// By rows, if the prior has a matrix rate.
+    pub rate: Vec<Wide<S>>,
+}
+
+impl<S: State> Lineariser<S> {
+    pub fn new<F>(system: &System<F, S>, settings: &Settings, layout: &Layout) -> Self {
+        let like = system.task.start;
+        let size = if settings.jacobian && layout.form == Form::Dense { layout.degree * layout.d } else { 0 };
+        let rate = match (&system.task.options.linear_part, settings.prior) {
+            (Some(part), Prior::Exponential) => {
+                part.transpose().iter().map(|&entry| Scalar::constant(entry)).collect()
+            }
+            _ => Vec::new(),
+        };
+        let jacobian = DMatrix::from_element(size, size, Scalar::constant(0.0));
+        Self { differentiator: Differentiator::new(like), jacobian, scratch: zeros_like(like), rate }
+    }
+
+    /// Takes the Jacobian at `(t, u)` as the prior's rate.
+    pub fn follow_jacobian<F: Field<S>>(
+        &mut self,
+        system: &mut System<F, S>,
+        (t, h): (f64, f64),
+        u: &S,
+    ) -> Result<(), Error> {
+        self.differentiator.jacobian(system, t, h, u, &mut self.jacobian)?;
+        self.rate.clear();
+        self.rate.extend(self.jacobian.transpose().iter().map(|entry| entry.widen()));
+        Ok(())
+    }
+
+    /// Takes the conserved quantities' values at `u` as those to keep.
+    pub fn anchor<F: Field<S>>(field: &F, u: &S, observation: &mut Observation<Wide<S>>, d: usize) {
+        let invariant = |index| {
+            let (target, gradient) =
+                (field.invariant(index, u).widen(), vec![Scalar::constant(0.0); u.components().len()]);
+            Invariant { target, gradient, rounding: 0.0 }
+        };
+        observation.invariants = (0..F::INVARIANTS).map(invariant).collect();
+        observation.residual.resize(d + F::INVARIANTS, Scalar::constant(0.0));
+    }
+
+    /// Linearises at `(t, u)` for a step `h`.
+    #[inline]
+    pub fn linearise<F: Field<S>>(
+        &mut self,
+        system: &mut System<F, S>,
+        (settings, layout): (&Settings, &Layout),
+        (t, h): (f64, f64),
+        u: &S,
+        observation: &mut Observation<Wide<S>>,
+    ) -> Result<(), Error> {
+        let (d, coupling) = (layout.d, &mut observation.coupling);
+        // From the derivatives by position and by velocity to Nordsieck coordinates.
+        let (first, scales) = if layout.degree == 1 { (0, [h, 0.0]) } else { (d, [0.5 * h * h, 0.5 * h]) };
+        coupling.clear();
+        if !settings.jacobian {
+            coupling.extend(self.rate.iter().map(|entry| entry.scale(h)));
+        } else if layout.form == Form::Dense {
+            self.differentiator.jacobian(system, t, h, u, &mut self.jacobian)?;
+            let (size, entries) = (layout.degree * d, self.jacobian.as_slice());
+            for row in first..first + d {
+                coupling.extend((0..size).map(|column| {
+                    entries[column * size + row].widen().scale(scales[usize::from(column >= d)])
+                }));
+            }
+        } else {
+            self.differentiator.diagonal(system, t, h, u, &mut self.scratch)?;
+            for entry in &self.scratch.components()[first..] {
+                if layout.degree == 2 {
+                    coupling.push(Scalar::constant(0.0));
+                }
+                coupling.push(entry.widen().scale(scales[layout.degree - 1]));
+            }
+        }
+        if F::INVARIANTS > 0 {
+            self.linearise_invariants(system, h, u, d, observation);
+        }
+        Ok(())
+    }
+
+    /// By central differences: the gradient only steers a correction that is already small.
+    fn linearise_invariants<F: Field<S>>(
+        &mut self,
+        system: &System<F, S>,
+        h: f64,
+        u: &S,
+        d: usize,
+        observation: &mut Observation<Wide<S>>,
+    ) {
+        let (field, epsilon) = (system.task.field, TimeOf::<S>::EPSILON);
+        let largest = u.components().iter().fold(0.0, |largest, x| x.value().abs().max(largest));
+        copy(&mut self.scratch, u);
+        for (index, invariant) in observation.invariants.iter_mut().enumerate() {
+            observation.residual[d + index] = field.invariant(index, u).widen() - invariant.target;
+            let mut size = invariant.target.value().abs();
+            for (i, &x) in u.components().iter().enumerate() {
+                let step =
+                    (epsilon.cbrt() * x.value().abs().max(1e-3 * largest)).max(system.tolerance.of(i).0);
+                let [below, above] = [-step, step].map(|step| {
+                    self.scratch.components_mut()[i] = x + Scalar::constant(step);
+                    field.invariant(index, &self.scratch).widen()
+                });
+                self.scratch.components_mut()[i] = x;
+                let slope = (above - below).scale(0.5 / step);
+                size += (slope.value() * x.value()).abs();
+                invariant.gradient[i] = if i < d { slope } else { slope.scale(h.recip()) };
+            }
+            invariant.rounding = (epsilon * size) * (epsilon * size);
+        }
+    }
+}

@@ -1,0 +1,283 @@
+//! A filter as the time loop sees it.
+
+use super::linearise::Lineariser;
+use super::{Filter, plain, start};
+use crate::number::{Elementary, Linear, Scalar};
+use crate::probabilistic::gaussian::{Algebra, Link, Shape};
+use crate::probabilistic::posterior::{Node, Posterior};
+use crate::probabilistic::prior::{Bridge, Process, unit_spread};
+use crate::probabilistic::{Calibration, Wide};
+use crate::problem::{Error, Event, Field, State, System, dimension};
+use crate::rk::declared::Method;
+use crate::stepping::{Scheme, Step, Tuning};
+use std::mem::swap;
+
+/// EK0's stable `h |lambda|` on the real axis by order, rounded down.
+const EK0_STABILITY: [f64; 11] = [1.0, 0.4, 0.17, 0.07, 0.027, 0.01, 4e-3, 1.5e-3, 5e-4, 2e-4, 7e-5];
+
+impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
+    Filter<'_, Q, JACOBIAN, M, F, S>
+{
+    /// Sets the mean to the derivatives at `(t, u)`, in the coordinates of a step `h`.
+    fn begin(&mut self, t: f64, h: f64, u: &S) -> Result<(), Error> {
+        let (size, d) = (dimension(u), self.layout.d);
+        let mut whole = if size == d {
+            std::mem::take(&mut self.next)
+        } else {
+            vec![Scalar::constant(0.0); (Q + 1) * size]
+        };
+        let exact = F::GENERIC
+            && self.settings.taylor
+            && self.observation.mass.is_none()
+            && start::taylor::<Q, F, S>(&self.system, (t, h), u, &mut whole);
+        self.fitted_for = if exact { 0.0 } else { h.abs() };
+        if !exact {
+            start::from_steps::<M, F, S>(
+                &mut self.system,
+                (Q, self.settings.diagonal),
+                (t, h, self.reach),
+                u,
+                &mut whole,
+            )?;
+        }
+        self.h = (h, h.recip());
+        if size == d {
+            self.next = std::mem::replace(&mut self.mean, whole);
+            return Ok(());
+        }
+        // The velocities' derivatives are the positions' next ones, and are known an order better.
+        self.mean[..d].copy_from_slice(&whole[..d]);
+        for (k, level) in self.mean.chunks_exact_mut(d).enumerate().skip(1) {
+            level
+                .iter_mut()
+                .zip(&whole[(k - 1) * size + d..])
+                .for_each(|(x, velocity)| *x = velocity.times(h / k as f64));
+        }
+        Ok(())
+    }
+
+    /// The first step has shrunk far below the span of the fit, so the fit was too coarse.
+    #[cold]
+    fn begin_again(&mut self, t: f64, h: f64) -> Result<(), Error> {
+        let mut u = self.point.clone();
+        self.state(&mut u);
+        self.begin(t, h, &u)
+    }
+
+    /// The state at time `t`, now or after the attempted step, to be kept.
+    fn node(&self, t: f64, attempted: bool) -> Node<Wide<S>> {
+        let (mean, h) = if attempted { (&self.next, self.next_h) } else { (&self.mean, self.h.0) };
+        let mut factor = Link::default();
+        match &self.factored {
+            Some(work) => {
+                let whole = if attempted { &work.update.next_factor } else { &work.update.factor };
+                if work.update.links {
+                    factor = whole.clone()
+                } else {
+                    factor.set_to_head(whole, self.layout.state_rows())
+                }
+            }
+            None => {
+                factor.reset(Shape { blocks: 1, rows: 1, inputs: 1, ..Shape::default() });
+                factor.gain_mut(0, 0)[0] = Scalar::constant(1.0);
+                factor.gain_mut(0, 1)[0] = self.plain[usize::from(attempted)].variance();
+            }
+        }
+        let mut node = Node::new(t, h, mean.clone(), factor);
+        if attempted {
+            node.noise.clone_from(&self.noise);
+            node.rate = self.factored.as_ref().map_or(Vec::new(), |work| work.lineariser.rate.clone());
+        }
+        node
+    }
+
+    /// Ends the stretch since the last start, and makes the state certain. Its variance is carried on.
+    #[inline]
+    fn close_stretch(&mut self, t: f64) {
+        if self.history.is_open(self.system.stats.steps) {
+            self.history.close(self.node(t, false), self.system.stats.steps);
+            self.plain[0] = plain::Covariance::zero();
+            if let Some(work) = &mut self.factored {
+                work.update.clear();
+            }
+        }
+    }
+
+    /// What each block's deviations are multiplied by to calibrate them.
+    fn spreads(&mut self) -> Vec<Wide<S>> {
+        let mut spreads = std::mem::take(&mut self.squares);
+        let count =
+            self.system.stats.steps.max(1) * (self.layout.width * self.layout.columns + F::INVARIANTS);
+        for spread in &mut spreads {
+            *spread = match self.settings.calibration {
+                _ if self.dynamic || self.unit.is_nan() => Scalar::constant(1.0),
+                Calibration::Fixed(diffusion) => {
+                    Scalar::constant(diffusion.sqrt() * unit_spread(self.unit, Q))
+                }
+                _ => spread.times(1.0 / count as f64).apply(Elementary::Sqrt),
+            };
+        }
+        spreads
+    }
+}
+
+impl<'a, const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State> Scheme<'a>
+    for Filter<'a, Q, JACOBIAN, M, F, S>
+{
+    type State = S;
+    type Field = F;
+    type Output = Posterior<S>;
+
+    #[inline(always)]
+    fn system(&mut self) -> &mut System<'a, F, S> {
+        &mut self.system
+    }
+
+    #[inline(always)]
+    fn tuning(&self) -> Tuning {
+        let (order, sliver) = ((Q + 1) as f64, if self.replay.is_some() { 0.0 } else { 0.1 });
+        if JACOBIAN {
+            Tuning {
+                order,
+                margin: -0.25,
+                integral: 0.7,
+                proportional: 0.0,
+                foresight: 0.5,
+                growth: 2.0,
+                hold: 0.0,
+                sliver,
+                stability: f64::INFINITY,
+            }
+        } else {
+            Tuning {
+                order,
+                margin: -0.25,
+                integral: 0.3,
+                proportional: 0.4,
+                foresight: 0.0,
+                growth: 2.0,
+                hold: 0.0,
+                sliver,
+                stability: EK0_STABILITY[Q - 1],
+            }
+        }
+    }
+
+    fn state(&self, out: &mut S) {
+        self.layout.read_state(&self.mean, self.h.0, out);
+    }
+
+    fn set_state(&mut self, t: f64, u: &S) {
+        self.close_stretch(t);
+        self.layout.write_state(u, self.h.0, &mut self.mean);
+    }
+
+    fn restart(&mut self, t: f64, h: f64, reach: f64, u: &S, slope: &S) -> Result<(), Error> {
+        let d = self.layout.d;
+        if self.layout.degree == 2 && slope.components()[..d] != u.components()[d..] {
+            return Err(Error::invalid(
+                "`.second_order()` needs the first half of the field to be the second half of the state",
+            ));
+        }
+        self.close_stretch(t);
+        self.reach = reach;
+        if self.unit.is_nan() {
+            let (start, end) = self.system.task.options.span;
+            self.unit = h.abs().sqrt() * (end - start).abs().sqrt();
+        }
+        if F::INVARIANTS > 0 {
+            Lineariser::anchor(self.system.task.field, u, &mut self.observation, d);
+        }
+        self.begin(t, h, u)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn attempt<const FMA: bool>(&mut self, t: f64, h: f64) -> Result<f64, Error> {
+        if h.abs() < 0.25 * self.fitted_for {
+            self.begin_again(t, h)?;
+        }
+        self.next_h = h;
+        if Self::PLAIN && self.factored.is_none() {
+            self.plain_step::<FMA>(t, h)
+        } else {
+            self.attempt_factored(t, h)
+        }
+    }
+
+    fn build_interpolant(&mut self, _t: f64, _h: f64) -> Result<f64, Error> {
+        Ok(0.0)
+    }
+
+    fn interpolate(&mut self, theta: f64, out: &mut S) {
+        match theta {
+            0.0 => self.state(out),
+            1.0 => self.layout.read_state(&self.next, self.next_h, out),
+            _ => {
+                let rate = self.factored.as_ref().map_or(&[][..], |work| &work.lineariser.rate);
+                let process = Process { prior: self.settings.prior, order: Q, rate };
+                let (bridge, state) = self.between.get_or_insert_with(|| (Bridge::empty(), Vec::new()));
+                bridge.set(
+                    &process,
+                    (self.h.0, self.next_h),
+                    theta,
+                    self.layout.degree,
+                    &mut Algebra::new(self.system.cpu),
+                );
+                bridge.mean(&self.mean, &self.next, state);
+                self.layout.read_state(state, self.next_h, out);
+            }
+        }
+    }
+
+    /// An observation after so short a step would ruin the derivatives, so there is none.
+    fn cut(&mut self, step: Step, u: &S) {
+        self.coast(step.end - step.t, step.fraction(step.end));
+        self.layout.write_state(u, self.next_h, &mut self.next);
+    }
+
+    #[inline]
+    fn records_every_step(&self) -> bool {
+        self.history.sees_every_step()
+    }
+
+    #[inline]
+    fn records_interpolants(&self) -> bool {
+        false
+    }
+
+    fn record(&mut self, step: Step, saves: &[f64]) {
+        let steps = self.system.stats.steps;
+        let keep = self.history.keeps(saves);
+        if keep && !self.history.has_node_after(steps) {
+            self.history.push_alone(self.node(step.t, false), steps);
+        }
+        let node = keep.then(|| self.node(step.end, true));
+        let back = self.factored.as_ref().filter(|work| work.update.links).map(|work| &work.update.back);
+        self.history.record(node, back, saves, steps + 1);
+    }
+
+    #[inline(always)]
+    fn commit(&mut self) {
+        swap(&mut self.mean, &mut self.next);
+        (self.h, self.fitted_for) = ((self.next_h, self.next_h.recip()), 0.0);
+        match &mut self.factored {
+            Some(work) => swap(&mut work.update.factor, &mut work.update.next_factor),
+            None if Self::PLAIN => {
+                let [now, after] = &mut self.plain;
+                now.copy_from::<Q>(after);
+            }
+            None => {}
+        }
+    }
+
+    fn finish(&mut self, t: f64, saves: &[f64], events: Vec<Event<S>>) -> Posterior<S> {
+        let steps = self.system.stats.steps;
+        if !self.history.has_node_after(steps) {
+            self.history.push_alone(self.node(t, false), steps);
+        }
+        self.finish_replay(t);
+        let (spreads, unit) = (self.spreads(), if self.dynamic { None } else { Some(self.unit) });
+        let chain = self.history.finish(saves, spreads, unit);
+        Posterior::new(chain, self.system.task.start, events, self.system.stats)
+    }
+}

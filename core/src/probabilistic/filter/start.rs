@@ -1,0 +1,127 @@
+//! The derivatives of the solution where a filter starts.
+//!
+//! Each way fills `out` with the Nordsieck coordinates of the whole state, by derivative and then component.
+
+use crate::number::{Jet, Linear, Real, Scalar};
+use crate::probabilistic::{Wide, reference};
+use crate::problem::{Error, ErrorKind, Field, State, System, TimeOf, dimension, zeros_like};
+use crate::rk::declared::Method;
+
+/// The fit spans this many first steps: a longer span magnifies rounding less, and truncates more.
+const FIT_SPAN: f64 = 2.0;
+
+/// Exactly, from the field on Taylor series. Returns whether they are finite.
+#[inline]
+pub fn taylor<const Q: usize, F: Field<S>, S: State>(
+    system: &System<F, S>,
+    (t, h): (f64, f64),
+    u: &S,
+    out: &mut [Wide<S>],
+) -> bool {
+    let (d, field) = (dimension(u), system.task.field);
+    let fixed = |x: &S::Scalar| Jet::<Wide<S>, Q>::fixed(x.widen());
+    let mut jets: Vec<_> =
+        u.components().iter().chain(u.components()).chain(field.parameters()).map(fixed).collect();
+    let (x, rest) = jets.split_at_mut(d);
+    let (slope, p) = rest.split_at_mut(d);
+    slope.fill(Scalar::constant(0.0));
+    let mut time = Jet::constant(system.inside(t).value());
+    if let Some(rate) = time.0.get_mut(1) {
+        *rate = Scalar::constant(h);
+    }
+    for i in 0..d {
+        out[i] = x[i].0[0];
+    }
+    for k in 1..=Q {
+        field.eval_generic(time, x, p, slope);
+        for i in 0..d {
+            out[k * d + i] = slope[i].0[k - 1].times(h / k as f64);
+            if k < Q {
+                x[i].0[k] = out[k * d + i];
+            }
+        }
+    }
+    out.iter().all(|x| x.finite())
+}
+
+/// From a polynomial through the method's solution at Chebyshev points. It is fitted to the slopes, whose
+/// rounding is smaller, unless a mass matrix hides them. `reach` is as far as the field is smooth.
+#[inline(never)]
+pub fn from_steps<M: Method, F: Field<S>, S: State>(
+    system: &mut System<F, S>,
+    (order, diagonal): (usize, bool),
+    (t, h, reach): (f64, f64, f64),
+    u: &S,
+    out: &mut [Wide<S>],
+) -> Result<(), Error> {
+    let (d, by_values) = (dimension(u), system.task.options.mass.is_some());
+    let gaps = order + usize::from(by_values);
+    let first = system.inside(t).value();
+    let mut length = (FIT_SPAN * h.abs()).min((reach - t).abs()).copysign(h);
+    // A fixed grid has no tolerance, and its order shows down to rounding.
+    let tighten = if system.adaptive { 1e-2 } else { 1e-13 / system.tolerance.rtol };
+    let mut tries = 0;
+    let solution = loop {
+        let node = |j: usize| system.inside(first + length * chebyshev(j as f64 / gaps as f64)).value();
+        let mut times: Vec<f64> = (0..=gaps).map(node).collect();
+        times.dedup();
+        let span = (first, times[times.len() - 1]);
+        let mut options = reference::options::<M, F, S>(system.task, diagonal, span, times, tighten);
+        options.first_step = Some(length.abs().max(f64::MIN_POSITIVE));
+        match reference::solve::<M, F, S>(system.task.field, u, &options) {
+            Ok(solution) => break solution,
+            // The solution may end within the span, and the filter's own steps will then say where.
+            Err(failure)
+                if matches!(failure.kind(), ErrorKind::NotFinite | ErrorKind::StepTooSmall) && tries < 10 =>
+            {
+                (length, tries) = (0.1 * length, tries + 1);
+            }
+            Err(failure) => return Err(Error::from(failure).within("starting the filter")),
+        }
+    };
+    system.stats.add_work(solution.stats());
+
+    let nodes: Vec<f64> =
+        solution.times().iter().map(|time: &TimeOf<S>| (time.value() - first) / h).collect();
+    let (mut table, mut slope) = (Vec::with_capacity(nodes.len() * d), zeros_like(u));
+    for (time, state) in solution.times().iter().zip(solution.states()) {
+        if !by_values {
+            system.eval(time.value(), state, &mut slope)?;
+        }
+        table.extend((if by_values { state } else { &slope }).components().iter().map(|x| x.widen()));
+    }
+    to_monomials(&nodes, &mut table, d);
+    out.fill(Scalar::constant(0.0));
+    for i in 0..d {
+        out[i] = u.components()[i].widen();
+        for k in 1..=order.min(nodes.len() - usize::from(by_values)) {
+            out[k * d + i] =
+                if by_values { table[k * d + i] } else { table[(k - 1) * d + i].times(h / k as f64) };
+        }
+    }
+    Ok(())
+}
+
+/// Spreads `[0, 1]` nearly as `(1 - cos(pi x)) / 2` does, in arithmetic that is the same everywhere.
+fn chebyshev(x: f64) -> f64 {
+    x * x * (3.0 - 2.0 * x)
+}
+
+/// Turns values at `nodes`, `d` at each, into the coefficients of their polynomial (Bjorck and Pereyra, 1970).
+#[inline]
+fn to_monomials<T: Real>(nodes: &[f64], table: &mut [T], d: usize) {
+    let n = nodes.len();
+    for gap in 1..n {
+        for j in (gap..n).rev() {
+            let inverse = (nodes[j] - nodes[j - gap]).recip();
+            for i in j * d..(j + 1) * d {
+                table[i] = (table[i] - table[i - d]).times(inverse);
+            }
+        }
+    }
+    for k in (1..n.saturating_sub(1)).rev() {
+        for i in k * d..(n - 1) * d {
+            table[i] = table[i + d].times_plus::<false>(-nodes[k], table[i]);
+        }
+    }
+}

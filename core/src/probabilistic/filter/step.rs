@@ -1,0 +1,235 @@
+//! One step of a filter: predict the mean, judge the residual, and only then touch the covariance.
+
+use super::{Factored, Filter, sum_of_squares};
+use crate::number::{Linear, Real, Scalar, Time};
+use crate::probabilistic::prior::{Process, noise_growth, wiener};
+use crate::probabilistic::{Prior, Wide};
+use crate::problem::{Error, Field, State, TimeOf, dimension};
+use crate::rk::declared::Method;
+use crate::rk::zero_if_finite;
+
+/// The least noise of a step. It keeps the gain defined at an equilibrium.
+pub const LEAST_NOISE: f64 = 1e-250;
+/// Components whose tolerances differ by more than this get priors of different sizes.
+const SIZE_RANGE: f64 = 1e3;
+
+impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
+    Filter<'_, Q, JACOBIAN, M, F, S>
+{
+    /// A residual below the rounding of its terms says nothing, so the noise does not follow it there.
+    const ROUNDING: f64 = 0.01 * TimeOf::<S>::EPSILON * TimeOf::<S>::EPSILON;
+
+    /// The noise of a step under a constant diffusion.
+    #[inline(always)]
+    fn constant_noise(&self, h: f64) -> Wide<S> {
+        Scalar::constant(noise_growth(h / self.unit, Q).max(LEAST_NOISE))
+    }
+
+    /// The mean square of the local error over the tolerance, with the prediction in `point`.
+    #[inline(always)]
+    fn judge<const FMA: bool>(&self) -> f64 {
+        let point = self.point.components();
+        match self.system.adaptive {
+            true => self.system.tolerance.mean_square::<FMA, _>(self.error.components(), point, point),
+            false => 0.0,
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn plain_step<const FMA: bool>(&mut self, t: f64, h: f64) -> Result<f64, Error> {
+        let (d, powers) = (dimension(&self.point), wiener::powers::<Q>(h * self.h.1));
+        let next = &mut self.next[..(Q + 1) * d];
+        wiener::predict::<Q, _>((&self.mean[..(Q + 1) * d], d), (next, d), d, &powers);
+        for (point, &x) in self.point.components_mut().iter_mut().zip(&next[..d]) {
+            *point = Real::narrow(x);
+        }
+        self.system.eval_at(self.system.inside(t + h), &self.point, &mut self.slope)?;
+        let (residual, slope) = (&mut self.observation.residual[..d], &self.slope.components()[..d]);
+        let error = &mut self.error.components_mut()[..d];
+        for i in 0..d {
+            residual[i] = slope[i].widen().times_plus::<FMA>(-h, next[d + i]);
+            error[i] =
+                Real::narrow(residual[i].times(const { wiener::noise(Q, 0, 1) / wiener::noise(Q, 1, 1) }));
+        }
+        let squares = sum_of_squares::<FMA, _>(residual);
+        let floor = sum_of_squares::<FMA, _>(&next[d..2 * d]).value() * Self::ROUNDING + LEAST_NOISE;
+        let error = self.judge::<FMA>();
+        if !(error <= 1.0) {
+            return Ok(error);
+        }
+
+        let noise = match self.dynamic {
+            true => {
+                (squares + Scalar::constant(floor)).times(1.0 / (d as f64 * const { wiener::noise(Q, 1, 1) }))
+            }
+            false => self.constant_noise(h),
+        };
+        let [now, after] = &mut self.plain;
+        let (gains, precision) = now.predict::<FMA, Q>(&powers, noise).update::<FMA, Q>(after);
+        let (next, residual) = (&mut self.next[..(Q + 1) * d], &self.observation.residual[..d]);
+        for k in 0..Q + 1 {
+            let level = &mut next[k * d..][..d];
+            for i in 0..d {
+                level[i] = residual[i].product_plus::<FMA>(-gains[k], level[i]);
+            }
+        }
+        self.noise[0] = noise;
+        if self.system.adaptive && self.dynamic && precision.finite() {
+            return Ok(error);
+        }
+        self.squares[0] = self.squares[0] + squares * precision;
+        Ok(error + zero_if_finite(&self.next[..d]))
+    }
+
+    /// Predicts the mean over `h` into `next`.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn predict_mean(&mut self, work: &mut Factored<S>, t: f64, h: f64) -> Result<(), Error> {
+        let (d, ratio) = (self.layout.d, h * self.h.1);
+        if work.update.wiener {
+            wiener::predict::<Q, _>((&self.mean, d), (&mut self.next, d), d, &wiener::powers::<Q>(ratio));
+            return Ok(());
+        }
+        let prior = self.settings.prior;
+        if prior == Prior::Rosenbrock && t.is_finite() {
+            self.layout.read_state(&self.mean, self.h.0, &mut self.point);
+            work.lineariser.follow_jacobian(&mut self.system, (t, h), &self.point)?;
+        }
+        // Times round, so equal steps differ in their last digits.
+        if prior == Prior::Rosenbrock || !((h - work.transition_h).abs() <= 1e-14 * h.abs()) {
+            let process = Process { prior, order: Q, rate: &work.lineariser.rate };
+            work.update.transition = process.transition(h, 1.0, &mut work.update.algebra);
+            work.transition_h = h;
+        }
+        let mut matrix = work.update.transition.matrix.clone();
+        matrix.rescale_columns(ratio, Q + 1);
+        self.next.fill(Scalar::constant(0.0));
+        matrix.add_applied(&self.mean, &mut self.next);
+        Ok(())
+    }
+
+    /// A step without an observation, over the fraction `theta` of the one that `noise` is for.
+    pub(super) fn coast(&mut self, h: f64, theta: f64) {
+        let shrink = noise_growth(theta, Q);
+        self.noise.iter_mut().for_each(|noise| *noise = noise.times(shrink));
+        self.next_h = h;
+        let ratio = h * self.h.1;
+        if let Some(mut work) = self.factored.take() {
+            // Without a time, the prior keeps its rate and nothing is evaluated.
+            self.predict_mean(&mut work, f64::NAN, h).expect("only the field can fail");
+            work.update.step::<Q>(ratio, &self.noise, None, &mut self.next, &mut self.squares);
+            self.factored = Some(work);
+        } else if Self::PLAIN {
+            let (d, powers) = (self.layout.d, wiener::powers::<Q>(ratio));
+            wiener::predict::<Q, _>((&self.mean, d), (&mut self.next, d), d, &powers);
+            self.plain[1] = self.plain[0].predict::<false, Q>(&powers, self.noise[0]);
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn factored_step<const FMA: bool>(
+        &mut self,
+        work: &mut Factored<S>,
+        t: f64,
+        h: f64,
+    ) -> Result<f64, Error> {
+        self.predict_mean(work, t, h)?;
+        let guide = self.replay.as_ref().and_then(|replay| replay.guides.get(self.system.stats.steps));
+        let point = guide.and_then(|guide| guide.point.as_deref());
+        self.layout.read_state(point.unwrap_or(&self.next), h, &mut self.point);
+        self.system.eval_at(self.system.inside(t + h), &self.point, &mut self.slope)?;
+        self.write_residual::<FMA>(h);
+        if JACOBIAN || F::INVARIANTS > 0 || !work.lineariser.rate.is_empty() {
+            let model = (&self.settings, &self.layout);
+            work.lineariser.linearise(
+                &mut self.system,
+                model,
+                (t + h, h),
+                &self.point,
+                &mut self.observation,
+            )?;
+        }
+        if let Some(point) = point {
+            let offset: Vec<_> = self.next.iter().zip(point).map(|(&x, &point)| x - point).collect();
+            self.observation.shift_residual(&self.layout, &offset);
+        }
+        let mut error = 0.0;
+        if guide.is_none_or(|guide| guide.noise.is_empty()) {
+            if self.scaled {
+                self.rescale_prior(work);
+            }
+            if self.system.adaptive || self.dynamic {
+                work.update.local(&self.observation, &work.shares, &mut work.correction, &mut work.fitted);
+                self.layout.read_state(&work.correction, h, &mut self.error);
+                error = self.judge::<FMA>();
+                if !(error <= 1.0) {
+                    return Ok(error);
+                }
+            }
+            self.choose_noise(work, h);
+        }
+        work.update.step::<Q>(
+            h * self.h.1,
+            &self.noise,
+            Some(&self.observation),
+            &mut self.next,
+            &mut self.squares,
+        );
+        Ok(error + zero_if_finite(&self.next[..self.layout.degree * self.layout.d]))
+    }
+
+    #[inline(always)]
+    fn write_residual<const FMA: bool>(&mut self, h: f64) {
+        let (d, degree) = (self.layout.d, self.layout.degree);
+        let (highest, residual) = (&self.next[degree * d..][..d], &mut self.observation.residual[..d]);
+        let (field, scale) =
+            (&self.slope.components()[(degree - 1) * d..][..d], if degree == 1 { -h } else { -0.5 * h * h });
+        for i in 0..d {
+            let modelled = match &self.observation.mass {
+                Some(mass) if JACOBIAN => (0..d)
+                    .fold(Scalar::constant(0.0), |sum, j| highest[j].times_plus::<FMA>(mass[(i, j)], sum)),
+                _ => highest[i],
+            };
+            residual[i] = field[i].widen().times_plus::<FMA>(scale, modelled);
+        }
+    }
+
+    /// One prior for components of very different sizes would correct the small ones by the uncertainty of
+    /// the large. Within `SIZE_RANGE` the prior is the textbook's.
+    #[inline]
+    fn rescale_prior(&self, work: &mut Factored<S>) {
+        let (d, mut largest) = (self.layout.d, 0.0);
+        for (i, size) in work.sizes.iter_mut().enumerate() {
+            let (atol, rtol) = self.system.tolerance.of(i);
+            let reached = self.next[i].value().abs().max(self.next[d + i].value().abs());
+            // A trial step that is about to be rejected can be wild, so only accepted sizes are kept.
+            *size = size.max(atol + rtol * self.mean[i].value().abs());
+            work.shares[i] = Scalar::constant(size.max(rtol * reached));
+            largest = work.shares[i].value().max(largest);
+        }
+        for share in &mut work.shares {
+            // A power of two, so that it does not vary with every rounding.
+            let power = f64::from_bits(
+                (SIZE_RANGE * share.value() / largest).clamp(1e-100, 1.0).to_bits() >> 52 << 52,
+            );
+            *share = Scalar::constant(power * power);
+        }
+    }
+
+    #[inline]
+    fn choose_noise(&mut self, work: &Factored<S>, h: f64) {
+        let layout = &self.layout;
+        let (highest, count) = (&self.next[layout.degree * layout.d..], layout.width * layout.columns);
+        let constant = if self.dynamic { None } else { Some(self.constant_noise(h)) };
+        let rounding =
+            Self::ROUNDING / (count as f64 * wiener::noise(Q, layout.degree.min(Q), layout.degree.min(Q)));
+        for block in 0..layout.blocks {
+            let noise = constant.unwrap_or_else(|| {
+                let floor = sum_of_squares::<false, _>(&highest[block * count..][..count]).value() * rounding;
+                work.fitted[block] + Scalar::constant(floor + LEAST_NOISE)
+            });
+            for member in block * layout.width..(block + 1) * layout.width {
+                self.noise[member] = noise * work.shares[member];
+            }
+        }
+    }
+}

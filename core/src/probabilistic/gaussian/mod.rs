@@ -1,0 +1,12 @@
+//! Linear Gaussian algebra on factors, which cannot lose definiteness.
+//!
+//! A covariance is kept as `C diag(weights) C^T`. With weights in place of square roots there is no root on
+//! the critical path, and derivatives stay finite where a variance is zero.
+
+mod algebra;
+mod link;
+mod triangular;
+
+pub use algebra::Algebra;
+pub use link::{Link, Mix, Shape, add_product, dot};
+pub use triangular::Reach;

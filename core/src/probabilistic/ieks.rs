@@ -1,0 +1,173 @@
+//! The iterated extended Kalman smoother.
+
+use super::filter::{Filter, FirstPass, Replay};
+use super::settings::Settings;
+use super::solver::calibrate;
+use super::{Calibration, Ek1, Posterior, Prior, Wide, reference};
+use crate::number::{Linear, Real, Scalar, Time};
+use crate::problem::{
+    Error, ErrorKind, Failure, Field, Options, Save, State, Stats, Steps, System, Task, TimeOf,
+};
+use crate::rk::catalog::Radau5;
+use crate::rk::declared::Method;
+use crate::stepping::{Solver, TimeLoop};
+
+/// The iteration ends when the path moves by less than this share of the tolerance.
+const SETTLED: f64 = 1e-4;
+
+/// The iterated extended Kalman smoother of order `Q`: EK1, linearised again at its own smoothed mean until
+/// that is the most probable trajectory (Tronarp, Sarkka and Hennig, 2021). It is fully implicit, and more
+/// accurate than EK1 on a coarse grid.
+///
+/// It works on the problem's fixed grid, or else on the steps that EK1 chooses. The first linearisation is
+/// along the solution of the method `M`, and a move that is no smaller than the last is shortened.
+///
+/// ```
+/// use kutta::prelude::*;
+///
+/// let logistic = field!(|_t, u, du| du[0] = 3.0 * u[0] * (1.0 - u[0]));
+/// let posterior = Problem::new(logistic, [0.1], (0.0, 2.0)).fixed_step(0.25).solve(Ieks::<3>::new())?;
+/// assert!((posterior.end().mean()[0] - 1.0 / (1.0 + 9.0 * f64::exp(-6.0))).abs() < 1e-3);
+/// # Ok::<(), kutta::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Ieks<const Q: usize, M = Radau5> {
+    filter: Ek1<Q, M>,
+    max_iterations: usize,
+}
+
+impl<const Q: usize> Ieks<Q> {
+    /// As [`Ek1::new`].
+    pub fn new() -> Self {
+        Self { filter: Ek1::<Q>::new(), max_iterations: 100 }
+    }
+
+    /// As [`Ek1::with_method`].
+    pub fn with_method<M: Method>(method: M) -> Ieks<Q, M> {
+        Ieks { filter: Ek1::<Q>::with_method(method), max_iterations: Self::new().max_iterations }
+    }
+}
+
+impl<const Q: usize> Default for Ieks<Q> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<const Q: usize, M: Method> Ieks<Q, M> {
+    /// How the size of the error bars is set. Dynamic diffusions are those of EK1's pass.
+    pub fn calibration(self, calibration: Calibration) -> Self {
+        Self { filter: self.filter.calibration(calibration), ..self }
+    }
+
+    /// The prior.
+    pub fn prior(self, prior: Prior) -> Self {
+        Self { filter: self.filter.prior(prior), ..self }
+    }
+
+    /// Fails with [`ErrorKind::NotConverged`] after this many passes. The default is 100.
+    pub fn max_iterations(self, max_iterations: usize) -> Self {
+        Self { max_iterations, ..self }
+    }
+
+    /// The grid and noises to iterate with, and the method's solution to start from.
+    fn prepare<F: Field<S>, S: State>(&self, task: Task<F, S>) -> Result<(FirstPass<S>, Stats), Error> {
+        let settings = self.filter.settings;
+        let mut first = if settings.dynamic(task.options.adaptive()) || task.options.adaptive() {
+            self.filter.first_pass(task, "Ieks")?
+        } else {
+            // EK1 may diverge on a grid that suits the iteration, and a constant diffusion needs only the grid.
+            let still = |_t: TimeOf<S>, _u: &S, _du: &mut S| {};
+            let options = Options { mass: None, second_order: false, ..task.options.clone() };
+            let task_without_field = Task {
+                field: &still,
+                start: task.start,
+                options: &options,
+                events: task.events,
+                streaming: false,
+            };
+            let grid = super::Ek0::<Q>::new()
+                .calibration(Calibration::Global)
+                .first_pass(task_without_field, "Ieks")?;
+            FirstPass { options: Options { steps: grid.options.steps, ..task.options.clone() }, ..grid }
+        };
+        let Steps::Grid(times) = &first.options.steps else { unreachable!("a first pass gives a grid") };
+        let mut options = reference::options::<M, F, S>(task, false, task.options.span, times.clone(), 1.0);
+        options.stops.clone_from(&task.options.stops);
+        let path = reference::solve::<M, F, S>(task.field, task.start, &options)?;
+        let (degree, size) = (1 + usize::from(task.options.second_order), task.start.components().len());
+        let layout = super::layout::Layout::new(super::layout::Form::Dense, Q, degree, size / degree)?;
+        let steps = first.posterior.chain.nodes.iter().filter(|node| !node.noise.is_empty());
+        for ((guide, state), node) in first.guides.iter_mut().zip(path.states()).zip(steps) {
+            layout.write_state(state, node.h, guide.point.insert(vec![Scalar::constant(0.0); size]));
+            if !settings.dynamic(task.options.adaptive()) {
+                guide.noise.clear();
+            }
+        }
+        Ok((first, path.stats()))
+    }
+}
+
+impl<const Q: usize, M: Method, S: State> Solver<S> for Ieks<Q, M> {
+    type Output = Posterior<S>;
+
+    fn solve<F: Field<S>>(&self, task: Task<'_, F, S>) -> Result<Posterior<S>, Failure<Posterior<S>>> {
+        let tolerance = System::new(task)?.tolerance;
+        let (FirstPass { options, mut guides, .. }, mut work) = self.prepare(task)?;
+        let dynamic = self.filter.settings.dynamic(task.options.adaptive());
+        let calibration = if dynamic { Calibration::Dynamic } else { self.filter.settings.calibration };
+        let settings = Settings { smooth: true, calibration, ..self.filter.settings };
+        let pass = |guides: &[_], save: &Save| {
+            let options = Options { save: save.clone(), ..options.clone() };
+            let filter = Filter::<Q, true, M, F, S>::new(
+                Task { options: &options, ..task },
+                settings,
+                Some(Replay::new(guides, None, 0..0)),
+            );
+            TimeLoop::new(filter?).solve()
+        };
+        let (mut previous, mut share) = (f64::INFINITY, 1.0);
+        for iteration in 1.. {
+            let mut posterior = pass(&guides, &Save::Steps)?;
+            work.add_work(posterior.stats);
+            let (layout, mut states) = (posterior.chain.layout, [task.start.clone(), task.start.clone()]);
+            let nodes = || posterior.chain.nodes.iter().filter(|node| !node.noise.is_empty());
+            let (mut moved, mut size) = (0.0, 0.0);
+            for (point, node) in guides.iter().filter_map(|guide| guide.point.as_ref()).zip(nodes()) {
+                let change: Vec<Wide<S>> =
+                    point.iter().zip(&node.mean).map(|(&old, &new)| new - old).collect();
+                layout.read_state(&change, node.h, &mut states[0]);
+                layout.read_state(&node.mean, node.h, &mut states[1]);
+                let [change, mean] = states.each_ref().map(State::components);
+                moved = f64::max(moved, tolerance.mean_square::<false, _>(change, mean, mean).sqrt());
+                size = f64::max(size, tolerance.mean_square::<false, _>(mean, mean, mean).sqrt());
+            }
+            // Rounding, or a Jacobian by differences, leaves a floor at which the moves stop shrinking.
+            let stalled = moved > 0.5 * previous && moved <= (TimeOf::<S>::EPSILON.sqrt() * size).max(0.1);
+            if moved <= SETTLED || stalled {
+                if task.options.save != Save::Steps {
+                    posterior = pass(&guides, &task.options.save)?;
+                    work.add_work(posterior.stats);
+                }
+                posterior.stats = Stats { steps: posterior.stats.steps, ..work };
+                return calibrate::<M, F, S>(task, self.filter.settings.calibration, Ok(posterior));
+            }
+            if iteration >= self.max_iterations {
+                let message = format!(
+                    "Ieks still moves by {moved:.1e} tolerances after {iteration} passes; use a finer grid or a lower order"
+                );
+                return Err(Failure::new(Error::new(ErrorKind::NotConverged, message), posterior));
+            }
+            share = if moved < previous { f64::min(1.5 * share, 1.0) } else { f64::max(0.5 * share, 0.05) };
+            previous = moved;
+            for (point, node) in guides.iter_mut().filter_map(|guide| guide.point.as_mut()).zip(nodes()) {
+                point
+                    .iter_mut()
+                    .zip(&node.mean)
+                    .for_each(|(old, &new)| *old = *old + (new - *old).times(share));
+            }
+        }
+        unreachable!("the loop ends by returning")
+    }
+}

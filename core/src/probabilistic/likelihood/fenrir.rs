@@ -1,0 +1,102 @@
+//! The density of data under a posterior, by a Kalman filter that runs backward along its chain.
+
+use super::{Observations, finite};
+use crate::number::{Linear, Real, Scalar, Time};
+use crate::probabilistic::gaussian::{Algebra, Link, Shape};
+use crate::probabilistic::layout::Layout;
+use crate::probabilistic::posterior::{Marginal, Move};
+use crate::probabilistic::{Posterior, Wide};
+use crate::problem::{Error, State, TimeOf};
+use std::borrow::Cow;
+
+/// A link of the form `from`, in the form `to`, which has one column and no more blocks.
+fn widen<'l, T: Real>(link: &'l Link<T>, from: &Layout, to: &Layout) -> Cow<'l, Link<T>> {
+    if from.form == to.form {
+        return Cow::Borrowed(link);
+    }
+    let (Shape { rows, inputs, sources, .. }, width) = (link.shape(), to.width);
+    let mut wide = Link::zeros(Shape {
+        blocks: to.blocks,
+        rows: rows * width,
+        columns: 0,
+        inputs: inputs * width,
+        sources: sources * width,
+    });
+    for component in 0..from.d {
+        let (source, (block, member, _)) = (from.find(component).0, to.find(component));
+        let spread = |out: &mut [T], entries: &[T]| {
+            out.iter_mut().skip(member).step_by(width).zip(entries).for_each(|(out, &entry)| *out = entry)
+        };
+        for row in 0..rows {
+            spread(wide.gain_mut(block, row * width + member), link.gain(source, row));
+            spread(wide.noise_mut(block, row * width + member), link.noise(source, row));
+        }
+        spread(wide.weights_mut(block), link.weights(source));
+    }
+    Cow::Owned(wide)
+}
+
+impl<S: State> Posterior<S> {
+    /// The natural logarithm of the joint density of `data` under this posterior: the Fenrir likelihood
+    /// (Tronarp, Bosch and Hennig, 2022).
+    ///
+    /// # Errors
+    /// If the data do not suit the state, if a row's time lies outside the posterior or was not saved, or if
+    /// the filter did not smooth.
+    pub fn log_likelihood(&self, data: &Observations) -> Result<S::Scalar, Error> {
+        let (chain, own) = (&self.chain, &self.chain.layout);
+        let ends = [self.times().first().map_or(self.end_time(), |t| *t), self.end_time()].map(Scalar::value);
+        let resolve = |(row, &t): (usize, &f64)| {
+            self.resolve(Scalar::constant(t)).map_err(|error| error.within(&format!("row {row}")))
+        };
+        let (times, points): (Vec<_>, Vec<_>) =
+            data.times().iter().enumerate().map(resolve).collect::<Result<_, _>>()?;
+        data.check(own.degree * own.d, (ends[0], ends[1]), TimeOf::<S>::EPSILON)?;
+        self.check_joint(&points)?;
+        let layout = Layout::new(data.form(own.form), own.order, own.degree, own.d)?;
+
+        let (mut algebra, mut marginal) = (Algebra::new(chain.cpu), Marginal::new(chain));
+        // Links are merged in the chain's own form, which is cheaper, until a row needs them.
+        let (mut pending, mut spare): (Option<Link<Wide<S>>>, _) = (None, Link::default());
+        let (mut latent, mut density) = (Link::default(), Wide::<S>::constant(0.0));
+        let nothing = Link::zeros(Shape { blocks: layout.blocks, columns: 1, ..Shape::default() });
+        chain.walk(&points, |step| match (step, &mut pending) {
+            (Move::Through(link), Some(merged)) if link.shape().inputs > 0 => {
+                algebra.compose(link, merged, &mut spare);
+                std::mem::swap(merged, &mut spare);
+            }
+            (Move::Through(link), _) if own.form == layout.form => {
+                algebra.compose(link, if link.shape().inputs == 0 { &nothing } else { &latent }, &mut spare);
+                std::mem::swap(&mut latent, &mut spare);
+            }
+            (Move::Through(link), _) => pending = Some(link.clone()),
+            (Move::Read { point: row, readout, h }, _) => {
+                if let Some(link) = pending.take() {
+                    let input = if link.shape().inputs == 0 { &nothing } else { &latent };
+                    latent = algebra.composed(&widen(&link, own, &layout), input);
+                }
+                marginal.find_mean(chain, points[row]);
+                let (correction, stretch) =
+                    (self.correction.at(times[row]), chain.nodes[points[row].node].stretch);
+                let entry = |i: usize| {
+                    let (gain, extra) = correction(i);
+                    let gain = gain * chain.spreads[own.find(i).0];
+                    let carried = if stretch == 0 {
+                        Scalar::constant(0.0)
+                    } else {
+                        gain * chain.carried[stretch - 1][i] * gain
+                    };
+                    (
+                        marginal.mean[i].times(own.to_state(i, marginal.h)),
+                        gain.times(own.to_state(i, h)),
+                        extra * extra + carried,
+                    )
+                };
+                density =
+                    density + data.condition(row, &layout, &mut latent, &widen(readout, own, &layout), entry);
+            }
+            (Move::Carry { .. }, _) => {}
+        });
+        finite(Real::narrow(density))
+    }
+}

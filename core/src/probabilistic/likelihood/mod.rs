@@ -1,0 +1,80 @@
+//! Likelihoods of data that allow for the solver's own error.
+
+mod fenrir;
+mod observations;
+
+pub use observations::Observations;
+
+use super::OdeFilter;
+use super::filter::{Filter, Replay};
+use super::settings::Settings;
+use crate::number::{Real, Time};
+use crate::problem::{Error, ErrorKind, Events, Field, Options, Problem, Save, State, Task, TimeOf};
+use crate::rk::declared::Method;
+use crate::stepping::{Solver, TimeLoop};
+
+/// How the equation and the data are combined. All three agree as the solver's error vanishes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Likelihood {
+    /// The density of the data under the smoothed posterior (Tronarp, Bosch and Hennig, 2022).
+    #[default]
+    Fenrir,
+    /// The joint density of the data and the equation's residuals, over that of the residuals alone. The data
+    /// steer the linearisation, which helps on chaotic problems (Wu and Lysy, 2024).
+    Dalton,
+    /// The product of each row's density given the rows and residuals before it.
+    Filtering,
+}
+
+fn finite<T: Real>(density: T) -> Result<T, Error> {
+    if density.finite() {
+        return Ok(density);
+    }
+    Err(Error::new(
+        ErrorKind::NotFinite,
+        "the log-likelihood overflows; the solution may be far from the data",
+    ))
+}
+
+impl<F: Field<S>, S: State, E: Events<S>> Problem<F, S, E> {
+    /// The natural logarithm of the density of `data`, allowing for the error of `filter`. On
+    /// [`Dual`](crate::Dual) states it comes with its gradient. What the problem saves does not matter.
+    ///
+    /// `Dalton` and `Filtering` use the filter's own diffusions, which `Calibration::Checked` does not rescale.
+    ///
+    /// # Errors
+    /// If the solve fails, or the data do not suit the problem. Only `Fenrir` takes events.
+    pub fn log_likelihood<const Q: usize, M: Method, const JACOBIAN: bool>(
+        &self,
+        filter: OdeFilter<Q, M, JACOBIAN>,
+        data: &Observations,
+        kind: Likelihood,
+    ) -> Result<S::Scalar, Error> {
+        data.check(self.start.components().len(), self.options.span, TimeOf::<S>::EPSILON)?;
+        if kind == Likelihood::Fenrir {
+            let options = Options { save: Save::At(data.times().to_vec()), ..self.options.clone() };
+            return filter
+                .smooth(true)
+                .solve(Task { options: &options, ..self.task() })?
+                .log_likelihood(data);
+        }
+        let first = filter.first_pass(self.task(), "this likelihood")?;
+        let (options, settings) =
+            (Options { save: Save::End, ..first.options }, Settings { smooth: false, ..filter.settings });
+        let pass = |rows| -> Result<_, Error> {
+            let (task, replay) =
+                (Task { options: &options, ..self.task() }, Replay::new(&first.guides, Some(data), rows));
+            let mut time_loop =
+                TimeLoop::new(Filter::<Q, JACOBIAN, M, F, S>::new(task, settings, Some(replay))?);
+            time_loop.solve()?;
+            let replay = time_loop.scheme.replay.expect("it was given");
+            Ok((replay.of_data, replay.of_residuals))
+        };
+        let (of_data, of_residuals) = pass(0..data.times().len())?;
+        finite(Real::narrow(if kind == Likelihood::Dalton {
+            of_data + (of_residuals - pass(0..0)?.1)
+        } else {
+            of_data
+        }))
+    }
+}

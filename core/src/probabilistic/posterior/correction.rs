@@ -1,0 +1,36 @@
+//! What checking a posterior adds to it.
+
+use crate::number::Real;
+
+/// For each entry of the state, at some times: the factor for its deviation, and a further independent
+/// deviation. Both are linear between the times. Without any times, nothing is changed.
+#[derive(Clone, Debug)]
+pub struct Correction<T> {
+    pub times: Vec<f64>,
+    pub entries: Vec<(T, T)>,
+}
+
+impl<T: Real> Correction<T> {
+    #[inline]
+    pub fn none() -> Self {
+        Self { times: Vec::new(), entries: Vec::new() }
+    }
+
+    /// The factor and the further deviation at `t`, by entry.
+    #[inline]
+    pub fn at(&self, t: f64) -> impl Fn(usize) -> (T, T) {
+        let (times, count) = (&self.times, self.times.len());
+        let direction = if count > 1 && times[count - 1] < times[0] { -1.0 } else { 1.0 };
+        let after = times.partition_point(|time| (time - t) * direction <= 0.0);
+        let (before, after) = (after.saturating_sub(1), after.min(count.saturating_sub(1)));
+        let share = if before == after { 0.0 } else { (t - times[before]) / (times[after] - times[before]) };
+        let size = self.entries.len() / count.max(1);
+        move |index| {
+            if count == 0 {
+                return (T::constant(1.0), T::constant(0.0));
+            }
+            let (a, b) = (self.entries[before * size + index], self.entries[after * size + index]);
+            (a.0.times(1.0 - share) + b.0.times(share), a.1.times(1.0 - share) + b.1.times(share))
+        }
+    }
+}

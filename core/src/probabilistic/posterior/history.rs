@@ -1,0 +1,127 @@
+//! What a filter keeps of its forward pass.
+//!
+//! A solve is made of stretches, between which the filter restarts. Each starts from a certain state, and
+//! the variance that the ones before it ended with is added to its own.
+
+use super::chain::{Chain, Node};
+use crate::cpu::Cpu;
+use crate::number::Real;
+use crate::probabilistic::gaussian::{Algebra, Link};
+use crate::probabilistic::layout::Layout;
+use crate::probabilistic::settings::Settings;
+use crate::problem::Save;
+use crate::stepping::Kept;
+use std::mem::{swap, take};
+
+pub struct History<T> {
+    chain: Chain<T>,
+    algebra: Algebra<T>,
+    /// The last node given the current state, across the steps that were not kept. Merging their links as
+    /// they come is the fixed-point smoother.
+    pending: Option<Link<T>>,
+    spare: Link<T>,
+    /// The number of steps before the last node, if it is in the current stretch.
+    last_node: Option<usize>,
+    /// The number of steps before the current stretch.
+    stretch_start: usize,
+}
+
+impl<T: Real> History<T> {
+    #[inline]
+    pub fn new(layout: Layout, settings: Settings, save: &Save, cpu: Cpu) -> Self {
+        let chain = Chain::new(layout, settings, Kept::of(save), cpu);
+        Self {
+            chain,
+            algebra: Algebra::new(cpu),
+            pending: None,
+            spare: Link::default(),
+            last_node: None,
+            stretch_start: 0,
+        }
+    }
+
+    #[inline]
+    pub fn sees_every_step(&self) -> bool {
+        self.chain.kept == Kept::Steps || (self.chain.smoothed() && self.chain.kept == Kept::Times)
+    }
+
+    /// Whether both ends of a step with these save times are kept.
+    #[inline]
+    pub fn keeps(&self, saves: &[f64]) -> bool {
+        self.chain.kept == Kept::Steps || !saves.is_empty()
+    }
+
+    #[inline]
+    pub fn has_node_after(&self, steps: usize) -> bool {
+        self.last_node == Some(steps)
+    }
+
+    /// Whether the current stretch has any steps.
+    #[inline]
+    pub fn is_open(&self, steps: usize) -> bool {
+        steps > self.stretch_start
+    }
+
+    /// The variance of an entry of the state that earlier stretches left.
+    pub fn carried(&self, index: usize) -> T {
+        self.chain.carried.last().map_or(T::constant(0.0), |carried| carried[index])
+    }
+
+    /// Keeps a node without the step that led to it.
+    #[inline]
+    pub fn push_alone(&mut self, mut node: Node<T>, steps: usize) {
+        node.back = self.pending.take();
+        self.push(node, steps);
+    }
+
+    #[inline]
+    fn push(&mut self, mut node: Node<T>, steps: usize) {
+        node.stretch = self.chain.carried.len();
+        node.steps = steps;
+        self.chain.nodes.push(node);
+        self.last_node = Some(steps);
+    }
+
+    /// Takes note of a step: the node at its end if it is kept, and its backward link if there is smoothing.
+    pub fn record(&mut self, node: Option<Node<T>>, back: Option<&Link<T>>, saves: &[f64], steps: usize) {
+        self.chain.saves.extend_from_slice(saves);
+        match (node, back, &mut self.pending) {
+            (Some(node), ..) => self.push(Node { back: back.cloned(), ..node }, steps),
+            (None, Some(back), Some(pending)) => {
+                self.algebra.compose(pending, back, &mut self.spare);
+                swap(pending, &mut self.spare);
+            }
+            (None, Some(back), None) if self.last_node.is_some() => self.pending = Some(back.clone()),
+            _ => {}
+        }
+    }
+
+    /// Ends the current stretch at `node`.
+    pub fn close(&mut self, node: Node<T>, steps: usize) {
+        let layout = self.chain.layout;
+        let variance = |index: usize| {
+            let ((block, row, _), scale) = (layout.find(index), layout.to_state(index, node.h));
+            self.carried(index) + node.factor.variance_from_inputs(block, row).times(scale * scale)
+        };
+        let carried = (0..layout.degree * layout.d).map(variance).collect();
+        if self.chain.kept == Kept::End {
+            self.chain.carried.clear();
+        } else if !self.has_node_after(steps) {
+            self.push_alone(node, steps);
+        }
+        self.chain.carried.push(carried);
+        (self.last_node, self.stretch_start) = (None, steps);
+    }
+
+    /// Smooths, and hands over what was kept.
+    pub fn finish(&mut self, saves: &[f64], spreads: Vec<T>, unit: Option<f64>) -> Chain<T> {
+        let Chain { nodes, saves: earlier, carried, .. } = &mut self.chain;
+        earlier.extend_from_slice(saves);
+        let (nodes, saves, carried) = (take(nodes), take(earlier), take(carried));
+        let mut chain = Chain { nodes, saves, carried, spreads, unit, ..self.chain };
+        if chain.smoothed() {
+            chain.smooth(&mut self.algebra);
+        }
+        chain
+    }
+}

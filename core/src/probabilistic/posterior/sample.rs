@@ -1,0 +1,99 @@
+//! Joint samples of a posterior.
+
+use super::walk::Move;
+use super::{Posterior, Wide};
+use crate::number::{Elementary, Linear, Real, Scalar};
+use crate::probabilistic::gaussian::{Algebra, Link, Shape, add_product};
+use crate::problem::{Error, State, TimeOf};
+use rand::Rng;
+use rand_distr::{Distribution, StandardNormal};
+
+impl<S: State> Posterior<S> {
+    /// One joint sample of the solution at `times`, which may be in any order.
+    ///
+    /// # Errors
+    /// If a time lies outside the posterior or was not saved, or if the filter did not smooth.
+    pub fn sample<R: Rng + ?Sized>(&self, times: &[TimeOf<S>], rng: &mut R) -> Result<Vec<S>, Error> {
+        let mut order: Vec<_> = times
+            .iter()
+            .enumerate()
+            .map(|(i, &t)| Ok((i, self.resolve(t)?)))
+            .collect::<Result<_, Error>>()?;
+        order.sort_by(|(_, (_, a)), (_, (_, b))| a.node.cmp(&b.node).then(a.theta.total_cmp(&b.theta)));
+        let points: Vec<_> = order.iter().map(|(_, (_, point))| *point).collect();
+        self.check_joint(&points)?;
+
+        let (layout, size) = (&self.chain.layout, self.end().mean().components().len());
+        let zero = Wide::<S>::constant(0.0);
+        let mut normal = || -> f64 { StandardNormal.sample(rng) };
+        // The deviations at each point, and then at the end of each stretch.
+        let mut deviations = vec![zero; (points.len() + self.chain.carried.len()) * size];
+        // A draw is a link with nothing but a shift.
+        let (algebra, mut draw, mut next) = (Algebra::new(self.chain.cpu), Link::default(), Link::default());
+        let mut sources = vec![zero; layout.columns];
+        self.chain.walk(&points, |step| match step {
+            Move::Through(link) => {
+                let Shape { blocks, rows, inputs, .. } = link.shape();
+                next.reset(Shape { blocks, rows, columns: layout.columns, ..Shape::default() });
+                for block in 0..blocks {
+                    for (source, weight) in link.weights(block).iter().enumerate() {
+                        let spread = weight.apply(Elementary::Sqrt);
+                        sources.fill_with(|| spread.times(normal()));
+                        (0..rows).for_each(|row| {
+                            add_product::<false, _>(
+                                next.shift_mut(block, row),
+                                link.noise(block, row)[source],
+                                &sources,
+                            )
+                        });
+                    }
+                    for (row, input) in (0..rows).flat_map(|row| (0..inputs).map(move |input| (row, input))) {
+                        add_product::<false, _>(
+                            next.shift_mut(block, row),
+                            link.gain(block, row)[input],
+                            draw.shift(block, input),
+                        );
+                    }
+                }
+                std::mem::swap(&mut draw, &mut next);
+            }
+            Move::Read { point: slot, readout, h } | Move::Carry { stretch: slot, readout, h } => {
+                let slot = if matches!(step, Move::Read { .. }) { slot } else { points.len() + slot };
+                algebra.multiply(readout, &draw, &mut next);
+                for (index, deviation) in deviations[slot * size..][..size].iter_mut().enumerate() {
+                    let (block, row, column) = layout.find(index);
+                    *deviation = next.shift(block, row)[column].times(layout.to_state(index, h));
+                }
+            }
+        });
+        let (own, carried) = deviations.split_at_mut(points.len() * size);
+        for index in size..carried.len() {
+            carried[index] = carried[index] + carried[index - size];
+        }
+        if !self.chain.smoothed() {
+            // The ends of earlier stretches were not kept.
+            let variances = self.chain.carried.last().into_iter().flatten();
+            carried
+                .iter_mut()
+                .rev()
+                .zip(variances.rev())
+                .for_each(|(x, variance)| *x = variance.apply(Elementary::Sqrt).times(normal()));
+        }
+
+        let common: Vec<f64> = (0..size).map(|_| normal()).collect();
+        let mut samples = vec![self.end().mean().clone(); times.len()];
+        let mut marginal = super::Marginal::new(&self.chain);
+        for (&(slot, (t, point)), own) in order.iter().zip(own.chunks_exact(size)) {
+            marginal.find_mean(&self.chain, point);
+            let (stretch, correction) = (self.chain.nodes[point.node].stretch, self.correction.at(t));
+            for (i, sample) in samples[slot].components_mut().iter_mut().enumerate() {
+                let deviation =
+                    if stretch == 0 { own[i] } else { own[i] + carried[(stretch - 1) * size + i] };
+                let (gain, extra) = correction(i);
+                let scaled = deviation * self.chain.spreads[layout.find(i).0] * gain + extra.times(common[i]);
+                *sample = Real::narrow(marginal.mean[i].times(layout.to_state(i, marginal.h)) + scaled);
+            }
+        }
+        Ok(samples)
+    }
+}

@@ -1,0 +1,144 @@
+//! The prior inside a step, given both its ends. The equation is observed only at the ends, so this is also
+//! the posterior there.
+
+use super::{Prior, Process, wiener};
+use crate::number::Real;
+use crate::probabilistic::gaussian::{Algebra, Link, Mix, Reach, Shape, add_product};
+
+/// `x(theta) = start x0 + end x1 + noise eta`, where `eta` has `weights` times the step's noise.
+#[derive(Clone, Debug)]
+pub struct Bridge<T> {
+    pub start: Mix<T>,
+    pub end: Mix<T>,
+    pub noise: Mix<T>,
+    pub weights: Vec<T>,
+    /// Its rows for each derivative: 1, unless the prior couples the components.
+    per_level: usize,
+}
+
+impl<T: Real> Bridge<T> {
+    pub fn empty() -> Self {
+        Self {
+            start: Mix::zeros(0, 0),
+            end: Mix::zeros(0, 0),
+            noise: Mix::zeros(0, 0),
+            weights: Vec::new(),
+            per_level: 1,
+        }
+    }
+
+    /// Becomes the bridge to the lowest `levels` derivatives at `theta`, in the coordinates of the step `h`.
+    /// It takes `x0` in those of the step before, `h_before`.
+    #[inline]
+    pub fn set(
+        &mut self,
+        process: &Process<T>,
+        (h_before, h): (f64, f64),
+        theta: f64,
+        levels: usize,
+        algebra: &mut Algebra<T>,
+    ) {
+        if process.prior == Prior::Wiener && levels == 1 {
+            let (weights, variance) = wiener::value_between(process.order, theta);
+            for (mix, weights) in [
+                (&mut self.start, &weights[0][..=process.order]),
+                (&mut self.end, &weights[1][..=process.order]),
+                (&mut self.noise, &[1.0]),
+            ] {
+                (mix.rows, mix.columns) = (1, weights.len());
+                mix.entries.clear();
+                mix.entries.extend(weights.iter().map(|&weight| T::constant(weight)));
+            }
+            self.weights.clear();
+            self.weights.push(T::constant(variance));
+        } else {
+            *self = Self::by_conditioning(process, h, theta, levels, algebra);
+        }
+        self.start.rescale_columns(h / h_before, process.order + 1);
+    }
+
+    /// Writes its noise into `link` from row `first` on, for a step with the given `noise` by block and member.
+    #[inline]
+    pub fn place_noise(&self, link: &mut Link<T>, first: usize, width: usize, noise: &[T]) {
+        for (block, noise) in noise.chunks_exact(width).enumerate() {
+            link.place_noise(
+                block,
+                (first, 0),
+                (&self.noise, &self.weights),
+                usize::MAX,
+                width / self.per_level,
+                noise,
+            );
+        }
+    }
+
+    /// Writes the mean between the means at both ends.
+    #[inline]
+    pub fn mean(&self, start: &[T], end: &[T], out: &mut Vec<T>) {
+        out.clear();
+        out.resize(start.len() / self.start.columns * self.start.rows, T::constant(0.0));
+        self.start.add_applied(start, out);
+        self.end.add_applied(end, out);
+    }
+
+    fn by_conditioning(
+        process: &Process<T>,
+        h: f64,
+        theta: f64,
+        levels: usize,
+        algebra: &mut Algebra<T>,
+    ) -> Self {
+        let (first, second) =
+            (process.transition(h, theta, algebra), process.transition(h, 1.0 - theta, algebra));
+        let (size, one) = (first.matrix.rows, [T::constant(1.0)]);
+        let rows = levels * size / (process.order + 1);
+        let head = |mix: &Mix<T>| Mix::from_fn(rows, size, |i, j| mix.row(i)[j]);
+
+        let shape = Shape { blocks: 1, rows: size + rows, sources: 2 * size, ..Shape::default() };
+        let (mut sheet, mut joint) =
+            (Link::zeros(shape), Link::zeros(Shape { sources: size + rows, ..shape }));
+        sheet.place_noise(0, (0, 0), (&second.matrix.times(&first.noise), &first.weights), size, 1, &one);
+        sheet.place_noise(0, (0, size), (&second.noise, &second.weights), size, 1, &one);
+        sheet.place_noise(0, (size, 0), (&head(&first.noise), &first.weights), size, 1, &one);
+        algebra.triangularise((&mut sheet, 0), Reach::ALL, (&mut joint, 0));
+
+        let mut end = Mix::from_fn(rows, size, |i, j| joint.noise(0, size + i)[j]);
+        for row in end.entries.chunks_exact_mut(size) {
+            for j in (1..size).rev() {
+                let (earlier, entry) = row.split_at_mut(j);
+                add_product::<false, T>(earlier, -entry[0], joint.noise(0, j));
+            }
+        }
+        let mut start = head(&first.matrix);
+        add_product::<false, T>(
+            &mut start.entries,
+            -one[0],
+            &end.times(&second.matrix.times(&first.matrix)).entries,
+        );
+        let noise = Mix::from_fn(rows, rows, |i, j| joint.noise(0, size + i)[size + j]);
+        Self { start, end, noise, weights: joint.weights(0)[size..].to_vec(), per_level: rows / levels }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cpu::Cpu;
+
+    #[test]
+    fn hermite_weights_agree_with_conditioning() {
+        let mut algebra = Algebra::new(Cpu::detect(false));
+        for (order, theta) in [(1, 0.5), (2, 0.1), (3, 0.77), (5, 0.4)] {
+            let (process, mut fast) =
+                (Process { prior: Prior::Wiener, order, rate: &[] }, Bridge::<f64>::empty());
+            fast.set(&process, (0.3, 0.3), theta, 1, &mut algebra);
+            let plain = Bridge::by_conditioning(&process, 0.3, theta, 1, &mut algebra);
+            for (fast, plain) in [(fast.start, plain.start), (fast.end, plain.end)] {
+                assert!(
+                    fast.entries.iter().zip(plain.entries).all(|(fast, plain)| (fast - plain).abs() < 1e-10)
+                );
+            }
+            assert!((fast.weights[0] / plain.weights[0] - 1.0).abs() < 1e-9);
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! The integrated Wiener process, in closed form. Its transition is Pascal's triangle, and its noise is a
+//! constant.
+
+use super::Transition;
+use crate::number::Real;
+use crate::probabilistic::gaussian::Mix;
+
+pub const MAX_ORDER: usize = 11;
+pub const LEVELS: usize = MAX_ORDER + 1;
+
+const PASCAL: [[f64; 2 * LEVELS]; 2 * LEVELS] = {
+    let (mut rows, mut n) = ([[0.0; 2 * LEVELS]; 2 * LEVELS], 0);
+    while n < 2 * LEVELS {
+        rows[n][0] = 1.0;
+        let mut k = 1;
+        while k <= n {
+            rows[n][k] = rows[n - 1][k - 1] + rows[n - 1][k];
+            k += 1;
+        }
+        n += 1;
+    }
+    rows
+};
+
+#[inline(always)]
+pub const fn binomial(n: usize, k: usize) -> f64 {
+    let rows = &PASCAL;
+    rows[n][k]
+}
+
+/// Entry `(i, j)` of the process noise of order `q`.
+#[inline(always)]
+pub const fn noise(q: usize, i: usize, j: usize) -> f64 {
+    binomial(q, i) * binomial(q, j) / (2 * q + 1 - i - j) as f64
+}
+
+/// The factors `L D L^T` of the matrix of integrals of `s^power(i) s^power(j)` over `[0, 1]`. It is a Cauchy
+/// matrix, whose closed form is accurate where elimination would cancel every digit.
+pub fn monomial_factors(size: usize, power: impl Fn(usize) -> usize) -> (Mix<f64>, Vec<f64>) {
+    let x = |i: usize| power(i) as f64 + 0.5;
+    let (mut lower, mut weights) = (Mix::zeros(size, size), Vec::with_capacity(size));
+    let mut products = vec![1.0; size];
+    for j in 0..size {
+        let own = products[j];
+        weights.push(own * own / (2.0 * x(j)));
+        for i in j..size {
+            let inverse = (x(i) + x(j)).recip();
+            lower.entries[i * size + j] = 2.0 * x(j) * inverse * products[i] / own;
+            products[i] *= (x(i) - x(j)) * inverse;
+        }
+    }
+    (lower, weights)
+}
+
+pub fn transition<T: Real>(q: usize, theta: f64) -> Transition<T> {
+    let (power, (lower, weights)) = (powers::<MAX_ORDER>(theta), monomial_factors(q + 1, |i| q - i));
+    Transition {
+        matrix: Mix::from_fn(q + 1, q + 1, |i, j| T::constant(binomial(j, i) * power[j.saturating_sub(i)])),
+        noise: Mix::from_fn(q + 1, q + 1, |i, j| {
+            T::constant(binomial(q, i) * power[q - i] * lower.row(i)[j])
+        }),
+        weights: weights.iter().map(|weight| T::constant(theta * weight)).collect(),
+    }
+}
+
+/// `x^0` to `x^Q`, each from two halves so that the chain is short.
+#[inline(always)]
+pub fn powers<const Q: usize>(x: f64) -> [f64; LEVELS] {
+    let mut power = [1.0; LEVELS];
+    power[1] = x;
+    for k in 2..Q + 1 {
+        power[k] = power[k / 2] * power[k - k / 2];
+    }
+    power
+}
+
+/// Multiplies by Pascal's triangle, with additions alone.
+#[inline(always)]
+pub fn advance<const Q: usize, T: Real>(x: &mut [T; LEVELS]) {
+    for first in 0..Q {
+        for step in 0..Q {
+            // A loop of constant length, which is what unrolls.
+            let k = Q - 1 - step;
+            if k >= first {
+                x[k] = x[k] + x[k + 1];
+            }
+        }
+    }
+}
+
+/// Rescales by `powers` and advances `count` vectors of derivatives that lie side by side. Each slice comes
+/// with the distance from one derivative to the next.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn predict<const Q: usize, T: Real>(
+    from: (&[T], usize),
+    to: (&mut [T], usize),
+    count: usize,
+    powers: &[f64; LEVELS],
+) {
+    let mut i = 0;
+    macro_rules! in_groups_of {
+        ($($group:literal),*) => {$(
+            while i + $group <= count {
+                let mut x = [[T::constant(0.0); LEVELS]; $group];
+                for k in 0..Q + 1 {
+                    let level = &from.0[k * from.1 + i..][..$group];
+                    for lane in 0..$group {
+                        x[lane][k] = level[lane].times(powers[k]);
+                    }
+                }
+                for lane in 0..$group {
+                    advance::<Q, T>(&mut x[lane]);
+                }
+                for k in 0..Q + 1 {
+                    let level = &mut to.0[k * to.1 + i..][..$group];
+                    for lane in 0..$group {
+                        level[lane] = x[lane][k];
+                    }
+                }
+                i += $group;
+            }
+        )*};
+    }
+    in_groups_of!(4, 2, 1);
+}
+
+/// The value at `theta`, given all derivatives at both ends of a step, is their Hermite interpolant. Returns
+/// its weights for the start and the end, and its variance.
+#[inline]
+pub fn value_between(q: usize, theta: f64) -> ([[f64; LEVELS]; 2], f64) {
+    let (rising, falling) = (powers::<MAX_ORDER>(theta), powers::<MAX_ORDER>(1.0 - theta));
+    let (mut weights, mut sums) = ([[0.0; LEVELS]; 2], [0.0; 2]);
+    let lead = [falling[q] * falling[1], rising[q] * theta];
+    for j in 0..=q {
+        let k = q - j;
+        sums = [sums[0] + binomial(q + j, j) * rising[j], sums[1] + binomial(q + j, j) * falling[j]];
+        weights[0][k] = lead[0] * rising[k] * sums[0];
+        weights[1][k] = lead[1] * if k.is_multiple_of(2) { falling[k] } else { -falling[k] } * sums[1];
+    }
+    (weights, lead[0] * lead[1] * rising[q] * falling[q] / (2 * q + 1) as f64)
+}

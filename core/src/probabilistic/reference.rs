@@ -1,0 +1,52 @@
+//! Accurate values of the solution at given times, from a filter's Runge-Kutta method.
+
+use crate::number::Time;
+use crate::problem::{Failure, Field, Options, Save, State, Task, TimeOf};
+use crate::rk::declared::Method;
+use crate::rk::{RungeKutta, Solution};
+use crate::stepping::TimeLoop;
+
+/// Up to this many times it is cheaper to step to them than to interpolate.
+const MOST_LANDINGS: usize = 256;
+/// Above this many components, a filter with a diagonal Jacobian passes it on to Newton's iteration.
+const LARGEST_DENSE_NEWTON: usize = 50;
+
+/// The tightest relative tolerance that a method can be held to.
+pub fn tightest<M: Method, S: State>() -> f64 {
+    // Extrapolation magnifies rounding.
+    TimeOf::<S>::EPSILON * if M::ORDER >= 5 && M::TABLEAU.estimate.is_some() { 4.0 } else { 40.0 }
+}
+
+/// The options of `task`, for `times` in `span` and with the tolerances multiplied by `tighten`.
+pub fn options<M: Method, F, S: State>(
+    task: Task<F, S>,
+    diagonal: bool,
+    span: (f64, f64),
+    times: Vec<f64>,
+    tighten: f64,
+) -> Options {
+    let (user, floor) = (task.options, tightest::<M, S>());
+    Options {
+        rtol: user.rtol.map(|rtol| (rtol * tighten).max(floor).min(1e-3)),
+        atol: user.atol.map(|atol| (atol * tighten).max(f64::MIN_POSITIVE)),
+        land_on_saves: times.len() <= MOST_LANDINGS,
+        save: Save::At(times),
+        max_steps: Some(user.max_steps.unwrap_or(0).max(10_000_000)),
+        mass: user.mass.clone(),
+        portable: user.portable,
+        strict_start: false,
+        diagonal_newton: diagonal && task.start.components().len() > LARGEST_DENSE_NEWTON,
+        ..Options::new(span)
+    }
+}
+
+/// Solves without events. It does not depend on a filter's order, so all orders share its code.
+#[inline(never)]
+pub fn solve<M: Method, F: Field<S>, S: State>(
+    field: &F,
+    start: &S,
+    options: &Options,
+) -> Result<Solution<S>, Failure<Solution<S>>> {
+    let task = Task { field, start, options, events: &(), streaming: false };
+    TimeLoop::new(RungeKutta::<M, F, S>::new(task, true)?).solve()
+}
