@@ -18,7 +18,7 @@ pub use nalgebra;
 pub use num_complex::Complex;
 pub use number::{Dual, Num, Real, Scalar, Time};
 pub use probabilistic::{
-    Calibration, Ek0, Ek1, Gaussian, Ieks, Likelihood, Observations, OdeFilter, Posterior, Prior,
+    Calibration, Ek0, Ek1, Gaussian, Ieks, Likelihood, Observations, OdeFilter, Posterior, Prior, ProbInts,
 };
 pub use problem::{
     Crossing, Error, ErrorKind, Event, Events, Failure, Field, FieldError, Flow, Model, ModelField,
@@ -27,12 +27,12 @@ pub use problem::{PerComponent, Problem, Save, Slope, State, Stats};
 pub use rk::catalog as methods;
 pub use rk::declared::*;
 pub use rk::{Combine, Solution, Stepper};
-pub use stepping::{Solver, Stepwise, Trajectory};
+pub use stepping::{Ensemble, Solver, Spread, Stepwise, Trajectory};
 
 /// What most programs need.
 pub mod prelude {
     pub use crate::rk::declared::prelude::*;
-    pub use crate::{Calibration, Ek0, Ek1, Ieks, Likelihood, Observations, Prior};
+    pub use crate::{Calibration, Ek0, Ek1, Ensemble, Ieks, Likelihood, Observations, Prior};
     pub use crate::{
         Complex, Crossing, Flow, Model, Num, Problem, Save, Scalar, Stepper, field, learnability,
     };

@@ -4,7 +4,7 @@ use super::filter::{Filter, FirstPass, Replay};
 use super::settings::Settings;
 use super::solver::calibrate;
 use super::{Calibration, Ek1, Posterior, Prior, Wide, reference};
-use crate::number::{Linear, Real, Scalar, Time};
+use crate::number::{Linear, Scalar, Time};
 use crate::problem::{
     Error, ErrorKind, Failure, Field, Options, Save, State, Stats, Steps, System, Task, TimeOf,
 };

@@ -13,6 +13,7 @@ mod layout;
 mod likelihood;
 mod posterior;
 mod prior;
+mod probints;
 mod reference;
 mod settings;
 mod solver;
@@ -21,6 +22,7 @@ pub use ieks::Ieks;
 pub use likelihood::{Likelihood, Observations};
 pub use posterior::{Gaussian, Posterior};
 pub use prior::Prior;
+pub use probints::ProbInts;
 pub use settings::Calibration;
 pub use solver::{Ek0, Ek1, OdeFilter};
 

@@ -8,8 +8,6 @@ use crate::stepping::TimeLoop;
 
 /// Up to this many times it is cheaper to step to them than to interpolate.
 const MOST_LANDINGS: usize = 256;
-/// Above this many components, a filter with a diagonal Jacobian passes it on to Newton's iteration.
-const LARGEST_DENSE_NEWTON: usize = 50;
 
 /// The tightest relative tolerance that a method can be held to.
 pub fn tightest<M: Method, S: State>() -> f64 {
@@ -35,7 +33,7 @@ pub fn options<M: Method, F, S: State>(
         mass: user.mass.clone(),
         portable: user.portable,
         strict_start: false,
-        diagonal_newton: diagonal && task.start.components().len() > LARGEST_DENSE_NEWTON,
+        diagonal_newton: diagonal,
         ..Options::new(span)
     }
 }

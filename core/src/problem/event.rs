@@ -40,9 +40,13 @@ pub struct Event<S: State> {
 
 /// The events of a problem.
 pub trait Events<S: State> {
+    #[doc(hidden)]
     fn count(&self) -> usize;
+    #[doc(hidden)]
     fn crossing(&self, index: usize) -> Crossing;
+    #[doc(hidden)]
     fn condition(&self, index: usize, t: S::Scalar, u: &S) -> S::Scalar;
+    #[doc(hidden)]
     fn act(&self, index: usize, t: S::Scalar, u: &mut S) -> Flow;
 }
 

@@ -7,7 +7,7 @@
 use super::combine::add_scaled;
 use super::declared::Method;
 use super::explicit::{StageKernel, SumKernel};
-use super::scheme::{RungeKutta, zero_if_finite};
+use super::scheme::{RungeKutta, has_own_interpolant, zero_if_finite};
 use crate::cpu::dispatch;
 use crate::number::{Linear, Scalar};
 use crate::problem::{Error, Field, State, dimension, zeros_like};
@@ -71,13 +71,9 @@ fn fit(inner: usize) -> &'static (Vec<f64>, DMatrix<f64>) {
 }
 
 impl<M: Method, F: Field<S>, S: State> RungeKutta<'_, M, F, S> {
-    const HAS_OWN: bool =
-        if M::EXPLICIT { M::INTERPOLANT_ORDER + 1 >= M::ORDER } else { M::INTERPOLANT_ORDER >= 3 }
-            && M::DENSE_ROWS > 0;
-
     #[inline]
     pub(super) fn fit_interpolant(&mut self, t: f64, h: f64) -> Result<f64, Error> {
-        let own = Self::HAS_OWN && self.richardson.is_none();
+        let own = const { has_own_interpolant::<M>() } && self.richardson.is_none();
         let d = dimension(&self.u);
         self.interpolant.rows.resize(d * (1 + if own { M::DENSE_ROWS } else { 2 }), Scalar::constant(0.0));
         for (i, change) in self.interpolant.rows[..d].iter_mut().enumerate() {

@@ -6,6 +6,7 @@ pub mod declared;
 mod explicit;
 mod implicit;
 mod interpolant;
+mod lanes;
 mod richardson;
 mod scheme;
 mod solution;

@@ -8,8 +8,10 @@ use super::interpolant::Interpolant;
 use super::richardson::Richardson;
 use super::solution::Recording;
 use crate::number::Scalar;
-use crate::problem::{Error, Event, Failure, Field, Save, State, System, Task, copy, take, zeros_like};
-use crate::stepping::{Scheme, Solver, Step, Stepwise, TimeLoop, Tuning};
+use crate::problem::{
+    Error, Event, Events, Failure, Field, Problem, Save, State, System, Task, copy, take, zeros_like,
+};
+use crate::stepping::{Scheme, Slot, Solver, Step, Stepwise, TimeLoop, Tuning};
 use std::marker::PhantomData;
 
 pub struct RungeKutta<'a, M, F, S: State> {
@@ -41,6 +43,12 @@ pub const fn estimate_order<M: Method>() -> usize {
             None => M::ORDER + 1,
         },
     }
+}
+
+/// Whether a method's declared interpolant, or its collocation polynomial, is the best there is to be had.
+pub const fn has_own_interpolant<M: Method>() -> bool {
+    M::DENSE_ROWS > 0
+        && if M::EXPLICIT { M::INTERPOLANT_ORDER + 1 >= M::ORDER } else { M::INTERPOLANT_ORDER >= 3 }
 }
 
 /// Joins the mean squares of a method's error estimates. With two, as in Dop853, the first over the second
@@ -188,6 +196,16 @@ impl<'a, M: Method, F: Field<S>, S: State> RungeKutta<'a, M, F, S> {
         }
     }
 
+    /// Adds `noise` to the result of the attempted step, which ends at `t`. Returns NaN unless that is finite.
+    #[inline]
+    pub fn disturb(&mut self, t: f64, mut noise: impl FnMut(usize) -> S::Scalar) -> Result<f64, Error> {
+        self.next.components_mut().iter_mut().enumerate().for_each(|(i, x)| *x = *x + noise(i));
+        if M::EXPLICIT && M::FSAL {
+            self.system.eval(t, &self.next, &mut self.k[Self::END])?;
+        }
+        Ok(zero_if_finite(self.next.components()))
+    }
+
     /// The error that makes the controller halve the step.
     pub(super) fn halving_error(&self) -> f64 {
         let tuning = self.tuning();
@@ -307,6 +325,18 @@ impl<M: Method, S: State> Solver<S> for M {
 
     fn solve<F: Field<S>>(&self, task: Task<'_, F, S>) -> Result<Solution<S>, Failure<Solution<S>>> {
         TimeLoop::new(RungeKutta::<M, F, S>::new(task, false)?).solve()
+    }
+
+    const LANES: bool = M::EXPLICIT;
+
+    fn solve_together<F: Field<S>, E: Events<S>>(
+        &self,
+        problems: &[Problem<F, S, E>],
+        results: &mut [Slot<Solution<S>>],
+    ) {
+        if const { M::EXPLICIT && F::GENERIC && F::ONLY_PARAMETERS && F::INVARIANTS == 0 } {
+            super::lanes::solve_in_lanes::<M, F, S, E>(problems, results);
+        }
     }
 }
 

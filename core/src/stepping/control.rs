@@ -24,9 +24,18 @@ fn rough_exp2<L: Lane>(log: L) -> L {
 }
 
 /// `x^exponent` to a few percent, for exponents of modulus at most 1.
-#[inline]
-pub fn rough_power(x: f64, exponent: f64) -> f64 {
-    rough_exp2(rough_log2(x) * exponent)
+#[inline(always)]
+pub fn rough_power<L: Lane>(x: L, exponent: f64) -> L {
+    rough_exp2(rough_log2(x).scale(exponent))
+}
+
+/// Where a step of about `size` from `t` ends. Near `limit` it stretches a little to land there, or else takes
+/// half the way, since a sliver is wasteful and can ruin a filter.
+#[inline(always)]
+pub fn end_of_step<L: Lane>(t: L, limit: L, size: L, direction: f64, max_step: f64) -> L {
+    let left = (limit - t).scale(direction);
+    let short_of_limit = t + size.smaller(left.scale(0.5)).scale(direction);
+    size.scale(1.02).smaller(L::constant(max_step)).if_less(left, short_of_limit, limit)
 }
 
 /// How a solver's steps are to be controlled.
@@ -56,11 +65,11 @@ pub struct Tuning {
 #[derive(Clone, Copy, Debug)]
 pub struct Controller<L> {
     /// The logarithm of the growth that the last accepted step called for.
-    pub wanted: L,
+    wanted: L,
     /// The logarithm of the step that it called for.
-    pub ideal: L,
+    ideal: L,
     /// The logarithm of the growth that is allowed next.
-    pub allowed: L,
+    allowed: L,
 }
 
 impl<L: Lane> Controller<L> {
@@ -98,6 +107,17 @@ impl<L: Lane> Controller<L> {
         let change =
             Self::wanted(tuning, squared_error).larger(L::constant(SHRINK.0)).smaller(L::constant(SHRINK.1));
         rough_exp2(rough_log2(h) + change)
+    }
+
+    /// Itself in the lanes where `mask` is positive, and `other` elsewhere.
+    #[inline(always)]
+    pub fn where_positive(self, mask: L, other: Self) -> Self {
+        let zero = L::constant(0.0);
+        Self {
+            wanted: zero.if_less(mask, self.wanted, other.wanted),
+            ideal: zero.if_less(mask, self.ideal, other.ideal),
+            allowed: zero.if_less(mask, self.allowed, other.allowed),
+        }
     }
 
     /// The largest size that an error allows.

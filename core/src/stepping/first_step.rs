@@ -1,52 +1,82 @@
 //! The size of the first adaptive step.
+//!
+//! The rate at which the solution changes is estimated from the state, its slope and one small Euler step.
+//! Every quantity is a ratio, so the result scales with time and with the state.
 
 use super::{Tuning, rough_power};
-use crate::number::{Linear, Scalar, Time};
-use crate::problem::{Error, Field, State, System, TimeOf, rounding};
+use crate::number::{Elementary, Lane, Linear, Scalar, Time};
+use crate::problem::{Error, Field, State, System, TimeOf, Tolerance, rounding};
 
-fn largest(values: impl Iterator<Item = impl Scalar>) -> f64 {
-    values.fold(0.0, |largest, x| if x.value().abs() > largest { x.value().abs() } else { largest })
+#[inline(always)]
+pub fn largest<L: Lane>(values: impl Iterator<Item = L>) -> L {
+    values.fold(L::constant(0.0), |largest, x| x.magnitude().larger(largest))
 }
 
-/// Estimates the rate at which the solution changes from the state, its slope and one small Euler step.
-/// Every quantity is a ratio, so the result scales with time and with the state. `scratch` is a state and
-/// a slope.
+/// What is known at the start, for one solve or for a lane each.
+pub struct Outset<'t, L> {
+    pub tolerance: &'t Tolerance,
+    /// The largest component of the state, and of its slope.
+    pub size: L,
+    pub speed: L,
+    /// The distance to the next stop, and the least step that time can resolve.
+    pub length: f64,
+    pub least: f64,
+}
+
+impl<'t, L: Lane> Outset<'t, L> {
+    #[inline(always)]
+    pub fn new(tolerance: &'t Tolerance, (t, reach): (f64, f64), epsilon: f64, size: L, speed: L) -> Self {
+        Self { tolerance, size, speed, length: (reach - t).abs(), least: 32.0 * rounding(t, t, epsilon) }
+    }
+
+    #[inline(always)]
+    fn rate(&self) -> L {
+        L::constant(self.tolerance.atol).if_less(self.size, self.speed / self.size, L::constant(0.0))
+    }
+
+    /// The size of the Euler step.
+    #[inline(always)]
+    pub fn probe(&self) -> L {
+        let (least, length) = (L::constant(self.least), L::constant(self.length));
+        (L::constant(1e-3) / self.rate()).smaller(length.scale(1e-3)).larger(least).smaller(length)
+    }
+
+    /// `bend` is the largest component of the second derivative.
+    #[inline(always)]
+    pub fn step(&self, tuning: &Tuning, bend: L) -> L {
+        let (atol, zero) = (L::constant(self.tolerance.atol), L::constant(0.0));
+        let size = self.size.larger(atol);
+        let seen = (bend / (self.speed + (bend * size).apply(Elementary::Sqrt))).larger(self.rate());
+        let rate = seen.larger(L::constant(4.0 / self.length));
+        let relative = L::constant(self.tolerance.rtol) + atol / (self.speed / rate).larger(size);
+        let h = rough_power(relative.smaller(L::constant(0.1)), 1.0 / tuning.order) / rate;
+        // Where nothing shows how fast the solution will change, creep up on it.
+        zero.if_less(seen, h, L::constant(1e-6 * self.length)).larger(L::constant(self.least))
+    }
+}
+
 #[inline]
 pub fn first_step<F: Field<S>, S: State>(
     system: &mut System<F, S>,
     tuning: &Tuning,
     (t, reach): (f64, f64),
-    (u, slope): (&S, &S),
-    scratch: (&mut S, &mut S),
+    u: &S,
+    slope: &S,
 ) -> Result<f64, Error> {
-    let length = (reach - t).abs();
-    let least = 32.0 * rounding(t, t, TimeOf::<S>::EPSILON);
-    let atol = system.tolerance.atol;
-    let (size, speed) =
-        (largest(u.components().iter().copied()), largest(slope.components().iter().copied()));
-    let mut rate = if size > atol { speed / size } else { 0.0 };
-
-    let probe = (1e-3 / rate.max(1.0 / length)).max(least).min(length);
-    let signed = probe.copysign(reach - t);
-    for ((moved, &u), &slope) in
-        scratch.0.components_mut().iter_mut().zip(u.components()).zip(slope.components())
-    {
-        *moved = slope.times_plus::<false>(signed, u);
+    let [size, speed] = [u, slope].map(|state| largest(state.components().iter().map(|x| x.value())));
+    let tolerance = &system.tolerance;
+    let outset = |tolerance| Outset::new(tolerance, (t, reach), TimeOf::<S>::EPSILON, size, speed);
+    let probe = outset(tolerance).probe();
+    if system.task.options.mass.is_some() {
+        // The field is not the slope, so the probe would mislead. It serves as a cautious step.
+        return Ok(outset(tolerance).step(tuning, 0.0).min(probe));
     }
-    system.eval(t + signed, scratch.0, scratch.1)?;
-    // Under a mass matrix the field is not the slope, and a cautious guess will do.
-    let bend = match system.task.options.mass {
-        None => largest(scratch.1.components().iter().zip(slope.components()).map(|(&a, &b)| a - b)) / probe,
-        Some(_) => 1e3 * speed * rate,
-    };
-    if bend > 0.0 {
-        rate = rate.max(bend / (speed + (bend * size.max(atol)).sqrt()));
+    let (mut moved, mut turned, signed) = (u.clone(), slope.clone(), probe.copysign(reach - t));
+    for (moved, slope) in moved.components_mut().iter_mut().zip(slope.components()) {
+        *moved = slope.times_plus::<false>(signed, *moved);
     }
-    if !(rate > 0.0 && rate.is_finite()) {
-        // Nothing shows how fast the solution will change, so creep up on it.
-        return Ok((1e-6 * length).max(least));
-    }
-    rate = rate.max(4.0 / length);
-    let relative = system.tolerance.rtol + atol / size.max(speed / rate).max(atol);
-    Ok((rough_power(relative.min(0.1), 1.0 / tuning.order) / rate).max(least))
+    system.eval(t + signed, &moved, &mut turned)?;
+    let bend =
+        largest(turned.components().iter().zip(slope.components()).map(|(&a, &b)| (a - b).value())) / probe;
+    Ok(Outset::new(&system.tolerance, (t, reach), TimeOf::<S>::EPSILON, size, speed).step(tuning, bend))
 }

@@ -2,6 +2,7 @@
 
 mod control;
 mod diagnosis;
+mod ensemble;
 mod events;
 mod first_step;
 mod output;
@@ -11,10 +12,12 @@ mod scheme;
 mod solver;
 mod time_loop;
 
-pub use control::{Controller, Tuning, rough_power};
+pub use control::{Controller, Tuning, end_of_step, rough_power};
+pub use ensemble::{Ensemble, Spread};
 pub use events::crossing_delay;
-pub use first_step::first_step;
+pub use first_step::{Outset, first_step, largest};
 pub use output::{Kept, Place, Trajectory, locate};
+pub use schedule::Schedule;
 pub use scheme::{Scheme, Step};
-pub use solver::{Solver, Stepwise};
+pub use solver::{Slot, Solver, Stepwise};
 pub use time_loop::TimeLoop;

@@ -4,6 +4,9 @@ use super::{Scheme, TimeLoop};
 use crate::number::Scalar;
 use crate::problem::{Error, Events, Failure, Field, Problem, State, Task, TimeOf};
 
+/// The place for the result of a member of an ensemble.
+pub type Slot<O> = Option<Result<O, Failure<O>>>;
+
 /// What [`Problem::solve`] takes: any declared method, or a filter.
 #[diagnostic::on_unimplemented(
     note = "solvers are methods such as `Tsit5`, and filters such as `Ek1::<5>::new()`"
@@ -14,6 +17,29 @@ pub trait Solver<S: State> {
 
     #[doc(hidden)]
     fn solve<F: Field<S>>(&self, task: Task<'_, F, S>) -> Result<Self::Output, Failure<Self::Output>>;
+
+    /// Whether `solve_together` gains from several problems at once.
+    #[doc(hidden)]
+    const LANES: bool = false;
+
+    /// Fills the results of those problems that are faster solved together.
+    #[doc(hidden)]
+    fn solve_together<F: Field<S>, E: Events<S>>(
+        &self,
+        _problems: &[Problem<F, S, E>],
+        _results: &mut [Slot<Self::Output>],
+    ) {
+    }
+
+    /// Solves one member of an ensemble.
+    #[doc(hidden)]
+    fn solve_member<F: Field<S>>(
+        &self,
+        _member: usize,
+        task: Task<'_, F, S>,
+    ) -> Result<Self::Output, Failure<Self::Output>> {
+        self.solve(task)
+    }
 }
 
 /// A solver whose steps [`Problem::steps`] can yield as they are taken.

@@ -5,7 +5,7 @@
 
 use super::events::{Verdict, Watch};
 use super::schedule::{Schedule, representable};
-use super::{Controller, Scheme, Step, diagnosis, first_step};
+use super::{Controller, Scheme, Step, diagnosis, end_of_step, first_step};
 use crate::cpu::dispatch;
 use crate::number::Time;
 use crate::problem::{Error, Failure, Options, TimeOf, rounding, zeros_like};
@@ -146,17 +146,13 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
         loop {
             let t = self.t;
             let end = if adaptive {
-                let left = (limit - t) * direction;
-                if left >= 2.0 * self.size {
-                    representable::<TimeOf<C::State>>(t + direction * self.size)
-                } else if left <= max_step.min(1.02 * self.size) {
-                    std::hint::cold_path();
-                    limit
+                // A branch keeps the selections near the limit off the chain from one step to the next.
+                representable::<TimeOf<C::State>>(if (limit - t) * direction >= 2.0 * self.size {
+                    t + direction * self.size
                 } else {
-                    // Two even steps, since a sliver is wasteful and can ruin a filter.
                     std::hint::cold_path();
-                    representable::<TimeOf<C::State>>(t + direction * 0.5 * left)
-                }
+                    end_of_step(t, limit, self.size, direction, max_step)
+                })
             } else {
                 self.schedule.next_fixed(t, tuning.sliver)
             };
@@ -226,13 +222,7 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
             diagnosis::check_attainable(&system.tolerance, &u)?;
             self.size = match self.options.first_step {
                 Some(size) if t == self.options.span.0 => size,
-                _ => first_step(
-                    system,
-                    &tuning,
-                    (t, reach),
-                    (&u, &slope),
-                    (&mut u.clone(), &mut slope.clone()),
-                )?,
+                _ => first_step(system, &tuning, (t, reach), &u, &slope)?,
             };
             self.size = self.size.min(self.options.max_step);
             self.size.min((reach - t).abs()) * self.schedule.direction

@@ -29,7 +29,7 @@ fn eliminate<const FMA: bool, const COMPLEX: bool, T: Real>(
 }
 
 #[inline(always)]
-fn product<const FMA: bool, T: Real>(x: (T, T), y: (f64, f64)) -> (T, T) {
+pub fn product<const FMA: bool, T: Real>(x: (T, T), y: (f64, f64)) -> (T, T) {
     (x.0.times_plus::<FMA>(y.0, x.1.times(-y.1)), x.0.times_plus::<FMA>(y.1, x.1.times(y.0)))
 }
 

@@ -4,11 +4,17 @@ use super::lu;
 use crate::number::Real;
 use crate::rk::declared::Method;
 use nalgebra::DMatrix;
+use num_complex::Complex;
+
+/// Up to this size the whole Jacobian is used, even where its diagonal would do.
+pub const LARGEST_ALWAYS_DENSE: usize = 50;
 
 pub struct Matrices {
     /// A d-square slot for each real eigenvalue, and two for each complex pair.
     factors: Vec<f64>,
     pivots: Vec<usize>,
+    /// Whether the Jacobian is a diagonal, and a slot holds d reciprocals.
+    diagonal: bool,
     /// The step that they were factored for, or NaN.
     pub h: f64,
 }
@@ -65,8 +71,20 @@ pub const fn representative<M: Method>() -> (usize, (f64, f64)) {
 }
 
 impl Matrices {
-    pub fn new<M: Method>(d: usize) -> Self {
-        Self { factors: vec![0.0; slots::<M>() * d * d], pivots: vec![0; slots::<M>() * d], h: f64::NAN }
+    pub fn new<M: Method>(d: usize, diagonal: bool) -> Self {
+        let (size, pivots) = if diagonal { (d, 0) } else { (d * d, d) };
+        Self {
+            factors: vec![0.0; slots::<M>() * size],
+            pivots: vec![0; slots::<M>() * pivots],
+            diagonal,
+            h: f64::NAN,
+        }
+    }
+
+    /// The test of the size folds away for small arrays.
+    #[inline(always)]
+    pub fn is_diagonal(&self, d: usize) -> bool {
+        d > LARGEST_ALWAYS_DENSE && self.diagonal
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -78,7 +96,6 @@ impl Matrices {
         d: usize,
     ) {
         self.h = h;
-        let jacobian = &jacobian[..d * d];
         if let Some(transform) = &M::TABLEAU.transform {
             for (slot, &lambda) in transform.real.iter().enumerate() {
                 self.factor_slot::<FMA, false, T>(slot, (h * lambda, 0.0), jacobian, mass, d);
@@ -114,6 +131,17 @@ impl Matrices {
         mass: Option<&DMatrix<f64>>,
         d: usize,
     ) {
+        if self.is_diagonal(d) {
+            for i in 0..d {
+                let inverse = (1.0 - Complex::new(shift.0, shift.1) * jacobian[i].value()).inv();
+                self.factors[slot * d + i] = inverse.re;
+                if COMPLEX {
+                    self.factors[(slot + 1) * d + i] = inverse.im;
+                }
+            }
+            return;
+        }
+        let jacobian = &jacobian[..d * d];
         let matrix = &mut self.factors[slot * d * d..][..d * d * (1 + usize::from(COMPLEX))];
         for i in 0..d * d {
             matrix[i] = -shift.0 * jacobian[i].value();
@@ -130,6 +158,18 @@ impl Matrices {
 
     #[inline(always)]
     pub fn solve<const FMA: bool, const COMPLEX: bool, T: Real>(&self, slot: usize, x: &mut [T], d: usize) {
+        if self.is_diagonal(d) {
+            let inverses = &self.factors[slot * d..];
+            for i in 0..d {
+                if COMPLEX {
+                    (x[i], x[d + i]) =
+                        lu::product::<FMA, T>((x[i], x[d + i]), (inverses[i], inverses[d + i]));
+                } else {
+                    x[i] = x[i].times(inverses[i]);
+                }
+            }
+            return;
+        }
         lu::solve::<FMA, COMPLEX, T>(&self.factors[slot * d * d..], &self.pivots[slot * d..], x, d);
     }
 }

@@ -3,7 +3,7 @@
 //! A diagonally implicit method goes stage by stage. A fully implicit one solves for all stages at once, in
 //! the eigenvectors of A. The tests for convergence follow Hairer and Wanner, volume II, IV.8.
 
-use super::matrices::{Matrices, representative, slot_of, slots};
+use super::matrices::{LARGEST_ALWAYS_DENSE, Matrices, representative, slot_of, slots};
 use super::predictor::Predictor;
 use crate::number::{Linear, Real, Scalar, Time};
 use crate::problem::{Differentiator, Error, ErrorKind, Field, State, System, TimeOf, copy, dimension};
@@ -81,7 +81,9 @@ impl<S: State> Newton<S> {
     pub fn new<M: Method, F: Field<S>>(system: &System<F, S>) -> Result<Box<Self>, Error> {
         let (start, tableau) = (system.task.start, M::TABLEAU);
         let (d, zero) = (dimension(start), S::Scalar::constant(0.0));
-        let bytes = (d as f64).powi(2) * (8 * slots::<M>() + size_of::<S::Scalar>()) as f64;
+        let diagonal = system.task.options.diagonal_newton && d > LARGEST_ALWAYS_DENSE;
+        let columns = if diagonal { 1 } else { d };
+        let bytes = d as f64 * columns as f64 * (8 * slots::<M>() + size_of::<S::Scalar>()) as f64;
         if bytes > MOST_BYTES {
             let message = format!(
                 "{} needs {:.0} GB of matrices for {d} components, and the limit is {} GB; use an explicit method, or \
@@ -106,9 +108,9 @@ impl<S: State> Newton<S> {
             (M::ORDER + 1).saturating_sub(estimate_order::<M>()) as f64 / estimate_order::<M>() as f64;
         Ok(Box::new(Self {
             differentiator: Differentiator::new(start),
-            jacobian: DMatrix::from_element(d, d, zero),
+            jacobian: DMatrix::from_element(d, columns, zero),
             jacobian_time: f64::NAN,
-            matrices: Matrices::new::<M>(d),
+            matrices: Matrices::new::<M>(d, diagonal),
             predictor: Predictor::new::<M>(d),
             slope: crate::problem::zeros_like(start),
             residual: vec![zero; M::STAGES.max(2) * d],
@@ -171,6 +173,12 @@ impl<S: State> Newton<S> {
         u: &S,
     ) -> Result<(), Error> {
         (self.jacobian_time, self.matrices.h) = (t, f64::NAN);
+        if self.matrices.is_diagonal(dimension(u)) {
+            let mut diagonal = u.clone();
+            self.differentiator.diagonal(system, t, h, u, &mut diagonal)?;
+            self.jacobian.copy_from_slice(diagonal.components());
+            return Ok(());
+        }
         self.differentiator.jacobian(system, t, h, u, &mut self.jacobian)
     }
 

@@ -1,0 +1,318 @@
+//! An explicit method on many members of an ensemble at once, each in a SIMD lane with its own steps.
+//!
+//! This is the inner level of the time loop with masks for branches. It knows no failures: a member that
+//! does not simply reach the end is solved again alone, which names the cause.
+
+use super::Solution;
+use super::combine::{combine, resolve};
+use super::declared::Method;
+use super::declared::unrolled::{Stages, Sums, Terms};
+use super::scheme::{estimate_order, has_own_interpolant, joined_error, tuning};
+use super::solution::Recording;
+use crate::cpu::dispatch;
+use crate::number::{LANES, Lane, Lanes, Real, Scalar, Time};
+use crate::problem::{Events, Field, Problem, Save, State, Stats, System, TimeOf, dimension};
+use crate::stepping::{Controller, Outset, Schedule, Slot, Step, end_of_step, largest};
+use std::convert::Infallible;
+
+/// Beyond this the lanes' states outgrow the cache, and a single solve vectorises well enough.
+const LARGEST_STATE: usize = 32;
+
+/// Fills the slots of the members that lanes can solve.
+pub fn solve_in_lanes<M: Method, F: Field<S>, S: State, E: Events<S>>(
+    problems: &[Problem<F, S, E>],
+    results: &mut [Slot<Solution<S>>],
+) {
+    let (first, options) = (&problems[0], &problems[0].options);
+    let (d, parameters) = (dimension(&first.start), first.field.parameters().len());
+    let alike = |problem: &Problem<F, S, E>| {
+        (dimension(&problem.start), problem.field.parameters().len()) == (d, parameters)
+            && problem.options == *options
+    };
+    let suited = TimeOf::<S>::EPSILON == f64::EPSILON
+        && !S::Scalar::HAS_DERIVATIVES
+        && problems.len() >= LANES / 4
+        && d <= LARGEST_STATE
+        && (M::TABLEAU.estimate.is_some() || !options.adaptive())
+        && (has_own_interpolant::<M>() || options.save == Save::End)
+        && first.events.count() == 0
+        && options.stops.is_empty()
+        && options.mass.is_none()
+        && options.span.0 != options.span.1
+        && problems[1..].iter().all(alike);
+    let (true, Ok(system)) = (suited, System::new(first.task())) else { return };
+    if system.tolerance.rtol < f64::EPSILON {
+        return;
+    }
+    // The state, the result, a stage's argument, a second error estimate, the interpolant, the slopes.
+    let rows = 4 + (1 + M::DENSE_ROWS) + M::STAGES + M::DENSE_STAGES;
+    let mut memory = vec![Lanes::constant(0.0); rows * d + parameters];
+    for lane in 0..LANES {
+        let problem = &problems[lane.min(problems.len() - 1)];
+        memory.iter_mut().zip(problem.start.components()).for_each(|(to, from)| to.0[lane] = from.value());
+        memory[rows * d..]
+            .iter_mut()
+            .zip(problem.field.parameters())
+            .for_each(|(to, from)| to.0[lane] = from.value());
+    }
+    Lanes::take_diverged();
+    dispatch!(system.cpu, &mut (&mut memory[..], results), |both| run::<FMA, M, F, S>(
+        &system, both.0, both.1
+    ));
+}
+
+struct Kernel<'k, F, S, const FMA: bool> {
+    field: &'k F,
+    p: &'k [Lanes],
+    window: (f64, f64),
+    t: Lanes,
+    h: Lanes,
+    u: &'k mut [Lanes],
+    next: &'k mut [Lanes],
+    argument: &'k mut [Lanes],
+    k: &'k mut [Lanes],
+    result: Option<usize>,
+    state: std::marker::PhantomData<S>,
+}
+
+impl<F: Field<S>, S: State, const FMA: bool> Stages for Kernel<'_, F, S, FMA> {
+    type Error = Infallible;
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn stage<const N: usize>(&mut self, stage: usize, c: f64, a: Terms<N>) -> Result<(), Infallible> {
+        let d = self.u.len();
+        let argument = if self.result == Some(stage) { &mut *self.next } else { &mut *self.argument };
+        combine::<FMA, _, N>(argument, Some(self.u), self.h, resolve(a, |j| &self.k[j * d..][..d]));
+        let mut t = self.t + self.h.scale(c);
+        if (0.0..=1.0).contains(&c) {
+            t = t.larger(Lanes::constant(self.window.0)).smaller(Lanes::constant(self.window.1));
+        }
+        self.field.eval_generic(t, argument, self.p, &mut self.k[stage * d..][..d]);
+        Ok(())
+    }
+}
+
+struct LaneSums<'k, const FMA: bool> {
+    d: usize,
+    h: Lanes,
+    base: Option<&'k [Lanes]>,
+    k: &'k [Lanes],
+    rows: &'k mut [Lanes],
+}
+
+impl<const FMA: bool> Sums for LaneSums<'_, FMA> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn sum<const N: usize>(&mut self, row: usize, weights: Terms<N>) {
+        let d = self.d;
+        combine::<FMA, _, N>(
+            &mut self.rows[row * d..][..d],
+            self.base,
+            self.h,
+            resolve(weights, |j| &self.k[j * d..][..d]),
+        );
+    }
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn run<const FMA: bool, M: Method, F: Field<S>, S: State>(
+    system: &System<F, S>,
+    memory: &mut [Lanes],
+    results: &mut [Slot<Solution<S>>],
+) {
+    let (task, tolerance, tuning) =
+        (system.task, &system.tolerance, tuning::<M>(const { estimate_order::<M>() }));
+    let (d, options, direction) = (dimension(task.start), task.options, task.options.direction());
+    let (u, rest) = memory.split_at_mut(d);
+    let (next, rest) = rest.split_at_mut(d);
+    let (errors, rest) = rest.split_at_mut(2 * d);
+    let (interpolant, rest) = rest.split_at_mut((1 + M::DENSE_ROWS) * d);
+    let (k, p) = rest.split_at_mut((M::STAGES + M::DENSE_STAGES) * d);
+    let (zero, one, limit) = (Lanes::constant(0.0), Lanes::constant(1.0), Lanes::constant(options.span.1));
+    let (mut t, mut size) = (Lanes::constant(options.span.0), zero);
+    let (field, window, result) = (task.field, system.window, M::FSAL.then_some(M::STAGES - 1));
+    macro_rules! kernel {
+        ($h:expr) => {
+            &mut Kernel::<F, S, FMA> {
+                field,
+                p,
+                window,
+                t,
+                h: $h,
+                u,
+                next,
+                argument: &mut errors[..d],
+                k,
+                result,
+                state: std::marker::PhantomData,
+            }
+        };
+    }
+
+    let Ok(()) = kernel!(zero).stage(0, 0.0, []);
+    if system.adaptive && M::STAGES > 1 {
+        let outset = Outset::new(
+            tolerance,
+            options.span,
+            f64::EPSILON,
+            largest(u.iter().copied()),
+            largest(k[..d].iter().copied()),
+        );
+        let probe = outset.probe();
+        let Ok(()) = kernel!(probe.scale(direction)).stage(1, 1.0, [(0, 1.0)]);
+        size = outset.step(&tuning, largest((0..d).map(|i| k[d + i] - k[i])) / probe);
+        size = options.first_step.map_or(size, Lanes::constant).smaller(Lanes::constant(options.max_step));
+    }
+    let (mut controller, mut schedule) = (Controller::<Lanes>::new(&tuning), Schedule::<f64>::new(options));
+    let mut recorder = Recorder::new(task.start, &options.save, results.len());
+    let (mut steps, mut attempts, mut failed, mut fixed_time) = (zero, zero, zero, options.span.0);
+    for _ in 0..options.step_limit() {
+        let end = if system.adaptive {
+            end_of_step(t, limit, size, direction, options.max_step)
+        } else {
+            fixed_time = schedule.next_fixed(fixed_time, 0.0);
+            Lanes::constant(fixed_time)
+        };
+        // A lane that has ended takes steps of length zero, which change nothing.
+        let h = zero.if_less(failed, zero, end - t);
+        if !M::FSAL {
+            let Ok(()) = kernel!(zero).stage(0, 0.0, []);
+        }
+        let Ok(()) = M::stages(kernel!(h));
+        if !M::FSAL {
+            M::solution(&mut LaneSums::<FMA> { d, h, base: Some(u), k, rows: next });
+        }
+        if system.adaptive {
+            M::errors(&mut LaneSums::<FMA> { d, h, base: None, k, rows: errors });
+        } else {
+            errors.fill(zero);
+        }
+        let mut error = tolerance.mean_square::<FMA, _>(&errors[..d], u, next);
+        if const { matches!(&M::TABLEAU.estimate, Some(estimate) if estimate.second_order.is_some()) } {
+            error = joined_error(error, tolerance.mean_square::<FMA, _>(&errors[d..], u, next));
+        }
+        let moving = zero.if_less(h.magnitude(), one, zero);
+        let accepted = error.if_less(one, moving, zero);
+        if !recorder.lanes.is_empty() && recorder.wants(accepted, end, direction) {
+            let Ok(()) = M::dense_stages(kernel!(h));
+            M::dense(&mut LaneSums::<FMA> { d, h, base: None, k, rows: &mut interpolant[d..] });
+            (0..d).for_each(|i| interpolant[i] = next[i] - u[i]);
+            recorder.record((t, h, end), accepted, u, interpolant, &mut failed);
+        }
+
+        let mut after_rejection = controller;
+        let shrunk = after_rejection.reject(&tuning, h.magnitude(), error);
+        let grown =
+            controller.accept(&tuning, h.magnitude(), error).smaller(Lanes::constant(options.max_step));
+        controller = controller.where_positive(accepted, after_rejection);
+        size = zero.if_less(accepted, grown, shrunk);
+        for i in 0..d {
+            u[i] = zero.if_less(accepted, next[i], u[i]);
+            if M::FSAL {
+                k[i] = zero.if_less(accepted, k[(M::STAGES - 1) * d + i], k[i]);
+            }
+        }
+        t = zero.if_less(accepted, end, t);
+        (steps, attempts) = (steps + accepted, attempts + moving);
+        let left = (limit - t).magnitude();
+        let stuck = if system.adaptive {
+            t.magnitude().scale(4.0 * f64::EPSILON).if_less(size, zero, one)
+        } else {
+            one - accepted
+        };
+        failed = failed + zero.if_less(left, stuck, zero);
+        if zero.if_less(failed, zero, left).0.iter().fold(true, |done, &left| done & (left == 0.0)) {
+            break;
+        }
+    }
+    if Lanes::take_diverged() {
+        return;
+    }
+    for (lane, slot) in results
+        .iter_mut()
+        .enumerate()
+        .filter(|(lane, _)| t.0[*lane] == options.span.1 && failed.0[*lane] == 0.0)
+    {
+        let (steps, attempts) = (steps.0[lane] as usize, attempts.0[lane] as usize);
+        let evaluations = 1 + usize::from(system.adaptive) + attempts * (M::STAGES - usize::from(M::FSAL));
+        let stats = Stats { steps, rejected: attempts - steps, evaluations, ..Stats::default() };
+        *slot = Some(Ok(recorder.finish::<M>(lane, options.span.1, u, stats)));
+    }
+}
+
+/// Hands each lane's steps to its own recording.
+struct Recorder<'a, S: State> {
+    /// A recording, the save times ahead and the number of interpolants. Empty if only the end is kept.
+    lanes: Vec<(Recording<S>, &'a [f64], usize)>,
+    every_step: bool,
+    state: S,
+    rows: Vec<S::Scalar>,
+}
+
+impl<'a, S: State> Recorder<'a, S> {
+    #[inline]
+    fn new(like: &S, save: &'a Save, count: usize) -> Self {
+        let lanes =
+            (0..if *save == Save::End { 0 } else { count }).map(|_| (Recording::new(save), save.times(), 0));
+        Self {
+            lanes: lanes.collect(),
+            every_step: *save == Save::Steps,
+            state: like.clone(),
+            rows: Vec::new(),
+        }
+    }
+
+    #[inline]
+    fn wants(&self, accepted: Lanes, end: Lanes, direction: f64) -> bool {
+        let due = |lane: usize| {
+            self.lanes[lane].1.first().is_some_and(|save| (save - end.0[lane]) * direction < 0.0)
+        };
+        self.every_step || (0..self.lanes.len()).any(|lane| accepted.0[lane] > 0.0 && due(lane))
+    }
+
+    #[inline]
+    fn extract(&mut self, u: &[Lanes], lane: usize) {
+        self.state
+            .components_mut()
+            .iter_mut()
+            .zip(u)
+            .for_each(|(to, from)| *to = Scalar::constant(from.0[lane]));
+    }
+
+    #[inline(never)]
+    fn record(
+        &mut self,
+        (t, h, end): (Lanes, Lanes, Lanes),
+        accepted: Lanes,
+        u: &[Lanes],
+        rows: &[Lanes],
+        failed: &mut Lanes,
+    ) {
+        for lane in (0..self.lanes.len()).filter(|&lane| accepted.0[lane] > 0.0) {
+            let step = Step { t: t.0[lane], h: h.0[lane], end: end.0[lane] };
+            let due = self.lanes[lane]
+                .1
+                .iter()
+                .take_while(|&save| (save - step.end) * step.h.signum() < 0.0)
+                .count();
+            if due > 0 || self.every_step {
+                self.extract(u, lane);
+                self.rows.clear();
+                self.rows.extend(rows.iter().map(|row| S::Scalar::constant(row.0[lane])));
+                failed.0[lane] += f64::from(!self.rows.iter().all(|entry| entry.finite()));
+                let (recording, saves, interpolants) = &mut self.lanes[lane];
+                recording.record(step, &saves[..due], &self.state, &self.rows);
+                (*saves, *interpolants) = (&saves[due..], *interpolants + 1);
+            }
+        }
+    }
+
+    #[inline]
+    fn finish<M: Method>(&mut self, lane: usize, t: f64, u: &[Lanes], mut stats: Stats) -> Solution<S> {
+        self.extract(u, lane);
+        let Some((recording, saves, interpolants)) = self.lanes.get_mut(lane) else {
+            return Recording::new(&Save::End).finish(t, &[], self.state.clone(), Vec::new(), stats);
+        };
+        stats.evaluations += *interpolants * M::DENSE_STAGES;
+        recording.finish(t, saves, self.state.clone(), Vec::new(), stats)
+    }
+}
