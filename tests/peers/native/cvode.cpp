@@ -1,0 +1,43 @@
+// SUNDIALS CVODE on the stiff problems: BDF with the dense linear solver and analytic Jacobians.
+#include "sweep.hpp"
+
+#include <cvode/cvode.h>
+#include <nvector/nvector_serial.h>
+#include <sunlinsol/sunlinsol_dense.h>
+#include <sunmatrix/sunmatrix_dense.h>
+
+template <class P> size_t solve(SUNContext context, const Task& task, double* end) {
+  auto rhs = [](double t, N_Vector u, N_Vector d, void*) { return P{}.rhs(t, NV_DATA_S(u), NV_DATA_S(d)), 0; };
+  auto jacobian = [](double, N_Vector u, N_Vector, SUNMatrix j, void*, N_Vector, N_Vector, N_Vector) {
+    return P::jac(NV_DATA_S(u), [j](int row, int column) -> double& { return SM_ELEMENT_D(j, row, column); }), 0;
+  };
+  std::copy(task.u0.begin(), task.u0.end(), end);
+  N_Vector u = N_VMake_Serial(P::n, end, context);
+  SUNMatrix matrix = SUNDenseMatrix(P::n, P::n, context);
+  SUNLinearSolver linear = SUNLinSol_Dense(u, matrix, context);
+  void* solver = CVodeCreate(CV_BDF, context);
+  CVodeInit(solver, rhs, task.t0, u);
+  CVodeSStolerances(solver, task.rtol, task.atol);
+  CVodeSetLinearSolver(solver, linear, matrix);
+  CVodeSetJacFn(solver, jacobian);
+  CVodeSetMaxNumSteps(solver, 1'000'000);
+  double t;
+  long steps;
+  int status = CVode(solver, task.t1, u, &t, CV_NORMAL);
+  CVodeGetNumSteps(solver, &steps);
+  CVodeFree(&solver), SUNLinSolFree(linear), SUNMatDestroy(matrix), N_VDestroy(u);
+  if (status < 0) throw std::runtime_error("status " + std::to_string(status));
+  return steps;
+}
+
+int main(int argc, char** argv) {
+  SUNContext context;
+  SUNContext_Create(0, &context);
+  for_each_problem([&](auto problem) {
+    using P = decltype(problem);
+    if constexpr (P::stiff)
+      if (wanted(P::name, argc, argv))
+        sweep("cvode", "bdf", P::name, [&](const Task& task, double* end) { return solve<P>(context, task, end); });
+  });
+  SUNContext_Free(&context);
+}
