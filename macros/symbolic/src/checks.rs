@@ -44,7 +44,8 @@ fn blame(suspect: Option<Suspect>, place: Place, message: String, fallback: Opti
 /// Advice for a miss that is small enough to be rounding.
 fn too_few_digits(miss: f64, coefficients: &Coefficients) -> Option<String> {
     let tolerance = coefficients.tolerance;
-    (miss.abs() < 1e-4)
+    let rounding = if coefficients.last_place > 0.0 { 1e3 * coefficients.last_place } else { 1.0 };
+    (miss.abs() < rounding.min(1e-4))
         .then(|| format!("the tolerance is {tolerance:e}; rounded coefficients may need more digits"))
 }
 

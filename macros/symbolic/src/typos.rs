@@ -81,7 +81,8 @@ impl<'a> Search<'a> {
     }
 
     fn attempt(&mut self, line: Line, values: Vec<Real>, place: Place, advice: impl FnOnce() -> String) {
-        if self.work > WORK {
+        let width = self.width(line);
+        if self.work > WORK || !values[width..].iter().all(Real::is_zero) {
             return;
         }
         let original = std::mem::replace(line.values(&mut self.trial), values);
@@ -115,14 +116,17 @@ impl<'a> Search<'a> {
         });
     }
 
-    /// Whether a row can take one more entry without making the method more implicit than it is.
-    fn has_room(&mut self, line: Line) -> bool {
+    /// The columns that a repair may use without making the method more implicit than it is.
+    fn width(&mut self, line: Line) -> usize {
         let full = line.values(&mut self.trial).len();
-        let width = match line {
+        match line {
             Line::Stage(i) => (0..2).find(|&k| self.trial.is_zero_from(k)).map_or(full, |k| i + k),
             _ => full,
-        };
-        line.written(self.declaration).entries.len() < width
+        }
+    }
+
+    fn has_room(&mut self, line: Line) -> bool {
+        line.written(self.declaration).entries.len() < self.width(line)
     }
 
     /// Adds what a row lacks to each entry in turn, and tries it as an entry that was left out.
@@ -148,14 +152,14 @@ impl<'a> Search<'a> {
         let entries: &[Expression] = &line.written(self.declaration).entries;
         let has_room = self.has_room(line);
         for (j, entry) in entries.iter().enumerate().take(values.len()) {
-            for minus in entry.minuses.iter().filter(|_| has_room).take(4) {
-                let Ok(left) = self.trial.value(&entry.operations[..minus.operations_before], entry) else {
+            for joint in entry.joints.iter().filter(|_| has_room).take(4) {
+                let Ok(left) = self.trial.value(&entry.operations[..joint.operations_before], entry) else {
                     continue;
                 };
                 let mut split = inserted(&values, j, left.clone());
                 split[j + 1] = &values[j] - left;
-                self.attempt(line, split, minus.span.into(), || {
-                    "a comma seems to be missing before this minus sign".into()
+                self.attempt(line, split, joint.span.into(), || {
+                    "a comma seems to be missing before this sign".into()
                 });
             }
             if has_room && !values[j].is_zero() {
@@ -285,7 +289,7 @@ fn secant(start: f64, mut f: impl FnMut(f64) -> f64) -> Option<Real> {
     let (mut previous, mut x) = ((start, f(start)), start + 0.01);
     for _ in 0..30 {
         let value = f(x);
-        if value.abs() < 1e-15 {
+        if value.abs() < 1e-13 {
             let digits = (x * 1e12).round() as i128;
             return Some(Real::decimal(&digits.into(), -12, crate::algebra::real::WORKING_BITS));
         }

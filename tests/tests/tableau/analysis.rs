@@ -130,6 +130,23 @@ fn rounding_keeps_orders_and_flags() {
 }
 
 #[test]
+fn tiny_coefficients_of_many_stages_are_not_taken_for_rounding() {
+    // Implicit midpoint steps of unequal lengths, so that R is a product of (1 + l z / 2) / (1 - l z / 2).
+    let s = 20;
+    let length = |j: usize| (j + 1) as f64 / (s * (s + 1) / 2) as f64;
+    let entry = |i: usize, j: usize| format!("{:.16}", length(j) / if i == j { 2.0 } else { 1.0 });
+    let a: Vec<Vec<_>> = (0..s).map(|i| (0..=i).map(|j| entry(i, j)).collect()).collect();
+    let tableau = read(&declaration(&a, &[(0..s).map(|j| entry(s, j)).collect()]));
+    assert!(tableau.rounded && tableau.symplectic && tableau.a_stable && !tableau.l_stable);
+    assert_close(
+        tableau.ideal_numerator[s],
+        (0..s).map(|j| length(j) / 2.0).product(),
+        1e-12,
+        "leading term",
+    );
+}
+
+#[test]
 fn a_rounded_ssp_method_has_its_published_coefficient() {
     // Spiteri and Ruuth's SSPRK(5,4), SIAM J. Numer. Anal. 40 (2002).
     let tableau = read(

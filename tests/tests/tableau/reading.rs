@@ -109,10 +109,17 @@ fn a_slip_in_any_one_entry_is_found() {
 }
 
 #[test]
+fn a_repair_that_would_make_the_method_implicit_is_not_offered() {
+    // Stage 2 has so little weight that a diagonal entry would restore the order too.
+    assert_refused(&DOPRI5.replace("| 1/5", "| 0.21, 0"), &["line 3, column 7", "1/5 would fit"]);
+}
+
+#[test]
 fn slips_that_keep_the_row_sum_are_found() {
     let slip = |old, new| DOPRI5.replacen(old, new, 1);
     assert_refused(&slip("44/45, -56/15", "44/45-56/15"), &["line 5, column 12", "comma"]);
     assert_refused(&slip("44/45, -56/15", "44/45 -56/15"), &["line 5, column 13", "comma"]);
+    assert_refused(&slip("3/40, 9/40", "3/40 +9/40"), &["line 4, column 13", "comma"]);
     assert_refused(&slip("3/40, 9/40", "9/40, 3/40"), &["line 4, column 8", "exchanged"]);
     assert_refused(&slip("35/384, 0,", "35/384,"), &["line 8, column 13", "zero seems to be missing"]);
     assert_refused(&slip("-355/33", "355/33"), &["line 7, column 16", "wrong sign"]);

@@ -53,6 +53,11 @@ impl Polynomial {
         self.map(|power, x| if power % 2 == 0 { x.clone() } else { -x.clone() })
     }
 
+    /// The coefficients in the opposite order.
+    pub fn reversed(&self) -> Self {
+        self.0.iter().rev().cloned().collect()
+    }
+
     /// The terms up to this degree.
     pub fn truncated(&self, degree: usize) -> Self {
         self.0.iter().take(degree + 1).cloned().collect()
@@ -82,25 +87,24 @@ impl Polynomial {
         self.0.iter().rev().fold(Self(Vec::new()), step)
     }
 
-    /// The quotient and the remainder. The divisor must not be zero.
-    pub fn divided(&self, divisor: &Self) -> (Self, Self) {
+    /// The divisor must not be zero.
+    fn remainder(&self, divisor: &Self) -> Self {
         let n = divisor.degree();
         let mut rest = self.0.clone();
         for k in (n..rest.len()).rev() {
-            rest[k] = &rest[k] / &divisor.0[n];
+            let factor = &rest[k] / &divisor.0[n];
             for j in 0..n {
-                rest[k - n + j] = &rest[k - n + j] - &rest[k] * &divisor.0[j];
+                rest[k - n + j] = &rest[k - n + j] - &factor * &divisor.0[j];
             }
         }
-        let quotient = rest.split_off(n.min(rest.len()));
-        (quotient.into_iter().collect(), rest.into_iter().collect())
+        rest.into_iter().take(n).collect()
     }
 
     /// A greatest common divisor, by Euclid's algorithm.
     pub fn gcd(&self, other: &Self) -> Self {
         let (mut x, mut y) = (self.clone(), other.clone());
         while !y.is_zero() {
-            let remainder = x.divided(&y).1;
+            let remainder = x.remainder(&y);
             (x, y) = (y, remainder);
         }
         x
@@ -115,7 +119,7 @@ impl Polynomial {
             if !(upper.coefficient(degree + 1) * lower.coefficient(degree)).is_positive() {
                 return false;
             }
-            let remainder = upper.divided(&lower).1;
+            let remainder = upper.remainder(&lower);
             (upper, lower) = (lower, remainder);
         }
         true

@@ -4,6 +4,7 @@ pub mod conditions;
 mod interpolant;
 mod nonlinear;
 pub mod order;
+mod rational;
 mod stability;
 mod transform;
 pub mod trees;
@@ -19,20 +20,24 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::syntax::Declaration;
 use crate::{ErrorEstimate, Method, Steps, Tableau, Transform, printing};
 use order::{Accuracy, Orders};
-use stability::{Rational, Stability};
+use rational::Rational;
+use stability::Stability;
 
 /// How far rounded coefficients may miss an identity that the ideal method meets. Zero for exact ones.
 #[derive(Clone, Copy, Debug)]
 struct Slack {
-    absolute: f64,
-    /// Relative to the sizes of the terms, for the coefficients of polynomials, which can be tiny.
-    relative: f64,
+    identity: f64,
 }
 
 impl Slack {
+    /// The residual and the last place only hint at the rounding, so they are given a wide margin.
     fn new(coefficients: &Coefficients, residual: f64) -> Self {
-        let absolute = coefficients.tolerance.min(1e6 * residual.max(coefficients.last_place));
-        Self { absolute, relative: (100.0 * absolute).min(1e-6) }
+        Self { identity: coefficients.tolerance.min(1e4 * residual.max(coefficients.last_place)) }
+    }
+
+    /// A generous bound on the error of one entry.
+    fn entry(self) -> f64 {
+        (100.0 * self.identity).min(1e-6)
     }
 }
 
@@ -47,7 +52,7 @@ pub fn describe(declaration: &Declaration, coefficients: &Coefficients, orders: 
     let nodes = nodes(declaration, coefficients);
     let equals_b = |row: &Vec<Real>| {
         let b = coefficients.b().iter().chain(std::iter::repeat(const { &Real::ZERO }));
-        row.iter().zip(b).all(|(a, b)| (a - b).within(slack.absolute))
+        row.iter().zip(b).all(|(a, b)| (a - b).within(slack.identity))
     };
     let stiffly_accurate = equals_b(&coefficients.a[s - 1]);
     let starts_explicitly = coefficients.a[0].iter().all(Real::is_zero) && nodes[0] == 0.0;
@@ -105,7 +110,9 @@ pub fn describe(declaration: &Declaration, coefficients: &Coefficients, orders: 
         ssp_coefficient: nonlinear::ssp_coefficient(coefficients, main.residual),
         principal_error_norm: main.error_norm(),
         embedded_principal_error_norm: embedded.map(Accuracy::error_norm),
-        rounded: main.residual > 0.0 || !written.p.minus(&ideal.p).is_zero(),
+        rounded: main.residual > 0.0
+            || !written.p.minus(&ideal.p).is_zero()
+            || written.q.degree() > ideal.q.degree(),
         order_residual: main.residual,
         next_order_residual: main.next.residual.abs(),
         embedded_order_residual: embedded.map(|embedded| embedded.residual),

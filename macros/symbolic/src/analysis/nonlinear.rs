@@ -12,13 +12,13 @@ fn m(coefficients: &Coefficients, i: usize, j: usize) -> Real {
 }
 
 pub fn is_symplectic(coefficients: &Coefficients, slack: Slack) -> bool {
-    (0..coefficients.stages()).all(|i| (0..=i).all(|j| m(coefficients, i, j).within(slack.absolute)))
+    (0..coefficients.stages()).all(|i| (0..=i).all(|j| m(coefficients, i, j).within(slack.identity)))
 }
 
 /// Whether b is non-negative and M is positive semidefinite.
 pub fn is_algebraically_stable(coefficients: &Coefficients, slack: Slack) -> bool {
     // M is usually singular, and the shift makes it definite exactly when it is semidefinite.
-    let shift = Real::from_f64(slack.absolute.max(1e-25));
+    let shift = Real::from_f64(slack.identity.max(1e-25));
     let shifted = |i, j| if i == j { m(coefficients, i, j) + &shift } else { m(coefficients, i, j) };
     let s = coefficients.stages();
     (0..s).all(|i| !(&coefficients.b()[i] + &shift).is_negative() && shifted(i, i).is_positive())

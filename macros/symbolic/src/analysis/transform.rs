@@ -7,7 +7,7 @@ use crate::algebra::real::{Real, WORKING_BITS, rounded};
 
 /// The largest condition number of T with which a Newton correction keeps several digits in `f64`.
 const CONDITION: f64 = 1e11;
-/// Small enough not to slow Newton's iteration, and large enough to keep T's condition near 1e6.
+/// Small enough not to slow Newton's iteration, and large enough to part the eigenvectors.
 const PERTURBATION: f64 = 1e-6;
 
 /// Diagonalises A or, where its eigenvalues are not distinct, a matrix near it.
@@ -29,7 +29,7 @@ pub fn transform(a: &Matrix) -> Option<Transform> {
 fn diagonalise(a: &Matrix, scale: f64) -> Option<Transform> {
     let n = a.len();
     let q = reversed_characteristic(a);
-    let mut eigenvalues = simple_roots(&q.coefficients().iter().rev().cloned().collect())?;
+    let mut eigenvalues = simple_roots(&q.reversed())?;
     eigenvalues.resize(n, Complex::real(Real::ZERO));
     // Rounding splits a multiple eigenvalue, but leaves its eigenvectors nearly parallel.
     let distinct = |i: usize| (0..i).all(|j| (&eigenvalues[i] - &eigenvalues[j]).size() > 1e-8 * scale);

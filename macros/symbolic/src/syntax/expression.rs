@@ -31,19 +31,19 @@ pub struct Expression {
     pub operations: Vec<Operation>,
     pub place: Place,
     pub text: String,
-    pub minuses: Vec<Minus>,
+    pub joints: Vec<Joint>,
 }
 
-/// A minus between outermost terms, before which a comma may be missing.
+/// A plus or minus between outermost terms, before which a comma may be missing.
 #[derive(Clone, Debug)]
-pub struct Minus {
+pub struct Joint {
     pub span: Span,
     pub operations_before: usize,
     /// Whether it has a space before it and none after it, within one line.
     pub looks_like_a_sign: bool,
 }
 
-impl Minus {
+impl Joint {
     fn at(cursor: &Cursor, operations_before: usize) -> Self {
         let (span, before) = (cursor.span(), cursor.previous_span().end());
         let spaced = before.line == span.start().line && before.column < span.start().column;
@@ -81,7 +81,7 @@ impl Reader {
             operations: Vec::new(),
             place: first.into(),
             text: String::new(),
-            minuses: Vec::new(),
+            joints: Vec::new(),
         };
         self.sum(cursor, 0, &mut expression)?;
         expression.place = cursor.since(first);
@@ -96,8 +96,8 @@ impl Reader {
                 Some('-') if !cursor.at_rule() => (Operation::Subtract, " - "),
                 _ => return Ok(()),
             };
-            if depth == 0 && matches!(operation, Operation::Subtract) {
-                out.minuses.push(Minus::at(cursor, out.operations.len()));
+            if depth == 0 {
+                out.joints.push(Joint::at(cursor, out.operations.len()));
             }
             cursor.advance();
             out.text += text;

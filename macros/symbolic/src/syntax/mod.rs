@@ -152,9 +152,9 @@ fn missing_separator(cursor: &Cursor) -> Diagnostic {
 
 /// Refuses `1/2 -1/4`. As one entry it has the row sum of the two that were meant, so no node would tell.
 fn check_spacing(entry: &Expression) -> Result<()> {
-    match entry.minuses.iter().find(|minus| minus.looks_like_a_sign) {
-        Some(minus) => Err(Diagnostic::new(minus.span, "a comma seems to be missing before this minus sign")
-            .help("add the comma, or for a subtraction put a space on both sides")),
+    match entry.joints.iter().find(|joint| joint.looks_like_a_sign) {
+        Some(joint) => Err(Diagnostic::new(joint.span, "a comma seems to be missing before this sign")
+            .help("add the comma, or for a sum or difference put a space on both sides")),
         None => Ok(()),
     }
 }
