@@ -2,7 +2,7 @@
 
 use benchmark::{Outcome, Problem as Equation, Task, problems, text};
 use kutta::prelude::*;
-use kutta::{ModelField, Solution, State};
+use kutta::{Calibration, ModelField, OdeFilter, Solution, State};
 use std::marker::PhantomData;
 
 /// A problem of the benchmark, as kutta is given it.
@@ -97,4 +97,16 @@ fn with_jacobian<P: Posed<N>, const N: usize>(task: &Task) -> Problem<impl kutta
     problem::<P, N>(task).jacobian(|_, u, jacobian| {
         P::jac(u.components().try_into().unwrap(), |i, j, value| jacobian[(i, j)] = value);
     })
+}
+
+/// A solve with a filter that neither smooths nor checks its error bars, as probdiffeq's does not.
+#[inline]
+pub fn filter<S: State<Scalar = f64>, const Q: usize, M: Method, const JACOBIAN: bool>(
+    problem: Problem<impl kutta::Field<S>, S>,
+    filter: OdeFilter<Q, M, JACOBIAN>,
+    end: &mut [f64],
+) -> Outcome {
+    let posterior = problem.solve(filter.smooth(false).calibration(Calibration::Dynamic)).map_err(text)?;
+    end.copy_from_slice(posterior.end().mean().components());
+    Ok((posterior.stats().steps, posterior.stats().evaluations))
 }
