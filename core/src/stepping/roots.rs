@@ -27,7 +27,7 @@ pub struct Tracker {
     band: f64,
     /// The side to which it first left zero since the last reset, or zero.
     pub departure: f64,
-    /// The width on which it last looked straight.
+    /// The widest piece that may be taken as straight. It grows slowly, so that no period is stepped over.
     resolution: f64,
     largest: f64,
     epsilon: f64,
@@ -70,7 +70,7 @@ impl Tracker {
         roots: &mut Vec<Root>,
     ) -> Result<(), Error> {
         let width = (end - self.last.0).abs();
-        self.resolution = self.resolution.min(0.2 * width);
+        self.resolution = self.resolution.min(0.6 * width);
         let end = (end, condition(end));
         self.refine(end, FINEST * width, condition, roots)
     }
@@ -94,19 +94,18 @@ impl Tracker {
             ((middle.1 - a.1 - SPLIT * (b.1 - a.1)).abs(), a.1.abs().max(b.1.abs()).max(middle.1.abs()));
         self.largest = self.largest.max(size);
         let clear = if a.1 * b.1 > 0.0 { a.1.abs().min(b.1.abs()) } else { 0.0 };
-        let straight = bend <= (0.1 * (b.1 - a.1).abs()).max(0.25 * clear) && width <= 3.0 * self.resolution;
+        let straight = bend <= (0.1 * (b.1 - a.1).abs()).max(0.25 * clear) && width <= self.resolution;
         // Just after a root, the next may be arbitrarily close. Elsewhere, noise must not be chased.
         let floor = if self.side == 0.0 { finest * self.epsilon * self.epsilon } else { finest };
         let exhausted = width <= floor.max(rounding(a.0, b.0, self.epsilon))
-            || (self.side != 0.0
-                && size <= 100.0 * self.epsilon * self.largest
-                && width <= 3.0 * self.resolution);
+            || (self.side != 0.0 && size <= 100.0 * self.epsilon * self.largest && width <= self.resolution);
         if straight || exhausted {
-            self.resolution = width.max(finest);
+            self.resolution = (1.4 * self.resolution).min(3.0 * width).max(3.0 * finest);
             self.visit(middle, condition, roots);
             self.visit(b, condition, roots);
             return Ok(());
         }
+        self.resolution = self.resolution.min(width.max(3.0 * finest));
         self.refine(middle, finest, condition, roots)?;
         self.refine(b, finest, condition, roots)
     }

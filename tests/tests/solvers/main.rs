@@ -1,0 +1,10 @@
+//! What holds for every solver, and for Runge-Kutta methods in particular.
+
+mod any_solver;
+mod ensembles;
+mod events;
+mod failures;
+mod methods;
+mod random_problems;
+mod states;
+mod time;
