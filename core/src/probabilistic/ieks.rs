@@ -1,12 +1,13 @@
 //! The iterated extended Kalman smoother.
 
 use super::filter::{Filter, FirstPass, Replay};
+use super::layout::{Form, Layout};
 use super::settings::Settings;
 use super::solver::calibrate;
-use super::{Calibration, Ek1, Posterior, Prior, Wide, reference};
-use crate::number::{Linear, Scalar, Time};
+use super::{Calibration, Ek0, Ek1, Posterior, Prior, Wide, reference};
+use crate::number::{Linear, Time};
 use crate::problem::{
-    Error, ErrorKind, Failure, Field, Options, Save, State, Stats, Steps, System, Task, TimeOf,
+    Error, ErrorKind, Failure, Field, Options, Save, State, Stats, System, Task, TimeOf,
 };
 use crate::rk::catalog::Radau5;
 use crate::rk::declared::Method;
@@ -19,8 +20,8 @@ const SETTLED: f64 = 1e-4;
 /// that is the most probable trajectory (Tronarp, Sarkka and Hennig, 2021). It is fully implicit, and more
 /// accurate than EK1 on a coarse grid.
 ///
-/// It works on the problem's fixed grid, or else on the steps that EK1 chooses. The first linearisation is
-/// along the solution of the method `M`, and a move that is no smaller than the last is shortened.
+/// On a fixed grid it starts from the solution of the method `M`. Otherwise it takes EK1's steps and starts
+/// from EK1's mean. A move that is no smaller than the last is shortened.
 ///
 /// ```
 /// use kutta::prelude::*;
@@ -71,41 +72,39 @@ impl<const Q: usize, M: Method> Ieks<Q, M> {
         Self { max_iterations, ..self }
     }
 
-    /// The grid and noises to iterate with, and the method's solution to start from.
+    /// The grid, noises and points to start from, and the work that they took.
     fn prepare<F: Field<S>, S: State>(&self, task: Task<F, S>) -> Result<(FirstPass<S>, Stats), Error> {
-        let settings = self.filter.settings;
-        let mut first = if settings.dynamic(task.options.adaptive()) || task.options.adaptive() {
-            self.filter.first_pass(task, "Ieks")?
-        } else {
-            // EK1 may diverge on a grid that suits the iteration, and a constant diffusion needs only the grid.
-            let still = |_t: TimeOf<S>, _u: &S, _du: &mut S| {};
-            let options = Options { mass: None, second_order: false, ..task.options.clone() };
-            let task_without_field = Task {
-                field: &still,
-                start: task.start,
-                options: &options,
-                events: task.events,
-                streaming: false,
-            };
-            let grid = super::Ek0::<Q>::new()
-                .calibration(Calibration::Global)
-                .first_pass(task_without_field, "Ieks")?;
-            FirstPass { options: Options { steps: grid.options.steps, ..task.options.clone() }, ..grid }
-        };
-        let Steps::Grid(times) = &first.options.steps else { unreachable!("a first pass gives a grid") };
-        let mut options = reference::options::<M, F, S>(task, false, task.options.span, times.clone(), 1.0);
-        options.stops.clone_from(&task.options.stops);
-        let path = reference::solve::<M, F, S>(task.field, task.start, &options)?;
-        let (degree, size) = (1 + usize::from(task.options.second_order), task.start.components().len());
-        let layout = super::layout::Layout::new(super::layout::Form::Dense, Q, degree, size / degree)?;
-        let steps = first.posterior.chain.nodes.iter().filter(|node| !node.noise.is_empty());
-        for ((guide, state), node) in first.guides.iter_mut().zip(path.states()).zip(steps) {
-            layout.write_state(state, node.h, guide.point.insert(vec![Scalar::constant(0.0); size]));
-            if !settings.dynamic(task.options.adaptive()) {
-                guide.noise.clear();
-            }
+        let (adaptive, size) = (task.options.adaptive(), task.start.components().len());
+        let dynamic = self.filter.settings.dynamic(adaptive);
+        let mut first = if adaptive || dynamic { self.filter.first_pass(task, "Ieks")? } else { Self::bare_grid(task)? };
+        let steps = || first.posterior.chain.nodes.iter().filter(|node| !node.noise.is_empty());
+        for (guide, node) in first.guides.iter_mut().zip(steps()) {
+            guide.point = Some(node.mean[..size].to_vec());
+            guide.noise.truncate(if dynamic { usize::MAX } else { 0 });
         }
-        Ok((first, path.stats()))
+        let mut work = first.posterior.stats;
+        if !adaptive {
+            let mut options = reference::options::<M, F, S>(task, false, task.options.span, steps().map(|node| node.t).collect(), 1.0);
+            options.stops.clone_from(&task.options.stops);
+            let path = reference::solve::<M, F, S>(task.field, task.start, &options)?;
+            let degree = 1 + usize::from(task.options.second_order);
+            let layout = Layout::new(Form::Dense, Q, degree, size / degree)?;
+            for ((point, state), node) in first.guides.iter_mut().flat_map(|guide| &mut guide.point).zip(path.states()).zip(steps()) {
+                layout.write_state(state, node.h, point);
+            }
+            work = path.stats();
+        }
+        Ok((first, work))
+    }
+
+    /// The fixed grid as a filter steps it, from a pass over a field that is zero: EK1 itself may diverge on
+    /// a grid that suits the iteration.
+    fn bare_grid<F, S: State>(task: Task<F, S>) -> Result<FirstPass<S>, Error> {
+        let zero = |_t: TimeOf<S>, _u: &S, _du: &mut S| {};
+        let options = Options { mass: None, second_order: false, ..task.options.clone() };
+        let still = Task { field: &zero, start: task.start, options: &options, events: task.events, streaming: false };
+        let pass = Ek0::<1>::new().first_pass(still, "Ieks")?;
+        Ok(FirstPass { options: Options { steps: pass.options.steps, ..task.options.clone() }, ..pass })
     }
 }
 

@@ -16,8 +16,9 @@ const SIZE_RANGE: f64 = 1e3;
 impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
     Filter<'_, Q, JACOBIAN, M, F, S>
 {
-    /// A residual below the rounding of its terms says nothing, so the noise does not follow it there.
-    const ROUNDING: f64 = 0.01 * TimeOf::<S>::EPSILON * TimeOf::<S>::EPSILON;
+    /// Prediction magnifies rounding about 2^Q times. A noise that followed the residual down there would jump
+    /// at random, and jumps make high orders unstable. This is the square of a floor well above that.
+    const ROUNDING: f64 = (16u64 << (2 * Q + 2)) as f64 * TimeOf::<S>::EPSILON * TimeOf::<S>::EPSILON;
 
     /// The noise of a step under a constant diffusion.
     #[inline(always)]
