@@ -176,6 +176,7 @@ fn a_jacobian_is_read_as_spreadsheets_and_libraries_save_it() {
         "\"-1,5\",2\r0,\"-0,25\"\r",
         "-1,5\t2\n0\t-2,5E-01\n",
         "# numpy\n-1.500e+00 2.000e+00\n0.000e+00  -2.500e-01\n",
+        "x,y,note\n-1.5,2,checked\n0,-0.25,\n",
         ",0,1\n0,-1.5,2.0\n1,0.0,-0.25\n",
         "0,1\n-1.5, 2.0\n0.0, -0.25\n",
     ];
@@ -184,6 +185,8 @@ fn a_jacobian_is_read_as_spreadsheets_and_libraries_save_it() {
     }
     let refusals = [
         ("", "no numbers"),
+        (",y,x\nx,1,2\ny,3,4\n", "another order"),
+        ("-1,5;2\n1.200,5;4\n", "`1.200,5`"),
         ("1,2,3\n4,5,6\n", "square"),
         ("1,2\n\n3,#DIV/0!\n", "line 3, column 2: `#DIV/0!`"),
         ("1,2\n#N/A,3\n", "line 2, column 1: `#N/A`"),

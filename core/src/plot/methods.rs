@@ -9,7 +9,6 @@ use crate::{Complex, Tableau};
 
 /// Points a side. The number is even, so that no row lies on the real axis, where roots are often ambiguous.
 const SIDE: usize = 320;
-const COEFFICIENT_LEVELS: [f64; 10] = [1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0];
 
 /// Where `|R(z)| <= 1`.
 ///
@@ -85,11 +84,26 @@ pub fn learnability_map(
         Branch::Rightmost(0) => "rightmost root".to_owned(),
         Branch::Rightmost(rank) => format!("root {} from the right", rank + 1),
     };
-    let all_poor = values.iter().all(|value| value.is_nan() || *value > 0.1);
-    let poor_levels = [0.3, 0.5, 0.7, 1.0, 1.5, 2.0, 3.0, 5.0, 10.0];
-    let levels = if all_poor { &poor_levels[..] } else { &COEFFICIENT_LEVELS };
-    let contours = Series::contours(Grid::new(real, imaginary, SIDE, values), levels);
+    let levels = levels_for(&values);
+    let contours = Series::contours(Grid::new(real, imaginary, SIDE, values), &levels);
     Ok(plane(format!("Learnability of {integrator}, {root}")).with(contours.label("|w / z − 1|")))
+}
+
+/// Round levels that bring out the range in which most of the coefficients lie.
+fn levels_for(coefficients: &[f64]) -> Vec<f64> {
+    let mut sorted: Vec<f64> = coefficients.iter().copied().filter(|value| value.is_normal()).collect();
+    sorted.sort_by(f64::total_cmp);
+    let percentile = |percent: usize| sorted.get(sorted.len() * percent / 100).copied().unwrap_or(1.0);
+    let (low, high) = (percentile(1), percentile(99));
+    if high < 0.1 {
+        (0..8).map(|below| 10f64.powf(high.log10().floor() - f64::from(below))).collect()
+    } else if low < 1e-3 {
+        vec![1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0]
+    } else if low < 0.3 {
+        vec![0.01, 0.03, 0.1, 0.2, 0.3, 0.5, 0.7, 1.0, 2.0, 3.0]
+    } else {
+        vec![0.3, 0.5, 0.7, 1.0, 1.5, 2.0, 3.0, 5.0, 10.0]
+    }
 }
 
 fn plane(title: String) -> Figure {

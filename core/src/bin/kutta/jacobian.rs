@@ -16,24 +16,43 @@ struct Row {
     cells: Vec<String>,
 }
 
+impl Row {
+    /// Titles, headers, comments and blank rows have none. A comment is not a spreadsheet's `#N/A`.
+    fn has_number(&self) -> bool {
+        self.cells.iter().any(|cell| is_number(cell))
+            && self.cells[0] != "#"
+            && !self.cells[0].starts_with("# ")
+    }
+}
+
 pub fn read(text: &str) -> Result<Vec<Vec<f64>>> {
     let text = plain_minus(text).replace("\r\n", "\n").replace('\r', "\n");
     // The right delimiter is the one that yields the most numbers. A comma that is a decimal mark yields
     // numbers too, so it competes only if nothing else makes a table.
-    let tables = [b';', b'\t', b',', b'|', b' '].map(|delimiter| (delimiter, rows(&text, delimiter)));
-    let numbers =
-        |rows: &[Row]| rows.iter().flat_map(|row| &row.cells).filter(|cell| is_number(cell)).count();
+    let tables = [b',', b';', b'\t', b'|', b' '].map(|delimiter| (delimiter, rows(&text, delimiter)));
+    let numbers = |rows: &[Row]| {
+        rows.iter()
+            .filter(|row| row.has_number())
+            .flat_map(|row| &row.cells)
+            .filter(|cell| is_number(cell))
+            .count()
+    };
     let wide = |rows: &[Row]| rows.iter().any(|row| numbers(std::slice::from_ref(row)) > 1);
     let best = tables
         .into_iter()
         .rev()
         .max_by_key(|(delimiter, rows)| (wide(rows) && b";\t".contains(delimiter), numbers(rows)));
-    let (delimiter, mut rows) = best.ok_or("no delimiter")?;
+    let (delimiter, rows) = best.expect("there are delimiters");
+    let (mut rows, titles): (Vec<Row>, Vec<Row>) = rows.into_iter().partition(Row::has_number);
     if rows.is_empty() {
         return Err("it holds no numbers".into());
     }
 
+    // Columns of remarks on the right.
+    let width = rows.iter().filter_map(|row| row.cells.iter().rposition(|cell| is_number(cell))).max();
+    rows.iter_mut().for_each(|row| row.cells.truncate(width.unwrap_or(0) + 1));
     let labels = label_columns(&mut rows);
+    check_order(&rows, labels, &titles)?;
     let mark = decimal_mark(&rows, labels, delimiter)?;
     let size = rows.len();
     let mut matrix = Vec::new();
@@ -65,7 +84,6 @@ fn is_number(cell: &str) -> bool {
     cell.replace([',', '.'], "").parse::<f64>().is_ok()
 }
 
-/// The rows that hold a number. Titles, headers, comments and blank rows do not.
 fn rows(text: &str, delimiter: u8) -> Vec<Row> {
     let mut builder = csv::ReaderBuilder::new();
     builder.delimiter(delimiter).has_headers(false).flexible(true).trim(csv::Trim::All);
@@ -79,10 +97,20 @@ fn rows(text: &str, delimiter: u8) -> Vec<Row> {
         Row { line: line + skipped, cells }
     };
     // A flexible reader of valid text in memory has no way to fail.
-    let records = builder.from_reader(text.as_bytes()).into_records().flatten();
-    // A comment is not to be confused with a spreadsheet's `#N/A`.
-    let comment = |row: &Row| row.cells[0] == "#" || row.cells[0].starts_with("# ");
-    records.map(row).filter(|row| row.cells.iter().any(|cell| is_number(cell)) && !comment(row)).collect()
+    builder.from_reader(text.as_bytes()).into_records().flatten().map(row).collect()
+}
+
+/// Columns in another order than the rows would give the eigenvalues of another matrix.
+fn check_order(rows: &[Row], labels: usize, titles: &[Row]) -> Result<()> {
+    let names: Vec<&String> = rows.iter().filter_map(|row| row.cells[..labels].last()).collect();
+    for Row { line, cells } in titles {
+        let header: Vec<&String> =
+            cells.iter().filter(|cell| !cell.is_empty() && names.contains(cell)).collect();
+        if header.len() == names.len() && header != names {
+            return Err(format!("line {line} lists the variables in another order than the rows do").into());
+        }
+    }
+    Ok(())
 }
 
 /// The number of leading columns that label the rows or are blank. Removes a header that numbers the columns.
@@ -111,7 +139,9 @@ fn label_columns(rows: &mut Vec<Row>) -> usize {
 
 fn decimal_mark(rows: &[Row], labels: usize, delimiter: u8) -> Result<char> {
     let cells = || rows.iter().flat_map(|row| row.cells.iter().skip(labels).map(|cell| (row.line, cell)));
-    let proves = |mark: &char| cells().any(|(_, cell)| cell.contains(*mark) && !GROUPED.is_match(cell));
+    let decimal =
+        |cell: &str, mark: char| cell.contains(mark) && cell.replace(mark, ".").parse::<f64>().is_ok();
+    let proves = |mark: &char| cells().any(|(_, cell)| decimal(cell, *mark) && !GROUPED.is_match(cell));
     if let Some(mark) = ['.', ','].into_iter().find(proves) {
         return Ok(mark);
     }

@@ -33,11 +33,12 @@ pub(super) fn best_polynomial(points: &[C64], stages: usize, order: usize) -> Eq
     // Far from 0 the roots of Taylor's polynomial are on the wrong side of a branch point, where descent stalls.
     // Growing the spectrum from a safe size keeps them on the right one.
     let reach = points.iter().map(|z| z.norm()).fold(0.0, f64::max);
-    let rounds = (reach.ln() / 1.25_f64.ln()).ceil().clamp(0.0, 20.0) as i32;
+    let rounds = (reach.ln() / 1.25_f64.ln()).ceil().clamp(0.0, 12.0) as i32;
     let mut starts = vec![taylor.clone()];
     for round in (1..=rounds).rev() {
-        let shrunk: Vec<C64> =
-            points.iter().map(|z| z / reach.powf(f64::from(round) / f64::from(rounds))).collect();
+        // These rounds only find a start, for which a sample of the points is enough.
+        let sample = points.iter().step_by(points.len().div_ceil(24));
+        let shrunk: Vec<C64> = sample.map(|z| z / reach.powf(f64::from(round) / f64::from(rounds))).collect();
         starts = vec![Problem { points: &shrunk, ..problem }.best_from(starts)];
     }
     starts.push(taylor);
