@@ -23,9 +23,7 @@ use training::designed::Oscillatory4;
 use training::linear::{self, Run};
 use training::network::{Result, states, tensor};
 
-const GRID_STEPS: usize = 600;
-/// An orbit adds up the errors of its steps, and a small coefficient hides behind them, so these train longer.
-const LONG_STEPS: usize = 2500;
+const STEPS: usize = 600;
 const REAL: RangeInclusive<f64> = -1.5..=0.5;
 const IMAGINARY: RangeInclusive<f64> = 0.25..=2.25;
 const FREQUENCIES: [f64; 3] = [1.0, 5.0, 7.5];
@@ -72,7 +70,7 @@ fn report<M: Method>(lambda: Complex<f64>, run: &Run, bar: &ProgressBar) -> Resu
 }
 
 fn reported<M: Method>(method: M, lambda: Complex<f64>, bar: &ProgressBar) -> Result<Run> {
-    let run = linear::run(method, lambda, LONG_STEPS)?;
+    let run = linear::run(method, lambda, STEPS)?;
     bar.inc(1);
     report::<M>(lambda, &run, bar)?;
     Ok(run)
@@ -120,7 +118,7 @@ fn comparison<M: Method>(method: M, title: &str, side: usize, bar: &ProgressBar)
     let map = Integrator::of::<M>().map(REAL, IMAGINARY, [side; 2])?;
     let (mut measured, mut largest_gap, mut strays) = (Vec::new(), 0.0_f64, 0);
     for lambda in (0..side * side).map(|index| map.z(index % side, index / side)) {
-        let run = linear::run(method, lambda, GRID_STEPS)?;
+        let run = linear::run(method, lambda, STEPS)?;
         bar.inc(1);
         if run.root != Some(learnability::analyse::<M>(lambda)?.principal()?) {
             report::<M>(lambda, &run, bar)?;

@@ -20,7 +20,7 @@ const SIDE: usize = 320;
 pub fn stability_region(tableau: &Tableau) -> Figure {
     let integrator = Integrator::new(tableau);
     let stable = |x: f64, y: f64| -x - integrator.log_excess(Complex::new(x, y));
-    let (real, imaginary) = frame_of_boundary(&integrator);
+    let (real, imaginary) = frame_of_boundary(&integrator, tableau.l_stable);
     let region = Series::region(Grid::sample(real.clone(), imaginary.clone(), SIDE, stable), 0.0);
     plane(format!("Stability region of {}", tableau.name))
         .with(Series::line([(*real.start(), 0.0), (*real.end(), 0.0)]).colour(Colour::Grey).thin())
@@ -29,15 +29,14 @@ pub fn stability_region(tableau: &Tableau) -> Figure {
 }
 
 /// A rectangle round the curve `|R| = 1`, without the parts that run off to infinity or are too small to see.
-fn frame_of_boundary(integrator: &Integrator) -> (RangeInclusive<f64>, RangeInclusive<f64>) {
+fn frame_of_boundary(integrator: &Integrator, l_stable: bool) -> (RangeInclusive<f64>, RangeInclusive<f64>) {
     let mut boundary = Vec::new();
     for phase in (0..64).map(|index| PI * (f64::from(index) + 0.5) / 64.0) {
         let [roots, next] = [phase, phase + 0.01].map(|phase| integrator.all_roots(Complex::new(0.0, phase)));
         // As the phase goes once round, a root goes round its island. One that barely moves is on a speck.
         boundary.extend(roots.into_iter().filter(|root| next.iter().all(|next| (next - root).norm() > 2e-4)));
     }
-    boundary.sort_by(|a, b| a.norm().total_cmp(&b.norm()));
-    let far = 2.5 * boundary.get(boundary.len() / 2).map_or(0.0, |z| z.norm());
+    let far = if l_stable { f64::INFINITY } else { 2.5 * median_size(&boundary) };
     let near = || boundary.iter().filter(|z| z.norm() <= far);
     let height = near().map(|z| z.im.abs()).fold(0.5, f64::max);
     let left = near().map(|z| z.re).fold(-height, f64::min);
@@ -54,7 +53,10 @@ pub fn order_star(tableau: &Tableau) -> Figure {
         // Without the factor that vanishes at 0, the fingers are drawn straight into it.
         integrator.log_excess(z) / z.norm().powi(tableau.order as i32 + 1)
     };
-    let reach = 2.5 + 0.75 * tableau.order as f64;
+    // Each bounded finger holds a zero or a pole of R, which the roots approach far to the left and right.
+    let roots_at = |x: f64| median_size(&integrator.all_roots(x.into()));
+    let reach =
+        1.8 * roots_at(-1e3).max(if tableau.explicit { 0.0 } else { roots_at(20.0).min(20.0) }).max(1.5);
     let star = Series::region(Grid::sample(-reach..=reach, -reach..=reach, SIDE, excess), 0.0);
     plane(format!("Order star of {}", tableau.name)).with(star.colour(Colour::Red).label("|R(z)| ≥ |exp(z)|"))
 }
@@ -91,10 +93,7 @@ pub fn learnability_map(
 
 /// Round levels that bring out the range in which most of the coefficients lie.
 fn levels_for(coefficients: &[f64]) -> Vec<f64> {
-    let mut sorted: Vec<f64> = coefficients.iter().copied().filter(|value| value.is_normal()).collect();
-    sorted.sort_by(f64::total_cmp);
-    let percentile = |percent: usize| sorted.get(sorted.len() * percent / 100).copied().unwrap_or(1.0);
-    let (low, high) = (percentile(1), percentile(99));
+    let [low, high] = [1, 99].map(|percent| percentile(coefficients.iter().copied(), percent));
     if high < 0.1 {
         (0..8).map(|below| 10f64.powf(high.log10().floor() - f64::from(below))).collect()
     } else if low < 1e-3 {
@@ -104,6 +103,17 @@ fn levels_for(coefficients: &[f64]) -> Vec<f64> {
     } else {
         vec![0.3, 0.5, 0.7, 1.0, 1.5, 2.0, 3.0, 5.0, 10.0]
     }
+}
+
+fn median_size(points: &[Complex<f64>]) -> f64 {
+    percentile(points.iter().map(|z| z.norm()), 50)
+}
+
+/// Of the values that are finite and not zero, or 1 if there is none.
+fn percentile(values: impl Iterator<Item = f64>, percent: usize) -> f64 {
+    let mut sorted: Vec<f64> = values.filter(|value| value.is_normal()).collect();
+    sorted.sort_by(f64::total_cmp);
+    sorted.get(sorted.len() * percent / 100).copied().unwrap_or(1.0)
 }
 
 fn plane(title: String) -> Figure {

@@ -26,7 +26,8 @@ pub fn run<M: Method>(method: M, lambda: Complex<f64>, steps: usize) -> Result<R
     let after = before.iter().map(|u| complex(u) * lambda.exp()).map(|u| [u.re, u.im]).collect();
     let data = Data { before, after, h: 1.0 };
 
-    let network = Network::new(40.0, &mut rng)?;
+    // Units that are nearly straight over the data suit a linear field.
+    let network = Network::new(160.0, &mut rng)?;
     network.train(method, &data, &Schedule { steps, batch: 32, rate: 0.03 }, || ())?;
 
     let slopes = network.slopes(&data.before)?;
