@@ -17,6 +17,11 @@ pub trait Lane: Linear<Step = Self> {
     fn magnitude(self) -> Self {
         self.map_bits(|bits| bits & (u64::MAX >> 1))
     }
+    /// As `if_less`, but a single number takes a branch, and so does not wait for the comparison.
+    #[inline(always)]
+    fn if_usually_less(self, other: Self, less: Self, otherwise: Self) -> Self {
+        self.if_less(other, less, otherwise)
+    }
     /// `other` if either is NaN.
     #[inline(always)]
     fn larger(self, other: Self) -> Self {
@@ -30,6 +35,17 @@ pub trait Lane: Linear<Step = Self> {
 }
 
 impl Lane for f64 {
+    #[inline(always)]
+    fn if_usually_less(self, other: Self, less: Self, otherwise: Self) -> Self {
+        if self < other {
+            return less;
+        }
+        std::hint::cold_path();
+        // Without this the compiler turns the branch back into a selection.
+        std::hint::black_box(());
+        otherwise
+    }
+
     #[inline(always)]
     fn map_bits(self, map: impl Fn(u64) -> u64) -> Self {
         f64::from_bits(map(self.to_bits()))

@@ -6,9 +6,7 @@ use super::settings::Settings;
 use super::solver::calibrate;
 use super::{Calibration, Ek0, Ek1, Posterior, Prior, Wide, reference};
 use crate::number::{Linear, Time};
-use crate::problem::{
-    Error, ErrorKind, Failure, Field, Options, Save, State, Stats, System, Task, TimeOf,
-};
+use crate::problem::{Error, ErrorKind, Failure, Field, Options, Save, State, Stats, System, Task, TimeOf};
 use crate::rk::catalog::Radau5;
 use crate::rk::declared::Method;
 use crate::stepping::{Solver, TimeLoop};
@@ -76,7 +74,8 @@ impl<const Q: usize, M: Method> Ieks<Q, M> {
     fn prepare<F: Field<S>, S: State>(&self, task: Task<F, S>) -> Result<(FirstPass<S>, Stats), Error> {
         let (adaptive, size) = (task.options.adaptive(), task.start.components().len());
         let dynamic = self.filter.settings.dynamic(adaptive);
-        let mut first = if adaptive || dynamic { self.filter.first_pass(task, "Ieks")? } else { Self::bare_grid(task)? };
+        let mut first =
+            if adaptive || dynamic { self.filter.first_pass(task, "Ieks")? } else { Self::bare_grid(task)? };
         let steps = || first.posterior.chain.nodes.iter().filter(|node| !node.noise.is_empty());
         for (guide, node) in first.guides.iter_mut().zip(steps()) {
             guide.point = Some(node.mean[..size].to_vec());
@@ -84,12 +83,20 @@ impl<const Q: usize, M: Method> Ieks<Q, M> {
         }
         let mut work = first.posterior.stats;
         if !adaptive {
-            let mut options = reference::options::<M, F, S>(task, false, task.options.span, steps().map(|node| node.t).collect(), 1.0);
+            let mut options = reference::options::<M, F, S>(
+                task,
+                false,
+                task.options.span,
+                steps().map(|node| node.t).collect(),
+                1.0,
+            );
             options.stops.clone_from(&task.options.stops);
             let path = reference::solve::<M, F, S>(task.field, task.start, &options)?;
             let degree = 1 + usize::from(task.options.second_order);
             let layout = Layout::new(Form::Dense, Q, degree, size / degree)?;
-            for ((point, state), node) in first.guides.iter_mut().flat_map(|guide| &mut guide.point).zip(path.states()).zip(steps()) {
+            for ((point, state), node) in
+                first.guides.iter_mut().flat_map(|guide| &mut guide.point).zip(path.states()).zip(steps())
+            {
                 layout.write_state(state, node.h, point);
             }
             work = path.stats();
@@ -102,7 +109,13 @@ impl<const Q: usize, M: Method> Ieks<Q, M> {
     fn bare_grid<F, S: State>(task: Task<F, S>) -> Result<FirstPass<S>, Error> {
         let zero = |_t: TimeOf<S>, _u: &S, _du: &mut S| {};
         let options = Options { mass: None, second_order: false, ..task.options.clone() };
-        let still = Task { field: &zero, start: task.start, options: &options, events: task.events, streaming: false };
+        let still = Task {
+            field: &zero,
+            start: task.start,
+            options: &options,
+            events: task.events,
+            streaming: false,
+        };
         let pass = Ek0::<1>::new().first_pass(still, "Ieks")?;
         Ok(FirstPass { options: Options { steps: pass.options.steps, ..task.options.clone() }, ..pass })
     }

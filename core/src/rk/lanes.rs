@@ -201,8 +201,9 @@ fn run<const FMA: bool, M: Method, F: Field<S>, S: State>(
 
         let mut after_rejection = controller;
         let shrunk = after_rejection.reject(&tuning, h.magnitude(), error);
-        let grown =
-            controller.accept(&tuning, h.magnitude(), error).smaller(Lanes::constant(options.max_step));
+        let grown = controller
+            .accept::<FMA>(&tuning, h.magnitude(), error)
+            .smaller(Lanes::constant(options.max_step));
         controller = controller.where_positive(accepted, after_rejection);
         size = zero.if_less(accepted, grown, shrunk);
         for i in 0..d {

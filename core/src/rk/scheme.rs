@@ -62,31 +62,32 @@ pub fn joined_error<L: Scalar>(first: L, second: L) -> L {
 #[inline(always)]
 pub fn tuning<M: Method>(order: usize) -> Tuning {
     let order = order as f64;
-    let (sliver, stability) = (0.0, M::REAL_STABILITY_INTERVAL);
+    let explicit = Tuning {
+        order,
+        margin: -0.45,
+        integral: 0.7,
+        proportional: 0.2,
+        foresight: 0.8,
+        growth: 3.3,
+        hold: 0.0,
+        patience: 0.15,
+        opening: 1.0,
+        sliver: 0.0,
+        stability: M::REAL_STABILITY_INTERVAL,
+    };
     if M::EXPLICIT {
-        Tuning {
-            order,
-            margin: -0.25,
-            integral: 0.7,
-            proportional: 0.2,
-            foresight: 0.7,
-            growth: 3.3,
-            hold: 0.0,
-            sliver,
-            stability,
-        }
-    } else {
-        Tuning {
-            order,
-            margin: -0.25,
-            integral: 1.0,
-            proportional: 0.0,
-            foresight: 1.0,
-            growth: 3.0,
-            hold: 0.26,
-            sliver,
-            stability,
-        }
+        return explicit;
+    }
+    // Holding the step saves a factorisation.
+    Tuning {
+        margin: -0.3,
+        integral: 1.0,
+        proportional: 0.0,
+        foresight: 1.0,
+        growth: 3.0,
+        hold: 0.26,
+        patience: 0.0,
+        ..explicit
     }
 }
 
@@ -189,7 +190,8 @@ impl<'a, M: Method, F: Field<S>, S: State> RungeKutta<'a, M, F, S> {
         }
         let first = tolerance.mean_square::<FMA, _>(error, u, next);
         match estimate.second_order {
-            None => first,
+            None if M::EXPLICIT => first,
+            None => self.newton.as_ref().map_or(first, |newton| first / (newton.slack * newton.slack)),
             Some(_) => {
                 joined_error(first, tolerance.mean_square::<FMA, _>(self.second_error.components(), u, next))
             }

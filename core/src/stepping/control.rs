@@ -7,26 +7,26 @@ use crate::number::Lane;
 
 /// The base-2 logarithm of the most that a rejection shrinks a step, and of the least.
 const SHRINK: (f64, f64) = (-2.3, -0.3);
-const TWO: u64 = 2f64.to_bits();
+/// A level is `LEVEL_OF_ONE + DOUBLING log2(x)`, roughly. It lies between 2 and 4, so it is the bits of `x`
+/// shifted, and needs no conversion from integers, which AVX2 lacks.
+const LEVEL_OF_ONE: f64 = 3071.0 / 1024.0;
+const DOUBLING: f64 = 1.0 / 1024.0;
 
-/// Piecewise linear, exact at powers of two, and about 1024 for NaN. It uses no conversion from
-/// integers, which AVX2 lacks.
+/// Piecewise linear, exact at powers of two, and highest for NaN.
 #[inline(always)]
-fn rough_log2<L: Lane>(x: L) -> L {
-    x.magnitude().map_bits(|bits| bits >> 11 | TWO).scale(1024.0) - L::constant(3071.0)
+fn level<L: Lane>(x: L) -> L {
+    x.map_bits(|bits| bits << 1 >> 12 | 2f64.to_bits())
 }
 
-/// The inverse of `rough_log2`.
 #[inline(always)]
-fn rough_exp2<L: Lane>(log: L) -> L {
-    (log.larger(L::constant(-1023.0)).scale(1.0 / 1024.0) + L::constant(3071.0 / 1024.0))
-        .map_bits(|bits| bits << 11)
+fn from_level<L: Lane>(level: L) -> L {
+    level.larger(L::constant(2.0)).map_bits(|bits| bits << 11)
 }
 
 /// `x^exponent` to a few percent, for exponents of modulus at most 1.
 #[inline(always)]
 pub fn rough_power<L: Lane>(x: L, exponent: f64) -> L {
-    rough_exp2(rough_log2(x).scale(exponent))
+    from_level(level(x).scale(exponent) + L::constant((1.0 - exponent) * LEVEL_OF_ONE))
 }
 
 /// Where a step of about `size` from `t` ends. Near `limit` it stretches a little to land there, or else takes
@@ -55,58 +55,80 @@ pub struct Tuning {
     pub growth: f64,
     /// The step stays as it is while the logarithm of its wanted growth is between 0 and this.
     pub hold: f64,
+    /// The size chosen a step earlier is taken if the newest error would change it by less than this base-2
+    /// logarithm. The processor can then start a step before the last one's error is known.
+    pub patience: f64,
+    /// The share of the estimated first step that is tried.
+    pub opening: f64,
     /// The least share of a fixed step that is taken on its own.
     pub sliver: f64,
     /// The largest stable `h |lambda|`. Infinite for a solver that suits stiff problems.
     pub stability: f64,
 }
 
-/// Works on the size of steps, whatever their direction.
+/// Works on the size of steps, whatever their direction. Its fields are levels, or differences of them.
 #[derive(Clone, Copy, Debug)]
 pub struct Controller<L> {
-    /// The logarithm of the growth that the last accepted step called for.
+    /// The growth that the last accepted step called for.
     wanted: L,
-    /// The logarithm of the step that it called for.
+    /// The step that it called for.
     ideal: L,
-    /// The logarithm of the growth that is allowed next.
+    /// The growth that is allowed next.
     allowed: L,
+    /// The size that was chosen then.
+    planned: L,
 }
 
 impl<L: Lane> Controller<L> {
     #[inline(always)]
     pub fn new(tuning: &Tuning) -> Self {
-        Self { wanted: L::constant(0.0), ideal: L::constant(-2000.0), allowed: L::constant(tuning.growth) }
+        let zero = L::constant(0.0);
+        Self { wanted: zero, ideal: zero, allowed: L::constant(DOUBLING * tuning.growth), planned: zero }
     }
 
     #[inline(always)]
-    fn wanted(tuning: &Tuning, squared_error: L) -> L {
-        L::constant(tuning.margin) - rough_log2(squared_error).scale(0.5 / tuning.order)
+    fn wanted<const FMA: bool>(tuning: &Tuning, squared_error: L) -> L {
+        let exponent = 0.5 / tuning.order;
+        level(squared_error).times_plus::<FMA>(
+            L::constant(-exponent),
+            L::constant(DOUBLING * tuning.margin + exponent * LEVEL_OF_ONE),
+        )
     }
 
-    /// The size that follows an accepted step.
+    /// The size that follows an accepted step. Each bound on it is one operation away from the error.
     #[inline(always)]
-    pub fn accept(&mut self, tuning: &Tuning, h: L, squared_error: L) -> L {
-        let (zero, log_h) = (L::constant(0.0), rough_log2(h));
-        let wanted =
-            Self::wanted(tuning, squared_error).smaller(L::constant(tuning.growth / tuning.integral));
-        let damped =
-            wanted.scale(tuning.integral + tuning.proportional) - self.wanted.scale(tuning.proportional);
-        let foreseen = wanted + (log_h + wanted - self.ideal).smaller(zero).scale(tuning.foresight);
-        let mut change = damped.smaller(foreseen).smaller(self.allowed).larger(L::constant(-1.0));
+    pub fn accept<const FMA: bool>(&mut self, tuning: &Tuning, h: L, squared_error: L) -> L {
+        let Tuning { integral, proportional, foresight, .. } = *tuning;
+        let (now, wanted, doublings) =
+            (level(h), Self::wanted::<FMA>(tuning, squared_error), |x: f64| L::constant(DOUBLING * x));
+        let damped = wanted
+            .times_plus::<FMA>(L::constant(integral + proportional), now - self.wanted.scale(proportional));
+        let foreseen =
+            wanted.times_plus::<FMA>(L::constant(1.0 + foresight), now + (now - self.ideal).scale(foresight));
+        let mut next = damped
+            .smaller(foreseen)
+            .smaller((now + wanted).smaller(now + self.allowed))
+            .larger(now - doublings(1.0));
         if tuning.hold > 0.0 {
-            change = change.if_less(L::constant(tuning.hold), change.smaller(zero), change);
+            next = next.if_less(now + doublings(tuning.hold), next.smaller(now), next);
         }
-        *self = Self { wanted, ideal: log_h + wanted, allowed: L::constant(tuning.growth) };
-        rough_exp2(log_h + change)
+        let (planned, wanted) = (self.planned, wanted.smaller(doublings(tuning.growth / integral)));
+        *self = Self { wanted, ideal: now + wanted, allowed: doublings(tuning.growth), planned: next };
+        if tuning.patience > 0.0 {
+            next = (next - planned).magnitude().if_usually_less(doublings(tuning.patience), planned, next);
+        }
+        from_level(next)
     }
 
     /// The size that follows a rejected step.
     #[inline(always)]
     pub fn reject(&mut self, tuning: &Tuning, h: L, squared_error: L) -> L {
-        self.allowed = L::constant(0.0);
-        let change =
-            Self::wanted(tuning, squared_error).larger(L::constant(SHRINK.0)).smaller(L::constant(SHRINK.1));
-        rough_exp2(rough_log2(h) + change)
+        (self.allowed, self.planned) = (L::constant(0.0), L::constant(0.0));
+        let change = Self::wanted::<false>(tuning, squared_error);
+        from_level(
+            level(h)
+                + change.larger(L::constant(DOUBLING * SHRINK.0)).smaller(L::constant(DOUBLING * SHRINK.1)),
+        )
     }
 
     /// Itself in the lanes where `mask` is positive, and `other` elsewhere.
@@ -117,13 +139,17 @@ impl<L: Lane> Controller<L> {
             wanted: zero.if_less(mask, self.wanted, other.wanted),
             ideal: zero.if_less(mask, self.ideal, other.ideal),
             allowed: zero.if_less(mask, self.allowed, other.allowed),
+            planned: zero.if_less(mask, self.planned, other.planned),
         }
     }
 
     /// The largest size that an error allows.
     #[inline(always)]
     pub fn largest(tuning: &Tuning, h: L, squared_error: L) -> L {
-        rough_exp2(rough_log2(h) + Self::wanted(tuning, squared_error).smaller(L::constant(tuning.growth)))
+        from_level(
+            level(h)
+                + Self::wanted::<false>(tuning, squared_error).smaller(L::constant(DOUBLING * tuning.growth)),
+        )
     }
 }
 
@@ -132,12 +158,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn rough_logarithms_are_close_and_invertible() {
+    fn levels_are_rough_logarithms_and_invertible() {
         for x in [1e-300, 3e-17, 0.7, 1.0, 1.5, 2.0, 1e15, 1e300] {
-            assert!((rough_log2(x) - f64::log2(x)).abs() < 0.09);
-            assert!((rough_exp2(rough_log2(x)) / x - 1.0).abs() < 1e-12);
+            assert!(((level(x) - LEVEL_OF_ONE) / DOUBLING - f64::log2(x)).abs() < 0.09);
+            assert!((from_level(level(x)) / x - 1.0).abs() < 1e-12);
         }
-        assert!(rough_log2(-f64::NAN) >= 1024.0);
-        assert_eq!(rough_exp2(-2000.0), 0.0);
+        assert!(level(-f64::NAN) > level(f64::MAX));
+        assert_eq!(from_level(-5.0), 0.0);
     }
 }

@@ -49,7 +49,8 @@ impl<'t, L: Lane> Outset<'t, L> {
         let seen = (bend / (self.speed + (bend * size).apply(Elementary::Sqrt))).larger(self.rate());
         let rate = seen.larger(L::constant(4.0 / self.length));
         let relative = L::constant(self.tolerance.rtol) + atol / (self.speed / rate).larger(size);
-        let h = rough_power(relative.smaller(L::constant(0.1)), 1.0 / tuning.order) / rate;
+        let h =
+            rough_power(relative.smaller(L::constant(0.1)), 1.0 / tuning.order).scale(tuning.opening) / rate;
         // Where nothing shows how fast the solution will change, creep up on it.
         zero.if_less(seen, h, L::constant(1e-6 * self.length)).larger(L::constant(self.least))
     }

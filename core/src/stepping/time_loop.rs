@@ -164,7 +164,7 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
             let error = self.scheme.attempt::<FMA>(t, h)?;
             if error <= 1.0 {
                 if adaptive {
-                    self.size = self.controller.accept(&tuning, h.abs(), error);
+                    self.size = self.controller.accept::<FMA>(&tuning, h.abs(), error);
                     if self.size > max_step {
                         std::hint::cold_path();
                         self.size = max_step;

@@ -70,6 +70,7 @@ struct Factored<S: State> {
     /// The largest size so far of each component, and the variance that the prior gives it.
     sizes: Vec<f64>,
     shares: Vec<Wide<S>>,
+    sizes_matter: bool,
     /// For each block, the noise that best explains the residual.
     fitted: Vec<Wide<S>>,
     correction: Vec<Wide<S>>,

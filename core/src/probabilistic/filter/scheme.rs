@@ -136,30 +136,31 @@ impl<'a, const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
     #[inline(always)]
     fn tuning(&self) -> Tuning {
         let (order, sliver) = ((Q + 1) as f64, if self.replay.is_some() { 0.0 } else { 0.1 });
+        // A filter remembers many steps, so it wants them to start small and to change smoothly.
+        let ek0 = Tuning {
+            order,
+            margin: -0.4,
+            integral: 0.3,
+            proportional: 0.1,
+            foresight: 0.4,
+            growth: 1.0,
+            hold: 0.0,
+            patience: 0.2,
+            opening: 0.25,
+            sliver,
+            stability: EK0_STABILITY[Q - 1],
+        };
         if JACOBIAN {
             Tuning {
-                order,
-                margin: -0.25,
-                integral: 0.7,
                 proportional: 0.0,
-                foresight: 0.5,
-                growth: 2.0,
-                hold: 0.0,
-                sliver,
+                foresight: 0.25,
+                patience: 0.0,
+                opening: 0.05,
                 stability: f64::INFINITY,
+                ..ek0
             }
         } else {
-            Tuning {
-                order,
-                margin: -0.25,
-                integral: 0.3,
-                proportional: 0.4,
-                foresight: 0.0,
-                growth: 2.0,
-                hold: 0.0,
-                sliver,
-                stability: EK0_STABILITY[Q - 1],
-            }
+            ek0
         }
     }
 

@@ -90,6 +90,7 @@ impl<'a, const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
                 transition_h: f64::NAN,
                 sizes: vec![0.0; layout.width],
                 shares: vec![Scalar::constant(1.0); layout.blocks * layout.width],
+                sizes_matter: false,
                 fitted: vec![zero; layout.blocks],
                 correction: vec![zero; degree * layout.d],
             })

@@ -10,8 +10,10 @@ use crate::rk::zero_if_finite;
 
 /// The least noise of a step. It keeps the gain defined at an equilibrium.
 pub const LEAST_NOISE: f64 = 1e-250;
-/// Components whose tolerances differ by more than this get priors of different sizes.
-const SIZE_RANGE: f64 = 1e3;
+/// The prior is the textbook's until the components' tolerances differ by this much, or a step is stiff.
+const UNSCALED_RANGE: f64 = 1e5;
+/// From then on, components whose tolerances differ by more than this get priors of different sizes.
+const SIZE_RANGE: f64 = 30.0;
 
 impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
     Filter<'_, Q, JACOBIAN, M, F, S>
@@ -195,17 +197,25 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
     }
 
     /// One prior for components of very different sizes would correct the small ones by the uncertainty of
-    /// the large. Within `SIZE_RANGE` the prior is the textbook's.
+    /// the large.
     #[inline]
     fn rescale_prior(&self, work: &mut Factored<S>) {
-        let (d, mut largest) = (self.layout.d, 0.0);
+        let (d, mut least, mut largest) = (self.layout.d, f64::MAX, 0.0);
         for (i, size) in work.sizes.iter_mut().enumerate() {
             let (atol, rtol) = self.system.tolerance.of(i);
             let reached = self.next[i].value().abs().max(self.next[d + i].value().abs());
             // A trial step that is about to be rejected can be wild, so only accepted sizes are kept.
             *size = size.max(atol + rtol * self.mean[i].value().abs());
             work.shares[i] = Scalar::constant(size.max(rtol * reached));
-            largest = work.shares[i].value().max(largest);
+            (least, largest) = (work.shares[i].value().min(least), work.shares[i].value().max(largest));
+            let own_rate =
+                self.observation.coupling(&self.layout, 0, i).get(i + (self.layout.degree - 1) * d);
+            work.sizes_matter |=
+                self.system.adaptive && own_rate.is_some_and(|rate| rate.value().abs() > 1.0);
+        }
+        work.sizes_matter |= largest > UNSCALED_RANGE * least;
+        if !work.sizes_matter {
+            return work.shares.fill(Scalar::constant(1.0));
         }
         for share in &mut work.shares {
             // A power of two, so that it does not vary with every rounding.

@@ -35,6 +35,8 @@ pub struct Newton<S: State> {
     slowest: f64,
     /// The error, in tolerances, at which to stop.
     goal: f64,
+    /// The number of tolerances that the method's error estimate may reach.
+    pub slack: f64,
 }
 
 #[cold]
@@ -106,7 +108,16 @@ impl<S: State> Newton<S> {
         // The true local error lies below its estimate by this power of the tolerance, and so must Newton's.
         let spare_order =
             (M::ORDER + 1).saturating_sub(estimate_order::<M>()) as f64 / estimate_order::<M>() as f64;
+        // An estimate that is several orders below the method overstates the error more, the tighter the
+        // tolerance (compare Hairer and Wanner's RADAU5).
+        let rtol = system.tolerance.rtol;
+        let slack = if spare_order >= 0.5 && system.adaptive {
+            (0.5 * rough_power(rtol, -0.22)).clamp(1.0, 200.0)
+        } else {
+            1.0
+        };
         Ok(Box::new(Self {
+            slack,
             differentiator: Differentiator::new(start),
             jacobian: DMatrix::from_element(d, columns, zero),
             jacobian_time: f64::NAN,
@@ -117,7 +128,7 @@ impl<S: State> Newton<S> {
             transformed: vec![zero; M::STAGES.max(2) * d],
             leftover: 1.0,
             slowest: 0.0,
-            goal: rough_power(system.tolerance.rtol, spare_order.min(1.0)).min(0.02),
+            goal: slack * rough_power(slack * rtol, spare_order.min(1.0)).min(0.02),
         }))
     }
 
@@ -286,7 +297,10 @@ impl<S: State> Newton<S> {
             for stage in stages.clone() {
                 add_scaled::<FMA, _>(k[stage].components_mut(), 1.0, &self.residual[stage * d..][..d]);
             }
-            if noise || leftover * size <= if adaptive { self.goal.max(rounding) } else { rounding } {
+            // A slow mode can hide behind a fast one, so the correction itself must be small too.
+            let settled = size <= 0.25 * self.slack
+                && leftover * size <= if adaptive { self.goal.max(rounding) } else { rounding };
+            if noise || settled {
                 self.leftover = leftover;
                 return Ok(true);
             }
