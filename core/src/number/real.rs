@@ -41,6 +41,13 @@ pub trait Real: Linear<Step = f64> + PartialEq {
     /// Whether the value and all its derivatives are finite.
     #[doc(hidden)]
     fn finite(self) -> bool;
+    /// The same number, which the optimiser cannot pack into a vector with its neighbours. On a few
+    /// components the shuffles that packing needs cost more latency than it saves.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn apart(self) -> Self {
+        self
+    }
     /// Whether the value and all its derivatives equal those of `other`.
     #[doc(hidden)]
     fn same(self, other: Self) -> bool {
@@ -103,6 +110,13 @@ macro_rules! float_real {
             #[inline(always)]
             fn narrow(wide: f64) -> Self {
                 wide as $float
+            }
+            #[cfg(all(target_arch = "x86_64", not(miri)))]
+            #[inline(always)]
+            fn apart(mut self) -> Self {
+                // SAFETY: the template is a comment, so this does nothing.
+                unsafe { std::arch::asm!("/* {0} */", inout(xmm_reg) self, options(pure, nomem, nostack, preserves_flags)) };
+                self
             }
             #[inline(always)]
             fn finite(self) -> bool {

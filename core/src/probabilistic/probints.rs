@@ -166,7 +166,7 @@ impl<'a, M: Method, F: Field<S>, S: State> Scheme<'a> for Perturbed<'a, M, F, S>
     type Output = Solution<S>;
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn attempt<const FMA: bool>(&mut self, t: f64, h: f64) -> Result<f64, Error> {
+    fn attempt<const FMA: bool>(&mut self, t: f64, h: f64, adaptive: bool) -> Result<f64, Error> {
         let deviation =
             (0..M::ORDER).fold(self.solver.scale * h.abs().sqrt(), |deviation, _| deviation * h.abs());
         let additive = self.solver.noise == Noise::Additive;
@@ -175,7 +175,7 @@ impl<'a, M: Method, F: Field<S>, S: State> Scheme<'a> for Perturbed<'a, M, F, S>
         } else {
             h + (3f64.sqrt() * deviation).min(0.5 * h.abs()) * self.rng.random_range(-1.0..1.0)
         };
-        let error = self.inner.attempt::<FMA>(t, self.h)?;
+        let error = self.inner.attempt::<FMA>(t, self.h, adaptive)?;
         if !(error <= 1.0) {
             return Ok(error);
         }

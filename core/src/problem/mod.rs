@@ -19,7 +19,7 @@ pub use jacobian::Differentiator;
 pub use model::{Model, ModelField};
 pub use options::{Options, Save, Steps, check_times, rounding};
 pub use state::{State, TimeOf};
-pub(crate) use state::{copy, dimension, take, zeros_like};
+pub(crate) use state::{copy, dimension, is_small, keep_apart, take, zeros_like};
 pub use system::{Stats, System, Task, check_finite};
 pub use tolerance::{PerComponent, Tolerance};
 

@@ -1,6 +1,7 @@
 //! How a problem is to be solved, and the checks on it.
 
 use super::{Error, ErrorKind, PerComponent};
+use crate::number::Lane;
 use nalgebra::DMatrix;
 
 /// The default limit on adaptive steps, rejected ones included.
@@ -162,7 +163,7 @@ fn check_step(name: &str, h: f64) -> Result<(), Error> {
 /// The distance within which two times near `a` and `b` differ only by rounding.
 #[inline]
 pub fn rounding(a: f64, b: f64, epsilon: f64) -> f64 {
-    4.0 * epsilon * a.abs().max(b.abs())
+    4.0 * epsilon * a.abs().larger(b.abs())
 }
 
 /// Checks that `times` lie in `span`, to rounding, and in its order.

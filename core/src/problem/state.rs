@@ -44,6 +44,20 @@ pub(crate) fn dimension<S: State>(state: &S) -> usize {
     S::LEN.unwrap_or(state.components().len())
 }
 
+/// Whether a state fits in a few registers, so that latency bounds a step on it.
+pub(crate) const fn is_small<S: State>() -> bool {
+    matches!(S::LEN, Some(..=4))
+}
+
+/// See [`Real::apart`].
+#[inline(always)]
+pub(crate) fn keep_apart<S: State>(state: &mut S) {
+    if const { is_small::<S>() } {
+        state.components_mut().iter_mut().for_each(|x| *x = x.apart());
+    }
+}
+
+#[inline]
 pub(crate) fn zeros_like<S: State>(state: &S) -> S {
     let mut zeros = state.clone();
     zeros.components_mut().fill(crate::number::Scalar::constant(0.0));
@@ -58,7 +72,14 @@ pub(crate) fn copy<S: State>(to: &mut S, from: &S) {
 /// Gives `to` the value of `from`, and leaves either value in `from`: whichever is cheaper.
 #[inline(always)]
 pub(crate) fn take<S: State>(to: &mut S, from: &mut S) {
-    if S::LEN.is_some() { copy(to, from) } else { std::mem::swap(to, from) }
+    if const { is_small::<S>() } {
+        // One wide load could not be served from the narrow stores that are still on their way.
+        to.components_mut().iter_mut().zip(from.components()).for_each(|(to, from)| *to = from.apart());
+    } else if S::LEN.is_some() {
+        copy(to, from);
+    } else {
+        std::mem::swap(to, from);
+    }
 }
 
 /// An entry of a container that is a state.

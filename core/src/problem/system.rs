@@ -1,6 +1,7 @@
 //! A checked problem, as a solver sees it.
 
-use super::{Error, ErrorKind, Events, Field, Options, Save, State, TimeOf, Tolerance, dimension};
+use super::{Error, ErrorKind, Events, Field, Options, Save, State, TimeOf, Tolerance};
+use super::{dimension, is_small, keep_apart, zeros_like};
 use crate::cpu::Cpu;
 use crate::number::{Real, Scalar, Time};
 
@@ -103,6 +104,14 @@ impl<'a, F: Field<S>, S: State> System<'a, F, S> {
     #[inline(always)]
     pub fn eval_at(&mut self, t: TimeOf<S>, u: &S, du: &mut S) -> Result<(), Error> {
         self.stats.evaluations += 1;
+        if const { is_small::<S>() } {
+            // A local stays in registers, where stores side by side would invite packing.
+            let mut slope = zeros_like(u);
+            self.task.field.eval(t, u, &mut slope).map_err(Error::from_field)?;
+            keep_apart(&mut slope);
+            *du = slope;
+            return Ok(());
+        }
         self.task.field.eval(t, u, du).map_err(Error::from_field)
     }
 

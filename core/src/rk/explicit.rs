@@ -2,7 +2,7 @@
 
 use super::combine::{combine, resolve};
 use super::declared::unrolled::{Stages, Sums, Terms};
-use crate::problem::{Error, Field, State, System};
+use crate::problem::{Error, Field, State, System, is_small, keep_apart};
 
 /// Evaluates stages. The argument of stage `result` goes to `next`, since it is the step's result.
 pub struct StageKernel<'s, 'a, F, S: State, const FMA: bool> {
@@ -21,10 +21,21 @@ impl<F: Field<S>, S: State, const FMA: bool> Stages for StageKernel<'_, '_, F, S
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn stage<const N: usize>(&mut self, stage: usize, c: f64, a: Terms<N>) -> Result<(), Error> {
-        let argument = if self.result == Some(stage) { &mut *self.next } else { &mut *self.argument };
+        let mut local = const { is_small::<S>() }.then(|| self.u.clone());
+        let is_result = self.result == Some(stage);
+        let argument = match &mut local {
+            Some(local) => local,
+            None if is_result => &mut *self.next,
+            None => &mut *self.argument,
+        };
         let terms = resolve(a, |j| self.k[j].components());
         combine::<FMA, _, N>(argument.components_mut(), Some(self.u.components()), self.h, terms);
-        self.system.eval_at(self.system.stage_time(self.t, c, self.h), argument, &mut self.k[stage])
+        keep_apart(argument);
+        self.system.eval_at(self.system.stage_time(self.t, c, self.h), argument, &mut self.k[stage])?;
+        if let (Some(local), true) = (local, is_result) {
+            *self.next = local;
+        }
+        Ok(())
     }
 }
 

@@ -9,7 +9,8 @@ use super::richardson::Richardson;
 use super::solution::Recording;
 use crate::number::Scalar;
 use crate::problem::{
-    Error, Event, Events, Failure, Field, Problem, Save, State, System, Task, copy, take, zeros_like,
+    Error, Event, Events, Failure, Field, Problem, Save, State, System, Task, copy, is_small, keep_apart,
+    take, zeros_like,
 };
 use crate::stepping::{Scheme, Slot, Solver, Step, Stepwise, TimeLoop, Tuning};
 use std::marker::PhantomData;
@@ -143,10 +144,17 @@ impl<'a, M: Method, F: Field<S>, S: State> RungeKutta<'a, M, F, S> {
     pub(super) fn step<const FMA: bool>(&mut self, t: f64, h: f64) -> Result<bool, Error> {
         let Self { system, u, next, argument, .. } = self;
         let k = &mut self.k[..Self::SLOPES];
-        if !M::STIFFLY_ACCURATE && !self.has_start_slope {
+        if !M::STIFFLY_ACCURATE && const { is_small::<S>() } {
+            // Through a local, so that the first stage does not wait for memory where the two paths meet.
+            let mut slope = k[Self::START].clone();
+            if !self.has_start_slope {
+                system.eval_at(system.inside(t), u, &mut slope)?;
+            }
+            take(&mut k[Self::START], &mut slope);
+        } else if !M::STIFFLY_ACCURATE && !self.has_start_slope {
             system.eval_at(system.inside(t), u, &mut k[Self::START])?;
-            self.has_start_slope = true;
         }
+        self.has_start_slope = true;
         self.has_end_slope = false;
         if M::EXPLICIT {
             let result = M::FSAL.then_some(M::STAGES - 1);
@@ -163,6 +171,7 @@ impl<'a, M: Method, F: Field<S>, S: State> RungeKutta<'a, M, F, S> {
                 k,
                 rows: [next.components_mut()],
             });
+            keep_apart(next);
         }
         Ok(true)
     }
@@ -225,6 +234,7 @@ impl<'a, M: Method, F: Field<S>, S: State> Scheme<'a> for RungeKutta<'a, M, F, S
     type State = S;
     type Field = F;
     type Output = Solution<S>;
+    const FIXED_APART: bool = !Self::EMBEDDED;
 
     #[inline(always)]
     fn system(&mut self) -> &mut System<'a, F, S> {
@@ -259,14 +269,14 @@ impl<'a, M: Method, F: Field<S>, S: State> Scheme<'a> for RungeKutta<'a, M, F, S
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn attempt<const FMA: bool>(&mut self, t: f64, h: f64) -> Result<f64, Error> {
-        if !Self::PRECISE && self.richardson.is_some() {
+    fn attempt<const FMA: bool>(&mut self, t: f64, h: f64, adaptive: bool) -> Result<f64, Error> {
+        if adaptive && (!Self::EMBEDDED || (!Self::PRECISE && self.richardson.is_some())) {
             return self.richardson_attempt(t, h);
         }
         if !self.step::<FMA>(t, h)? {
             return Ok(self.halving_error());
         }
-        Ok(if Self::EMBEDDED && self.system.adaptive {
+        Ok(if Self::EMBEDDED && adaptive {
             self.embedded_error::<FMA>(h)
         } else {
             zero_if_finite(self.next.components())

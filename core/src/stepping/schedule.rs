@@ -20,7 +20,12 @@ pub struct Schedule<'a, T> {
     pub reach: f64,
     /// The least and greatest time at which the field may be evaluated in this stretch.
     pub window: (f64, f64),
-    /// The index of the next grid point.
+    /// Of an even grid: the signed step, or else NaN; the index of the point last handed out; and a distance
+    /// that is surely no sliver.
+    spacing: f64,
+    index: f64,
+    roomy: f64,
+    /// Of a given grid: the index of the next point, and the step before it.
     cursor: usize,
     last_step: f64,
     time: PhantomData<T>,
@@ -37,12 +42,16 @@ impl<'a, T: Time> Schedule<'a, T> {
     pub fn new(options: &'a Options) -> Self {
         let ((start, end), direction) = (options.span, options.direction());
         let window = (start.min(end), start.max(end));
+        let spacing = if let Steps::Fixed(h) = options.steps { direction * h } else { f64::NAN };
         let mut schedule = Self {
             options,
             direction,
             stops: Vec::new(),
             reach: end,
             window,
+            spacing,
+            index: 0.0,
+            roomy: 0.4 * spacing.abs(),
             cursor: 0,
             last_step: 0.0,
             time: PhantomData,
@@ -102,16 +111,25 @@ impl<'a, T: Time> Schedule<'a, T> {
     /// than `sliver` times its neighbour, or of a mere rounding.
     #[inline(always)]
     pub fn next_fixed(&mut self, t: f64, sliver: f64) -> f64 {
+        // Multiplying, unlike summing, does not drift.
+        let next = self.options.span.0 + self.spacing * (self.index + 1.0);
+        if (next - t) * self.direction > self.roomy && (self.reach - next) * self.direction > self.roomy {
+            self.index += 1.0;
+            return representable::<T>(next);
+        }
+        self.next_with_care(t, sliver)
+    }
+
+    #[inline(never)]
+    fn next_with_care(&mut self, t: f64, sliver: f64) -> f64 {
         let ((start, end), direction) = (self.options.span, self.direction);
         let (next, slack) = match &self.options.steps {
             Steps::Fixed(h) => {
                 let slack = rounding(start, end, T::EPSILON).max(sliver * h).min(0.4 * h);
-                // Multiplying, unlike summing, does not drift.
-                let point = |cursor: usize| start + direction * h * cursor as i64 as f64;
-                while (point(self.cursor) - t) * direction <= slack {
-                    self.cursor += 1;
+                while (start + self.spacing * self.index - t) * direction <= slack {
+                    self.index += 1.0;
                 }
-                (point(self.cursor), slack)
+                (start + self.spacing * self.index, slack)
             }
             Steps::Grid(times) => self.next_given(times, t, sliver),
             Steps::Adaptive => return self.reach,
@@ -133,11 +151,11 @@ impl<'a, T: Time> Schedule<'a, T> {
         (next, slack(next, next - t))
     }
 
-    /// The end of the next fixed step, without taking it.
+    /// The end of the first fixed step after a restart, without taking it.
     pub fn peek_fixed(&mut self, t: f64, sliver: f64) -> f64 {
-        self.last_step = 0.0;
-        let next = self.next_fixed(t, sliver);
-        self.last_step = 0.0;
+        (self.last_step, self.index) = (0.0, (self.index - 1.0).max(0.0));
+        let next = self.next_with_care(t, sliver);
+        (self.last_step, self.index) = (0.0, self.index - 1.0);
         next
     }
 }

@@ -25,6 +25,8 @@ pub trait Scheme<'a> {
     type State: State + 'a;
     type Field: Field<Self::State> + 'a;
     type Output;
+    /// Whether fixed and adaptive steps share no code, so that each may as well have its own inner loop.
+    const FIXED_APART: bool = false;
 
     fn system(&mut self) -> &mut System<'a, Self::Field, Self::State>;
 
@@ -48,7 +50,7 @@ pub trait Scheme<'a> {
 
     /// Attempts a step, and returns the mean square of its error over the tolerance. On a fixed grid it
     /// returns 0, or NaN if the result is not finite.
-    fn attempt<const FMA: bool>(&mut self, t: f64, h: f64) -> Result<f64, Error>;
+    fn attempt<const FMA: bool>(&mut self, t: f64, h: f64, adaptive: bool) -> Result<f64, Error>;
 
     /// Prepares `interpolate` for the attempted step, and returns the interpolant's error as `attempt` does.
     fn build_interpolant(&mut self, t: f64, h: f64) -> Result<f64, Error>;

@@ -121,8 +121,12 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
             None => limit,
         };
         loop {
-            let cpu = self.scheme.system().cpu;
-            let end = dispatch!(cpu, self, |this| this.run::<FMA>(limit, attention))?;
+            let (cpu, adaptive) = (self.scheme.system().cpu, self.scheme.system().adaptive);
+            let end = dispatch!(cpu, self, |this| if C::FIXED_APART && !adaptive {
+                this.run::<FMA>(limit, attention, false)
+            } else {
+                this.run::<FMA>(limit, attention, C::FIXED_APART || adaptive)
+            })?;
             let step = Step { t: self.t, h: end - self.t, end };
             let next_save = self.saves.iter().find(|&save| (save - step.t) * direction > 0.0);
             if !always_interpolate && next_save.is_none_or(|save| (save - end) * direction >= 0.0) {
@@ -139,10 +143,9 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
 
     /// Steps until one reaches `attention`, and returns the end of that step without committing it.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn run<const FMA: bool>(&mut self, limit: f64, attention: f64) -> Result<f64, Error> {
+    fn run<const FMA: bool>(&mut self, limit: f64, attention: f64, adaptive: bool) -> Result<f64, Error> {
         let (tuning, direction, max_step) =
             (self.scheme.tuning(), self.schedule.direction, self.options.max_step);
-        let adaptive = self.scheme.system().adaptive;
         loop {
             let t = self.t;
             let end = if adaptive {
@@ -161,7 +164,7 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
                 return Err(self.cannot_go_on(h));
             }
             self.attempts_left -= 1;
-            let error = self.scheme.attempt::<FMA>(t, h)?;
+            let error = self.scheme.attempt::<FMA>(t, h, adaptive)?;
             if error <= 1.0 {
                 if adaptive {
                     self.size = self.controller.accept::<FMA>(&tuning, h.abs(), error);

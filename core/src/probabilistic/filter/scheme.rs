@@ -193,7 +193,7 @@ impl<'a, const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn attempt<const FMA: bool>(&mut self, t: f64, h: f64) -> Result<f64, Error> {
+    fn attempt<const FMA: bool>(&mut self, t: f64, h: f64, _adaptive: bool) -> Result<f64, Error> {
         if h.abs() < 0.25 * self.fitted_for {
             self.begin_again(t, h)?;
         }
