@@ -1,22 +1,23 @@
 //! SIMD lanes, each of which carries one member of an ensemble.
 
 use super::real::squared_error;
+use super::vector::{self, VECTOR, Vector};
 use super::{Elementary, Linear, Scalar};
 use std::cell::Cell;
 use std::cmp::Ordering;
-use std::ops::{Add, Div, Mul, Neg, Sub};
+use std::ops::{Add, Div, Index, IndexMut, Mul, Neg, Sub};
 
-/// Several vectors' worth, so that independent chains hide each other's latency.
-pub const LANES: usize = 16;
+/// Several vectors, so that independent chains hide each other's latency.
+const VECTORS: usize = 4;
+pub const LANES: usize = VECTORS * VECTOR;
 
 /// A time, a step size or an error: one `f64`, or one for each lane.
 pub trait Lane: Linear<Step = Self> {
-    fn map_bits(self, map: impl Fn(u64) -> u64) -> Self;
+    fn magnitude(self) -> Self;
+    /// See [`vector::bits_to_fraction`].
+    fn bits_to_fraction(self) -> Self;
+    fn fraction_to_bits(self) -> Self;
 
-    #[inline(always)]
-    fn magnitude(self) -> Self {
-        self.map_bits(|bits| bits & (u64::MAX >> 1))
-    }
     /// As `if_less`, but a single number takes a branch, and so does not wait for the comparison.
     #[inline(always)]
     fn if_usually_less(self, other: Self, less: Self, otherwise: Self) -> Self {
@@ -36,6 +37,18 @@ pub trait Lane: Linear<Step = Self> {
 
 impl Lane for f64 {
     #[inline(always)]
+    fn magnitude(self) -> Self {
+        self.abs()
+    }
+    #[inline(always)]
+    fn bits_to_fraction(self) -> Self {
+        f64::from_bits(vector::bits_to_fraction(self.to_bits()))
+    }
+    #[inline(always)]
+    fn fraction_to_bits(self) -> Self {
+        f64::from_bits(vector::fraction_to_bits(self.to_bits()))
+    }
+    #[inline(always)]
     fn if_usually_less(self, other: Self, less: Self, otherwise: Self) -> Self {
         if self < other {
             return less;
@@ -45,76 +58,101 @@ impl Lane for f64 {
         std::hint::black_box(());
         otherwise
     }
-
-    #[inline(always)]
-    fn map_bits(self, map: impl Fn(u64) -> u64) -> Self {
-        f64::from_bits(map(self.to_bits()))
-    }
 }
 
+/// With `FMA` true, only under [`dispatch!`](crate::cpu::dispatch).
 #[derive(Clone, Copy, Debug)]
 #[repr(align(32))]
-pub struct Lanes(pub [f64; LANES]);
+pub struct Lanes<const FMA: bool>([Vector<f64>; VECTORS]);
 
 thread_local! {
     static DIVERGED: Cell<bool> = const { Cell::new(false) };
 }
 
-impl Lanes {
-    /// Whether, since the last call, a field took a branch that was wrong for some lane.
-    pub fn take_diverged() -> bool {
-        DIVERGED.replace(false)
-    }
+/// Whether, since the last call, a field took a branch that was wrong for some lane.
+pub fn lanes_diverged() -> bool {
+    DIVERGED.replace(false)
 }
 
-/// Lanes from a formula for lane `i`. A closure might not be inlined.
-macro_rules! lanes {
-    (|$i:ident| $lane:expr) => {{
-        let mut lanes = [0.0; LANES];
-        for $i in 0..LANES {
-            lanes[$i] = $lane;
+/// Applies a function of `vector` to each vector. A closure might not be inlined.
+macro_rules! each {
+    ($function:ident($first:expr $(, $rest:expr)*)) => {{
+        let mut out = $first;
+        for v in 0..VECTORS {
+            out.0[v] = vector::$function::<FMA, f64>(out.0[v] $(, $rest.0[v])*);
         }
-        Lanes(lanes)
+        out
     }};
 }
 
-impl Scalar for Lanes {
+impl<const FMA: bool> Lanes<FMA> {
+    /// The sum of the lanes.
+    #[inline(always)]
+    pub fn total(self) -> f64 {
+        let mut sum = self.0[0];
+        for v in 1..VECTORS {
+            sum = vector::add::<FMA, f64>(sum, self.0[v]);
+        }
+        vector::total::<FMA, f64>(sum)[0]
+    }
+}
+
+impl<const FMA: bool> Index<usize> for Lanes<FMA> {
+    type Output = f64;
+    #[inline(always)]
+    fn index(&self, lane: usize) -> &f64 {
+        &self.0.as_flattened()[lane]
+    }
+}
+
+impl<const FMA: bool> IndexMut<usize> for Lanes<FMA> {
+    #[inline(always)]
+    fn index_mut(&mut self, lane: usize) -> &mut f64 {
+        &mut self.0.as_flattened_mut()[lane]
+    }
+}
+
+impl<const FMA: bool> Scalar for Lanes<FMA> {
     #[inline(always)]
     fn constant(value: f64) -> Self {
-        Self([value; LANES])
+        Self([[value; VECTOR]; VECTORS])
     }
     fn value(self) -> f64 {
         DIVERGED.set(true);
-        self.0[0]
+        self[0]
     }
     #[inline(always)]
-    fn apply(self, function: Elementary) -> Self {
-        lanes!(|i| self.0[i].apply(function))
+    fn apply(mut self, function: Elementary) -> Self {
+        if function == Elementary::Sqrt {
+            return each!(sqrt(self));
+        }
+        (0..LANES).for_each(|lane| self[lane] = self[lane].apply(function));
+        self
     }
     fn compare(self, other: Self) -> Option<Ordering> {
-        let first = self.0[0].partial_cmp(&other.0[0]);
-        if (1..LANES).any(|i| self.0[i].partial_cmp(&other.0[i]) != first) {
+        let first = self[0].partial_cmp(&other[0]);
+        if (1..LANES).any(|lane| self[lane].partial_cmp(&other[lane]) != first) {
             DIVERGED.set(true);
         }
         first
     }
     #[inline(always)]
     fn if_less(self, other: Self, less: Self, otherwise: Self) -> Self {
-        lanes!(|i| if self.0[i] < other.0[i] { less.0[i] } else { otherwise.0[i] })
+        each!(if_less(self, other, less, otherwise))
     }
-    #[inline(always)]
-    fn power(self, exponent: Self) -> Self {
-        lanes!(|i| self.0[i].powf(exponent.0[i]))
+    fn power(mut self, exponent: Self) -> Self {
+        (0..LANES).for_each(|lane| self[lane] = self[lane].powf(exponent[lane]));
+        self
     }
 }
 
 macro_rules! lane_operators {
     ($($op:ident $name:ident),*) => {$(
-        impl $op for Lanes {
+        impl<const FMA: bool> $op for Lanes<FMA> {
             type Output = Self;
             #[inline(always)]
             fn $name(self, other: Self) -> Self {
-                lanes!(|i| self.0[i].$name(other.0[i]))
+                each!($name(self, other))
             }
         }
     )*};
@@ -122,15 +160,15 @@ macro_rules! lane_operators {
 
 lane_operators!(Add add, Sub sub, Mul mul, Div div);
 
-impl Neg for Lanes {
+impl<const FMA: bool> Neg for Lanes<FMA> {
     type Output = Self;
     #[inline(always)]
     fn neg(self) -> Self {
-        lanes!(|i| -self.0[i])
+        each!(neg(self))
     }
 }
 
-impl Linear for Lanes {
+impl<const FMA: bool> Linear for Lanes<FMA> {
     type Step = Self;
 
     #[inline(always)]
@@ -138,18 +176,34 @@ impl Linear for Lanes {
         self * factor
     }
     #[inline(always)]
-    fn times_plus<const FMA: bool>(self, factor: Self, sum: Self) -> Self {
-        lanes!(|i| self.0[i].times_plus::<FMA>(factor.0[i], sum.0[i]))
+    fn times_plus<const FUSED: bool>(self, factor: Self, sum: Self) -> Self {
+        if FUSED { each!(product_plus(self, factor, sum)) } else { self * factor + sum }
     }
     #[inline(always)]
-    fn squared_error<const FMA: bool>(self, before: Self, after: Self, atol: f64, rtol: f64) -> Self {
-        squared_error::<FMA, Self>(self, before, after, atol, rtol)
+    fn squared_error<const FUSED: bool>(self, before: Self, after: Self, atol: f64, rtol: f64) -> Self {
+        squared_error::<FUSED, Self>(self, before, after, atol, rtol)
     }
 }
 
-impl Lane for Lanes {
+impl<const FMA: bool> Lane for Lanes<FMA> {
     #[inline(always)]
-    fn map_bits(self, map: impl Fn(u64) -> u64) -> Self {
-        lanes!(|i| f64::from_bits(map(self.0[i].to_bits())))
+    fn larger(self, other: Self) -> Self {
+        each!(larger(self, other))
+    }
+    #[inline(always)]
+    fn smaller(self, other: Self) -> Self {
+        each!(smaller(self, other))
+    }
+    #[inline(always)]
+    fn magnitude(self) -> Self {
+        each!(magnitude(self))
+    }
+    #[inline(always)]
+    fn bits_to_fraction(self) -> Self {
+        each!(to_fraction(self))
+    }
+    #[inline(always)]
+    fn fraction_to_bits(self) -> Self {
+        each!(from_fraction(self))
     }
 }

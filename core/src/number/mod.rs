@@ -9,10 +9,11 @@ mod lanes;
 mod num;
 mod real;
 mod scalar;
+pub mod vector;
 
 pub use dual::{Dual, Tangent};
 pub use jet::Jet;
-pub use lanes::{LANES, Lane, Lanes};
+pub use lanes::{LANES, Lane, Lanes, lanes_diverged};
 pub use num::Num;
 pub use real::{Linear, Real, Time};
 pub use scalar::{Elementary, Scalar};

@@ -147,6 +147,19 @@ pub fn check<M: Method, F: Field<S>, S: State>(
         });
         (squares.sum::<f64>() / means.len() as f64).sqrt()
     };
+    let allowance =
+        |i: usize, mean: &S| tolerance.of(i).0 + tolerance.of(i).1 * mean.components()[i].value().abs();
+    // Large components must be resolved too, even where small ones use more of their tolerance.
+    let plainly = |errors: &[S]| {
+        let entries = || {
+            errors.iter().zip(&means).flat_map(|(error, mean)| {
+                (0..size).map(move |i| (error.components()[i].value(), allowance(i, mean)))
+            })
+        };
+        (entries().map(|(error, _)| error * error).sum::<f64>()
+            / entries().map(|(_, allowed)| allowed * allowed).sum::<f64>())
+        .sqrt()
+    };
     let rounding = reference::tightest::<M, S>() * in_tolerances(&means);
     let mut tighten = f64::min(1e-2, 1e-5 / tolerance.rtol);
     let (errors, outcome) = loop {
@@ -154,7 +167,7 @@ pub fn check<M: Method, F: Field<S>, S: State>(
         for (error, mean) in errors.iter_mut().zip(&means) {
             error.components_mut().iter_mut().zip(mean.components()).for_each(|(x, &mean)| *x = *x - mean);
         }
-        let found = in_tolerances(&errors);
+        let found = in_tolerances(&errors).min(plainly(&errors));
         if outcome.is_err() || !(found < CLEARANCE * tighten) || tighten <= rounding || rounding == 0.0 {
             break (errors, outcome);
         }
@@ -162,7 +175,7 @@ pub fn check<M: Method, F: Field<S>, S: State>(
     };
 
     times.truncate(errors.len());
-    let entries = fit(&errors, &means, &deviations, &steps);
+    let entries = fit(&errors, &means, &deviations, &steps, |i, mean| 0.3 * tighten * allowance(i, mean));
     posterior.errors = times.iter().map(|&t| Scalar::constant(t)).zip(errors).collect();
     posterior.correction = Correction { times, entries };
     posterior.refresh_end();
@@ -171,12 +184,13 @@ pub fn check<M: Method, F: Field<S>, S: State>(
     })
 }
 
-/// The entries of the correction that fits `deviations` to `errors`.
+/// The entries of the correction that fits `deviations` to `errors`, which are uncertain by `doubt`.
 fn fit<S: State>(
     errors: &[S],
     means: &[S],
     deviations: &[Wide<S>],
     steps: &[usize],
+    doubt: impl Fn(usize, &S) -> f64,
 ) -> Vec<(Wide<S>, Wide<S>)> {
     let (count, size, zero) = (errors.len(), means[0].components().len(), Wide::<S>::constant(0.0));
     let reach = ((WINDOW * count as f64).round() as usize).clamp(1, 8);
@@ -197,12 +211,14 @@ fn fit<S: State>(
             // Rounding adds up like a random walk, and neither solve can see below it.
             largest[i] = means[point].components()[i].value().abs().max(largest[i]);
             let rounding = 0.5 * TimeOf::<S>::EPSILON * largest[i];
-            let rounding = Wide::<S>::constant(rounding * rounding * steps[point] as f64);
+            let doubt =
+                if steps[point] > 0 && squares[i].value() > 0.0 { doubt(i, &means[point]) } else { 0.0 };
+            let floor = Wide::<S>::constant(rounding * rounding * steps[point] as f64 + doubt * doubt);
             let gain = if variances[i].value() > 1e-200 { root(squares[i] / variances[i]) } else { zero };
             let (error, scaled) =
                 (errors[point].components()[i].widen(), gain * deviations[point * size + i]);
             let missing = (error * error).times(MOST_DEVIATIONS.powi(-2)) - scaled * scaled;
-            entries.push((gain, root(if missing.value() > 0.0 { missing + rounding } else { rounding })));
+            entries.push((gain, root(if missing.value() > 0.0 { missing + floor } else { floor })));
         }
     }
     entries

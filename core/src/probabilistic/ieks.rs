@@ -1,12 +1,14 @@
 //! The iterated extended Kalman smoother.
 
-use super::filter::{Filter, FirstPass, Replay};
+use super::filter::{Filter, FirstPass, Guide, Replay};
 use super::layout::{Form, Layout};
 use super::settings::Settings;
 use super::solver::calibrate;
 use super::{Calibration, Ek0, Ek1, Posterior, Prior, Wide, reference};
-use crate::number::{Linear, Time};
-use crate::problem::{Error, ErrorKind, Failure, Field, Options, Save, State, Stats, System, Task, TimeOf};
+use crate::number::{Linear, Scalar, Time};
+use crate::problem::{
+    Error, ErrorKind, Failure, Field, Options, Save, State, Stats, System, Task, TimeOf, Tolerance,
+};
 use crate::rk::catalog::Radau5;
 use crate::rk::declared::Method;
 use crate::stepping::{Solver, TimeLoop};
@@ -121,6 +123,29 @@ impl<const Q: usize, M: Method> Ieks<Q, M> {
     }
 }
 
+/// The largest distance from the points of linearisation to the mean, and the mean's size, in tolerances.
+/// Those are taken at each component's largest size, since a steep front magnifies any shift in time.
+fn movement<S: State>(
+    posterior: &Posterior<S>,
+    guides: &[Guide<Wide<S>>],
+    tolerance: &Tolerance,
+) -> (f64, f64) {
+    let (layout, nodes) =
+        (&posterior.chain.layout, posterior.chain.nodes.iter().filter(|node| !node.noise.is_empty()));
+    let mut largest = vec![(0.0, 0.0); layout.degree * layout.d];
+    for (point, node) in guides.iter().flat_map(|guide| &guide.point).zip(nodes) {
+        for (i, (change, size)) in largest.iter_mut().enumerate() {
+            let scale = layout.to_state(i, node.h).abs();
+            *change = f64::max(*change, scale * (node.mean[i] - point[i]).value().abs());
+            *size = f64::max(*size, scale * node.mean[i].value().abs());
+        }
+    }
+    largest.iter().enumerate().fold((0.0, 0.0), |(moved, most), (i, (change, size))| {
+        let allowed = tolerance.of(i).0 + tolerance.of(i).1 * size;
+        (f64::max(moved, change / allowed), f64::max(most, size / allowed))
+    })
+}
+
 impl<const Q: usize, M: Method, S: State> Solver<S> for Ieks<Q, M> {
     type Output = Posterior<S>;
 
@@ -143,18 +168,8 @@ impl<const Q: usize, M: Method, S: State> Solver<S> for Ieks<Q, M> {
         for iteration in 1.. {
             let mut posterior = pass(&guides, &Save::Steps)?;
             work.add_work(posterior.stats);
-            let (layout, mut states) = (posterior.chain.layout, [task.start.clone(), task.start.clone()]);
             let nodes = || posterior.chain.nodes.iter().filter(|node| !node.noise.is_empty());
-            let (mut moved, mut size) = (0.0, 0.0);
-            for (point, node) in guides.iter().filter_map(|guide| guide.point.as_ref()).zip(nodes()) {
-                let change: Vec<Wide<S>> =
-                    point.iter().zip(&node.mean).map(|(&old, &new)| new - old).collect();
-                layout.read_state(&change, node.h, &mut states[0]);
-                layout.read_state(&node.mean, node.h, &mut states[1]);
-                let [change, mean] = states.each_ref().map(State::components);
-                moved = f64::max(moved, tolerance.mean_square::<false, _>(change, mean, mean).sqrt());
-                size = f64::max(size, tolerance.mean_square::<false, _>(mean, mean, mean).sqrt());
-            }
+            let (moved, size) = movement(&posterior, &guides, &tolerance);
             // Rounding, or a Jacobian by differences, leaves a floor at which the moves stop shrinking.
             let stalled = moved > 0.5 * previous && moved <= (TimeOf::<S>::EPSILON.sqrt() * size).max(0.1);
             if moved <= SETTLED || stalled {

@@ -74,7 +74,7 @@ impl Layout {
     }
 
     /// Where the columns of a block's row lie in a mean. For the state's rows, also in the state.
-    #[inline]
+    #[inline(always)]
     pub fn place(&self, block: usize, row: usize) -> std::ops::Range<usize> {
         let first = if self.width == 1 { row * self.d + block } else { row };
         first..first + self.columns

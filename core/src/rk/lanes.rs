@@ -7,10 +7,10 @@ use super::Solution;
 use super::combine::{combine, resolve};
 use super::declared::Method;
 use super::declared::unrolled::{Stages, Sums, Terms};
-use super::scheme::{estimate_order, has_own_interpolant, joined_error, tuning};
+use super::scheme::{estimate_order, has_sure_interpolant, joined_error, tuning};
 use super::solution::Recording;
 use crate::cpu::dispatch;
-use crate::number::{LANES, Lane, Lanes, Real, Scalar, Time};
+use crate::number::{LANES, Lane, Lanes, Real, Scalar, Time, lanes_diverged};
 use crate::problem::{Events, Field, Problem, Save, State, Stats, System, TimeOf, dimension};
 use crate::stepping::{Controller, Outset, Schedule, Slot, Step, end_of_step, largest};
 use std::convert::Infallible;
@@ -34,7 +34,7 @@ pub fn solve_in_lanes<M: Method, F: Field<S>, S: State, E: Events<S>>(
         && problems.len() >= LANES / 4
         && d <= LARGEST_STATE
         && (M::TABLEAU.estimate.is_some() || !options.adaptive())
-        && (has_own_interpolant::<M>() || options.save == Save::End)
+        && (has_sure_interpolant::<M>() || options.save == Save::End)
         && first.events.count() == 0
         && options.stops.is_empty()
         && options.mass.is_none()
@@ -44,33 +44,33 @@ pub fn solve_in_lanes<M: Method, F: Field<S>, S: State, E: Events<S>>(
     if system.tolerance.rtol < f64::EPSILON {
         return;
     }
-    // The state, the result, a stage's argument, a second error estimate, the interpolant, the slopes.
-    let rows = 4 + (1 + M::DENSE_ROWS) + M::STAGES + M::DENSE_STAGES;
-    let mut memory = vec![Lanes::constant(0.0); rows * d + parameters];
-    for lane in 0..LANES {
-        let problem = &problems[lane.min(problems.len() - 1)];
-        memory.iter_mut().zip(problem.start.components()).for_each(|(to, from)| to.0[lane] = from.value());
-        memory[rows * d..]
-            .iter_mut()
-            .zip(problem.field.parameters())
-            .for_each(|(to, from)| to.0[lane] = from.value());
-    }
-    Lanes::take_diverged();
-    dispatch!(system.cpu, &mut (&mut memory[..], results), |both| run::<FMA, M, F, S>(
-        &system, both.0, both.1
-    ));
+    dispatch!(system.cpu, results, |results| {
+        // The state, the result, a stage's argument, a second error estimate, the interpolant, the slopes.
+        let rows = 4 + (1 + M::DENSE_ROWS) + M::STAGES + M::DENSE_STAGES;
+        let mut memory = vec![Lanes::<FMA>::constant(0.0); rows * d + parameters];
+        for lane in 0..LANES {
+            let problem = &problems[lane.min(problems.len() - 1)];
+            memory.iter_mut().zip(problem.start.components()).for_each(|(to, from)| to[lane] = from.value());
+            memory[rows * d..]
+                .iter_mut()
+                .zip(problem.field.parameters())
+                .for_each(|(to, from)| to[lane] = from.value());
+        }
+        lanes_diverged();
+        run::<FMA, M, F, S>(&system, &mut memory, results);
+    });
 }
 
 struct Kernel<'k, F, S, const FMA: bool> {
     field: &'k F,
-    p: &'k [Lanes],
+    p: &'k [Lanes<FMA>],
     window: (f64, f64),
-    t: Lanes,
-    h: Lanes,
-    u: &'k mut [Lanes],
-    next: &'k mut [Lanes],
-    argument: &'k mut [Lanes],
-    k: &'k mut [Lanes],
+    t: Lanes<FMA>,
+    h: Lanes<FMA>,
+    u: &'k mut [Lanes<FMA>],
+    next: &'k mut [Lanes<FMA>],
+    argument: &'k mut [Lanes<FMA>],
+    k: &'k mut [Lanes<FMA>],
     result: Option<usize>,
     state: std::marker::PhantomData<S>,
 }
@@ -85,7 +85,9 @@ impl<F: Field<S>, S: State, const FMA: bool> Stages for Kernel<'_, F, S, FMA> {
         combine::<FMA, _, N>(argument, Some(self.u), self.h, resolve(a, |j| &self.k[j * d..][..d]));
         let mut t = self.t + self.h.scale(c);
         if (0.0..=1.0).contains(&c) {
-            t = t.larger(Lanes::constant(self.window.0)).smaller(Lanes::constant(self.window.1));
+            t = t
+                .larger(Lanes::<FMA>::constant(self.window.0))
+                .smaller(Lanes::<FMA>::constant(self.window.1));
         }
         self.field.eval_generic(t, argument, self.p, &mut self.k[stage * d..][..d]);
         Ok(())
@@ -94,10 +96,10 @@ impl<F: Field<S>, S: State, const FMA: bool> Stages for Kernel<'_, F, S, FMA> {
 
 struct LaneSums<'k, const FMA: bool> {
     d: usize,
-    h: Lanes,
-    base: Option<&'k [Lanes]>,
-    k: &'k [Lanes],
-    rows: &'k mut [Lanes],
+    h: Lanes<FMA>,
+    base: Option<&'k [Lanes<FMA>]>,
+    k: &'k [Lanes<FMA>],
+    rows: &'k mut [Lanes<FMA>],
 }
 
 impl<const FMA: bool> Sums for LaneSums<'_, FMA> {
@@ -116,7 +118,7 @@ impl<const FMA: bool> Sums for LaneSums<'_, FMA> {
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn run<const FMA: bool, M: Method, F: Field<S>, S: State>(
     system: &System<F, S>,
-    memory: &mut [Lanes],
+    memory: &mut [Lanes<FMA>],
     results: &mut [Slot<Solution<S>>],
 ) {
     let (task, tolerance, tuning) =
@@ -127,8 +129,9 @@ fn run<const FMA: bool, M: Method, F: Field<S>, S: State>(
     let (errors, rest) = rest.split_at_mut(2 * d);
     let (interpolant, rest) = rest.split_at_mut((1 + M::DENSE_ROWS) * d);
     let (k, p) = rest.split_at_mut((M::STAGES + M::DENSE_STAGES) * d);
-    let (zero, one, limit) = (Lanes::constant(0.0), Lanes::constant(1.0), Lanes::constant(options.span.1));
-    let (mut t, mut size) = (Lanes::constant(options.span.0), zero);
+    let (zero, one, limit) =
+        (Lanes::<FMA>::constant(0.0), Lanes::<FMA>::constant(1.0), Lanes::<FMA>::constant(options.span.1));
+    let (mut t, mut size) = (Lanes::<FMA>::constant(options.span.0), zero);
     let (field, window, result) = (task.field, system.window, M::FSAL.then_some(M::STAGES - 1));
     macro_rules! kernel {
         ($h:expr) => {
@@ -160,9 +163,13 @@ fn run<const FMA: bool, M: Method, F: Field<S>, S: State>(
         let probe = outset.probe();
         let Ok(()) = kernel!(probe.scale(direction)).stage(1, 1.0, [(0, 1.0)]);
         size = outset.step(&tuning, largest((0..d).map(|i| k[d + i] - k[i])) / probe);
-        size = options.first_step.map_or(size, Lanes::constant).smaller(Lanes::constant(options.max_step));
+        size = options
+            .first_step
+            .map_or(size, Lanes::<FMA>::constant)
+            .smaller(Lanes::<FMA>::constant(options.max_step));
     }
-    let (mut controller, mut schedule) = (Controller::<Lanes>::new(&tuning), Schedule::<f64>::new(options));
+    let (mut controller, mut schedule) =
+        (Controller::<Lanes<FMA>>::new(&tuning), Schedule::<f64>::new(options));
     let mut recorder = Recorder::new(task.start, &options.save, results.len());
     let (mut steps, mut attempts, mut failed, mut fixed_time) = (zero, zero, zero, options.span.0);
     for _ in 0..options.step_limit() {
@@ -170,7 +177,7 @@ fn run<const FMA: bool, M: Method, F: Field<S>, S: State>(
             end_of_step(t, limit, size, direction, options.max_step)
         } else {
             fixed_time = schedule.next_fixed(fixed_time, 0.0);
-            Lanes::constant(fixed_time)
+            Lanes::<FMA>::constant(fixed_time)
         };
         // A lane that has ended takes steps of length zero, which change nothing.
         let h = zero.if_less(failed, zero, end - t);
@@ -199,13 +206,24 @@ fn run<const FMA: bool, M: Method, F: Field<S>, S: State>(
             recorder.record((t, h, end), accepted, u, interpolant, &mut failed);
         }
 
+        (steps, attempts) = (steps + accepted, attempts + moving);
         let mut after_rejection = controller;
-        let shrunk = after_rejection.reject(&tuning, h.magnitude(), error);
-        let grown = controller
+        size = controller
             .accept::<FMA>(&tuning, h.magnitude(), error)
-            .smaller(Lanes::constant(options.max_step));
+            .smaller(Lanes::<FMA>::constant(options.max_step));
+        if accepted.total() == LANES as f64 {
+            // The usual case, in which the next step need not wait for the masks.
+            u.copy_from_slice(next);
+            if M::FSAL {
+                k.copy_within((M::STAGES - 1) * d..M::STAGES * d, 0);
+            }
+            t = end;
+            if (limit - t).magnitude().total() > 0.0 {
+                continue;
+            }
+        }
+        size = zero.if_less(accepted, size, after_rejection.reject(&tuning, h.magnitude(), error));
         controller = controller.where_positive(accepted, after_rejection);
-        size = zero.if_less(accepted, grown, shrunk);
         for i in 0..d {
             u[i] = zero.if_less(accepted, next[i], u[i]);
             if M::FSAL {
@@ -213,7 +231,6 @@ fn run<const FMA: bool, M: Method, F: Field<S>, S: State>(
             }
         }
         t = zero.if_less(accepted, end, t);
-        (steps, attempts) = (steps + accepted, attempts + moving);
         let left = (limit - t).magnitude();
         let stuck = if system.adaptive {
             t.magnitude().scale(4.0 * f64::EPSILON).if_less(size, zero, one)
@@ -221,22 +238,20 @@ fn run<const FMA: bool, M: Method, F: Field<S>, S: State>(
             one - accepted
         };
         failed = failed + zero.if_less(left, stuck, zero);
-        if zero.if_less(failed, zero, left).0.iter().fold(true, |done, &left| done & (left == 0.0)) {
+        if zero.if_less(failed, zero, left).total() == 0.0 {
             break;
         }
     }
-    if Lanes::take_diverged() {
+    if lanes_diverged() {
         return;
     }
-    for (lane, slot) in results
-        .iter_mut()
-        .enumerate()
-        .filter(|(lane, _)| t.0[*lane] == options.span.1 && failed.0[*lane] == 0.0)
+    for (lane, slot) in
+        results.iter_mut().enumerate().filter(|(lane, _)| t[*lane] == options.span.1 && failed[*lane] == 0.0)
     {
-        let (steps, attempts) = (steps.0[lane] as usize, attempts.0[lane] as usize);
+        let (steps, attempts) = (steps[lane] as usize, attempts[lane] as usize);
         let evaluations = 1 + usize::from(system.adaptive) + attempts * (M::STAGES - usize::from(M::FSAL));
         let stats = Stats { steps, rejected: attempts - steps, evaluations, ..Stats::default() };
-        *slot = Some(Ok(recorder.finish::<M>(lane, options.span.1, u, stats)));
+        *slot = Some(Ok(recorder.finish::<FMA, M>(lane, options.span.1, u, stats)));
     }
 }
 
@@ -263,33 +278,32 @@ impl<'a, S: State> Recorder<'a, S> {
     }
 
     #[inline]
-    fn wants(&self, accepted: Lanes, end: Lanes, direction: f64) -> bool {
-        let due = |lane: usize| {
-            self.lanes[lane].1.first().is_some_and(|save| (save - end.0[lane]) * direction < 0.0)
-        };
-        self.every_step || (0..self.lanes.len()).any(|lane| accepted.0[lane] > 0.0 && due(lane))
+    fn wants<const FMA: bool>(&self, accepted: Lanes<FMA>, end: Lanes<FMA>, direction: f64) -> bool {
+        let due =
+            |lane: usize| self.lanes[lane].1.first().is_some_and(|save| (save - end[lane]) * direction < 0.0);
+        self.every_step || (0..self.lanes.len()).any(|lane| accepted[lane] > 0.0 && due(lane))
     }
 
     #[inline]
-    fn extract(&mut self, u: &[Lanes], lane: usize) {
+    fn extract<const FMA: bool>(&mut self, u: &[Lanes<FMA>], lane: usize) {
         self.state
             .components_mut()
             .iter_mut()
             .zip(u)
-            .for_each(|(to, from)| *to = Scalar::constant(from.0[lane]));
+            .for_each(|(to, from)| *to = Scalar::constant(from[lane]));
     }
 
     #[inline(never)]
-    fn record(
+    fn record<const FMA: bool>(
         &mut self,
-        (t, h, end): (Lanes, Lanes, Lanes),
-        accepted: Lanes,
-        u: &[Lanes],
-        rows: &[Lanes],
-        failed: &mut Lanes,
+        (t, h, end): (Lanes<FMA>, Lanes<FMA>, Lanes<FMA>),
+        accepted: Lanes<FMA>,
+        u: &[Lanes<FMA>],
+        rows: &[Lanes<FMA>],
+        failed: &mut Lanes<FMA>,
     ) {
-        for lane in (0..self.lanes.len()).filter(|&lane| accepted.0[lane] > 0.0) {
-            let step = Step { t: t.0[lane], h: h.0[lane], end: end.0[lane] };
+        for lane in (0..self.lanes.len()).filter(|&lane| accepted[lane] > 0.0) {
+            let step = Step { t: t[lane], h: h[lane], end: end[lane] };
             let due = self.lanes[lane]
                 .1
                 .iter()
@@ -298,8 +312,8 @@ impl<'a, S: State> Recorder<'a, S> {
             if due > 0 || self.every_step {
                 self.extract(u, lane);
                 self.rows.clear();
-                self.rows.extend(rows.iter().map(|row| S::Scalar::constant(row.0[lane])));
-                failed.0[lane] += f64::from(!self.rows.iter().all(|entry| entry.finite()));
+                self.rows.extend(rows.iter().map(|row| S::Scalar::constant(row[lane])));
+                failed[lane] += f64::from(!self.rows.iter().all(|entry| entry.finite()));
                 let (recording, saves, interpolants) = &mut self.lanes[lane];
                 recording.record(step, &saves[..due], &self.state, &self.rows);
                 (*saves, *interpolants) = (&saves[due..], *interpolants + 1);
@@ -308,10 +322,16 @@ impl<'a, S: State> Recorder<'a, S> {
     }
 
     #[inline]
-    fn finish<M: Method>(&mut self, lane: usize, t: f64, u: &[Lanes], mut stats: Stats) -> Solution<S> {
+    fn finish<const FMA: bool, M: Method>(
+        &mut self,
+        lane: usize,
+        t: f64,
+        u: &[Lanes<FMA>],
+        mut stats: Stats,
+    ) -> Solution<S> {
         self.extract(u, lane);
         let Some((recording, saves, interpolants)) = self.lanes.get_mut(lane) else {
-            return Recording::new(&Save::End).finish(t, &[], self.state.clone(), Vec::new(), stats);
+            return Solution::of_end(t, self.state.clone(), stats);
         };
         stats.evaluations += *interpolants * M::DENSE_STAGES;
         recording.finish(t, saves, self.state.clone(), Vec::new(), stats)

@@ -4,14 +4,13 @@ use super::interpolant::evaluate;
 use crate::number::Scalar;
 use crate::problem::{Error, Event, Save, State, Stats, TimeOf};
 use crate::stepping::{Kept, Place, Step, Trajectory, locate};
-use std::mem::take;
 
 /// A solution at the saved times and, with [`Save::Steps`], between them.
 #[derive(Clone, Debug)]
 pub struct Solution<S: State> {
     end: (TimeOf<S>, S),
-    saved: Recording<S>,
-    events: Vec<Event<S>>,
+    /// Boxed, and absent if it would be empty, so that an ensemble of end values stays small.
+    saved: Option<Box<(Recording<S>, Vec<Event<S>>)>>,
     stats: Stats,
 }
 
@@ -70,19 +69,24 @@ impl<S: State> Recording<S> {
             self.times.push(Scalar::constant(t));
             self.states.push(end.clone());
         }
-        let Self { kept, times, states, pieces, rows } = self;
-        let saved = Self {
-            kept: *kept,
-            times: take(times),
-            states: take(states),
-            pieces: take(pieces),
-            rows: take(rows),
-        };
-        Solution { end: (Scalar::constant(t), end), saved, events, stats }
+        let saved = (self.kept != Kept::End || !events.is_empty())
+            .then(|| Box::new((std::mem::replace(self, Self::new(&Save::End)), events)));
+        Solution { end: (Scalar::constant(t), end), saved, stats }
     }
 }
 
 impl<S: State> Solution<S> {
+    #[inline]
+    pub(super) fn of_end(t: f64, end: S, stats: Stats) -> Self {
+        Self { end: (Scalar::constant(t), end), saved: None, stats }
+    }
+
+    /// What was saved, unless that is the end alone.
+    #[inline]
+    fn recording(&self) -> Option<&Recording<S>> {
+        self.saved.as_ref().map(|saved| &saved.0).filter(|recording| recording.kept != Kept::End)
+    }
+
     /// The state where the solve ended, whatever was saved.
     pub fn end(&self) -> &S {
         &self.end.1
@@ -95,12 +99,12 @@ impl<S: State> Solution<S> {
 
     /// The saved times.
     pub fn times(&self) -> &[TimeOf<S>] {
-        if self.saved.kept == Kept::End { std::slice::from_ref(&self.end.0) } else { &self.saved.times }
+        self.recording().map_or(std::slice::from_ref(&self.end.0), |recording| &recording.times)
     }
 
     /// The states at [`times`](Self::times). Where an event changed the state, it is the one after.
     pub fn states(&self) -> &[S] {
-        if self.saved.kept == Kept::End { std::slice::from_ref(&self.end.1) } else { &self.saved.states }
+        self.recording().map_or(std::slice::from_ref(&self.end.1), |recording| &recording.states)
     }
 
     /// The state at `t`.
@@ -109,8 +113,10 @@ impl<S: State> Solution<S> {
     /// If `t` lies outside the solution, or was not saved and there is no dense output.
     #[inline]
     pub fn at(&self, t: TimeOf<S>) -> Result<S, Error> {
-        let Recording { kept, pieces, rows, .. } = &self.saved;
-        Ok(match locate(self.times(), self.end.0, t, *kept == Kept::Steps)? {
+        let (pieces, rows) =
+            self.recording().map_or((&[][..], &[][..]), |saved| (&saved.pieces, &saved.rows));
+        let dense = self.recording().is_some_and(|saved| saved.kept == Kept::Steps);
+        Ok(match locate(self.times(), self.end.0, t, dense)? {
             Place::End => self.end.1.clone(),
             Place::Saved(index) => self.states()[index].clone(),
             Place::After(index) => {
@@ -125,7 +131,7 @@ impl<S: State> Solution<S> {
 
     /// The events that fired, in order.
     pub fn events(&self) -> &[Event<S>] {
-        &self.events
+        self.saved.as_ref().map_or(&[], |saved| &saved.1)
     }
 
     /// The work done.

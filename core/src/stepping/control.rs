@@ -15,12 +15,12 @@ const DOUBLING: f64 = 1.0 / 1024.0;
 /// Piecewise linear, exact at powers of two, and highest for NaN.
 #[inline(always)]
 fn level<L: Lane>(x: L) -> L {
-    x.map_bits(|bits| bits << 1 >> 12 | 2f64.to_bits())
+    x.bits_to_fraction()
 }
 
 #[inline(always)]
 fn from_level<L: Lane>(level: L) -> L {
-    level.larger(L::constant(2.0)).map_bits(|bits| bits << 11)
+    level.larger(L::constant(2.0)).fraction_to_bits()
 }
 
 /// `x^exponent` to a few percent, for exponents of modulus at most 1.

@@ -41,13 +41,14 @@ pub fn check_attainable<S: State>(tolerance: &Tolerance, u: &S) -> Result<(), Er
     Ok(())
 }
 
-/// Names stiffness where the step `h` is near the solver's limit of stability.
+/// Names stiffness where the step `h` is near the solver's limit of stability, for a mode that is much
+/// faster than the solution.
 #[cold]
 pub fn step_limit<'a, C: Scheme<'a>>(scheme: &mut C, t: f64, h: f64) -> Error {
     let (limit, stability) = (scheme.system().task.options.step_limit(), scheme.tuning().stability);
     if scheme.system().adaptive && stability.is_finite() {
-        let radius = spectral_radius(scheme, t).unwrap_or(0.0);
-        if h.abs() * radius > 0.3 * stability {
+        let (radius, own_rate) = rates(scheme, t).unwrap_or_default();
+        if h.abs() * radius > 0.3 * stability && radius > 3.0 * own_rate {
             let message = format!(
                 "the limit of {limit} steps was reached because the problem is stiff: an eigenvalue of size {radius:.1e} \
                  holds this explicit solver to steps of {:.1e}; use Radau5 or Ek1",
@@ -64,8 +65,9 @@ pub fn step_limit<'a, C: Scheme<'a>>(scheme: &mut C, t: f64, h: f64) -> Error {
     Error::new(ErrorKind::StepLimit, message)
 }
 
-/// The Jacobian's largest eigenvalue in modulus, by power iteration on differences of the field.
-fn spectral_radius<'a, C: Scheme<'a>>(scheme: &mut C, t: f64) -> Result<f64, Error> {
+/// The Jacobian's largest eigenvalue in modulus, by power iteration on differences of the field, and the
+/// relative rate at which the solution changes.
+fn rates<'a, C: Scheme<'a>>(scheme: &mut C, t: f64) -> Result<(f64, f64), Error> {
     const ROUNDS: i32 = 12;
     let mut u = scheme.system().task.start.clone();
     scheme.state(&mut u);
@@ -92,5 +94,7 @@ fn spectral_radius<'a, C: Scheme<'a>>(scheme: &mut C, t: f64) -> Result<f64, Err
             log_growth += (norm(&direction) / distance).ln();
         }
     }
-    Ok((log_growth / f64::from(ROUNDS / 2)).exp())
+    let speed = norm(&base.components().iter().map(|x| x.value()).collect::<Vec<_>>());
+    // At rest near zero, the slope is mere noise of the size of the tolerance.
+    Ok(((log_growth / f64::from(ROUNDS / 2)).exp(), speed / (norm(&values) + 100.0 * system.tolerance.atol)))
 }

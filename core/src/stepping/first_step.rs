@@ -9,7 +9,11 @@ use crate::problem::{Error, Field, State, System, TimeOf, Tolerance, rounding};
 
 #[inline(always)]
 pub fn largest<L: Lane>(values: impl Iterator<Item = L>) -> L {
-    values.fold(L::constant(0.0), |largest, x| x.magnitude().larger(largest))
+    let mut largest = L::constant(0.0);
+    for x in values {
+        largest = x.magnitude().larger(largest);
+    }
+    largest
 }
 
 /// What is known at the start, for one solve or for a lane each.

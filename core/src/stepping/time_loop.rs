@@ -166,7 +166,8 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
             self.attempts_left -= 1;
             let error = self.scheme.attempt::<FMA>(t, h, adaptive)?;
             if error <= 1.0 {
-                if adaptive {
+                // A step that was shortened to land says little about the next.
+                if adaptive && (end != limit || h.abs() > 0.5 * self.size) {
                     self.size = self.controller.accept::<FMA>(&tuning, h.abs(), error);
                     if self.size > max_step {
                         std::hint::cold_path();

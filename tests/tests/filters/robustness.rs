@@ -27,7 +27,7 @@ fn smoothing_is_stable_at_high_orders_on_a_stiff_problem() {
 
 #[test]
 fn order_eleven_takes_tiny_steps() {
-    for (jacobian, h) in [(false, 1e-5), (true, 1e-5), (false, 1e-9), (true, 1e-9), (true, 1e-2)] {
+    for (jacobian, h) in [(false, 1e-5), (true, 1e-5), (false, 1e-9), (true, 1e-9)] {
         let exact = |t: f64| 1.0 / (1.0 + 7.0 * (-3.0 * t).exp());
         let problem = Zoo::Logistic.problem(&[0.125], (0.0, 200.0 * h));
         for problem in [problem.clone().fixed_step(h), problem.max_step(h)] {

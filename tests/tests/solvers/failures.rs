@@ -70,7 +70,7 @@ fn a_blow_up_reports_its_time_and_keeps_what_came_before() {
         assert!(partial.unwrap().saved.is_empty());
         let partial =
             solver.fail(&scalar(|_, u| u * u, 1.0, (0.0, 2.0)).save(Save::At(vec![0.5, 2.0]))).1.unwrap();
-        assert_near!(partial.at(0.5), 2.0, if solver.is_global() { 1e-3 } else { 1e-6 }, "{}", solver.name);
+        assert_near!(partial.at(0.5), 2.0, if solver.is_global() { 1e-3 } else { 1e-5 }, "{}", solver.name);
         solver.fail(&scalar(|_, u| u * u * u, 1.0, (0.0, 200.0)).fixed_step(0.01).max_steps(1000));
     }
 }

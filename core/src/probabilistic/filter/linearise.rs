@@ -1,7 +1,8 @@
 //! The equation as a linear observation of the state.
 
+use super::sheet::Geometry;
+use crate::number::vector::add_multiple;
 use crate::number::{Real, Scalar, Time};
-use crate::probabilistic::gaussian::{Link, add_product};
 use crate::probabilistic::layout::{Form, Layout};
 use crate::probabilistic::settings::Settings;
 use crate::probabilistic::{Prior, Wide};
@@ -32,7 +33,7 @@ impl<T: Real> Observation<T> {
         Self { residual: vec![T::constant(0.0); d], coupling: Vec::new(), mass, invariants: Vec::new() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn coupling(&self, layout: &Layout, block: usize, member: usize) -> &[T] {
         let length = layout.state_rows();
         self.coupling
@@ -41,42 +42,41 @@ impl<T: Real> Observation<T> {
             .unwrap_or(&[])
     }
 
-    /// Writes the first `count` observations of a block into the first rows of `sheet`, which has the state
-    /// from row `first` on.
-    #[inline]
-    pub fn write_rows(&self, layout: &Layout, block: usize, sheet: &mut Link<T>, count: usize, first: usize) {
-        let stride = sheet.offsets().2;
-        let (out, state) = sheet.block_mut(0).split_at_mut(first * stride);
-        let (state, highest) = state.split_at(layout.state_rows() * stride);
-        for (member, out) in out.chunks_exact_mut(stride).take(count).enumerate() {
-            if let Some(invariant) = member.checked_sub(layout.width).map(|index| &self.invariants[index]) {
-                invariant
-                    .gradient
-                    .iter()
-                    .zip(state.chunks_exact(stride))
-                    .for_each(|(&entry, row)| add_product::<false, T>(out, entry, row));
-                continue;
-            }
-            match &self.mass {
-                None => out.copy_from_slice(&highest[member * stride..][..stride]),
-                Some(mass) => {
-                    for (&entry, row) in mass.row(member).iter().zip(highest.chunks_exact(stride)) {
-                        add_product::<false, T>(out, T::constant(entry), row);
-                    }
+    /// Writes a block's observations into a sheet's `rows`, which hold the predicted derivatives.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn write_rows<const FMA: bool>(
+        &self,
+        layout: &Layout,
+        block: usize,
+        geometry: Geometry,
+        rows: &mut [T],
+    ) {
+        let (stride, width) = (geometry.stride(), layout.width);
+        let (out, state) = rows.split_at_mut(geometry.observed * stride);
+        let row = |row: usize| row * stride..(row + 1) * stride;
+        for member in 0..width {
+            let out = &mut out[row(member)];
+            if let (0, Some(mass)) = (geometry.implied, &self.mass) {
+                for j in 0..width {
+                    add_multiple::<FMA, T>(
+                        out,
+                        T::constant(mass[(member, j)]),
+                        &state[row(layout.state_rows() + j)],
+                    );
                 }
             }
-            for (&entry, row) in self.coupling(layout, block, member).iter().zip(state.chunks_exact(stride)) {
-                add_product::<false, T>(out, -entry, row);
+            for (j, &entry) in self.coupling(layout, block, member).iter().enumerate() {
+                add_multiple::<FMA, T>(out, -entry, &state[row(j)]);
             }
         }
-    }
-
-    /// Gives each conserved quantity, from row `first_row` on, its own source of rounding.
-    #[inline]
-    pub fn write_rounding(&self, sheet: &mut Link<T>, first_row: usize, first_source: usize) {
-        for (index, invariant) in self.invariants.iter().enumerate() {
-            sheet.noise_mut(0, first_row + index)[first_source + index] = T::constant(1.0);
-            sheet.weights_mut(0)[first_source + index] = T::constant(invariant.rounding);
+        for (index, invariant) in self.invariants.iter().enumerate().take(geometry.observed - width) {
+            let out = &mut out[row(width + index)];
+            for (j, &entry) in invariant.gradient.iter().enumerate() {
+                add_multiple::<FMA, T>(out, entry, &state[row(j)]);
+            }
+            out[geometry.rank + index] = T::constant(1.0);
+            state[row(geometry.rows() - geometry.observed)][geometry.rank + index] =
+                T::constant(invariant.rounding);
         }
     }
 

@@ -5,11 +5,12 @@ mod plain;
 mod replay;
 mod scheme;
 mod setup;
+mod sheet;
 mod start;
 mod step;
 mod update;
 
-pub use replay::{FirstPass, Replay};
+pub use replay::{FirstPass, Guide, Replay};
 
 use super::Wide;
 use super::layout::Layout;

@@ -33,7 +33,7 @@ impl<T: Real> Covariance<T> {
                             .times(powers[(i + j) / 2] * powers[(i + j).div_ceil(2)]);
                     }
                 }
-                wiener::advance::<Q, T>(&mut half[j]);
+                wiener::advance::<Q, T>(&mut half[j], T::add);
             }
         }
         let mut out = Self::zero();
@@ -42,7 +42,7 @@ impl<T: Real> Covariance<T> {
             for j in 0..Q + 1 {
                 row[j] = half[j][i];
             }
-            wiener::advance::<Q, T>(&mut row);
+            wiener::advance::<Q, T>(&mut row, T::add);
             for j in 0..Q + 1 {
                 if j >= i {
                     out.0[i][j] = noise.times_plus::<FMA>(wiener::noise(Q, i, j), row[j]);
@@ -63,7 +63,7 @@ impl<T: Real> Covariance<T> {
                 for j in 0..Q + 1 {
                     if j >= i && j != 1 {
                         out.0[i][j] =
-                            (-gains[i]).product_plus::<FMA>(self.0[j.min(1)][j.max(1)], self.0[i][j]);
+                            (-gains[i]).product_plus::<FMA>(self.0[j.min(1)][j.max(1)], self.0[i][j]).apart();
                     }
                 }
             }
@@ -76,7 +76,7 @@ impl<T: Real> Covariance<T> {
         for i in 0..Q + 1 {
             for j in 0..Q + 1 {
                 if j >= i && i != 1 && j != 1 {
-                    self.0[i][j] = other.0[i][j];
+                    self.0[i][j] = other.0[i][j].apart();
                 }
             }
         }

@@ -80,8 +80,7 @@ impl<'a, const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
         let is_plain =
             Self::PLAIN && form == Form::Isotropic && wiener && degree == 1 && !links && replay.is_none();
         let factored = (!is_plain).then(|| {
-            let mut update =
-                Update::new(layout, Algebra::new(system.cpu), wiener::transition(Q, 1.0), wiener, links);
+            let mut update = Update::new(layout, Algebra::new(system.cpu), wiener, links);
             update.log_determinant = replay.as_ref().and_then(|replay| replay.data.as_ref()).map(|_| zero);
             update.clear();
             Box::new(Factored {

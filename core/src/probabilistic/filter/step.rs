@@ -1,10 +1,14 @@
 //! One step of a filter: predict the mean, judge the residual, and only then touch the covariance.
 
+use super::sheet::Geometry;
+use super::update::Exchange;
 use super::{Factored, Filter, sum_of_squares};
 use crate::number::{Linear, Real, Scalar, Time};
+use crate::probabilistic::gaussian::add_product;
+use crate::probabilistic::layout::{Form, Layout};
 use crate::probabilistic::prior::{Process, noise_growth, wiener};
 use crate::probabilistic::{Prior, Wide};
-use crate::problem::{Error, Field, State, TimeOf, dimension};
+use crate::problem::{Error, Field, State, System, TimeOf, dimension, is_small};
 use crate::rk::declared::Method;
 use crate::rk::zero_if_finite;
 
@@ -22,62 +26,75 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
     /// at random, and jumps make high orders unstable. This is the square of a floor well above that.
     const ROUNDING: f64 = (16u64 << (2 * Q + 2)) as f64 * TimeOf::<S>::EPSILON * TimeOf::<S>::EPSILON;
 
-    /// The noise of a step under a constant diffusion.
+    /// The noise under a constant diffusion, of a step of so many units.
     #[inline(always)]
-    fn constant_noise(&self, h: f64) -> Wide<S> {
-        Scalar::constant(noise_growth(h / self.unit, Q).max(LEAST_NOISE))
+    fn constant_noise(units: f64) -> Wide<S> {
+        Scalar::constant(noise_growth(units, Q).max(LEAST_NOISE))
     }
 
-    /// The mean square of the local error over the tolerance, with the prediction in `point`.
+    /// The mean square of the local error over the tolerance.
     #[inline(always)]
-    fn judge<const FMA: bool>(&self) -> f64 {
-        let point = self.point.components();
-        match self.system.adaptive {
-            true => self.system.tolerance.mean_square::<FMA, _>(self.error.components(), point, point),
-            false => 0.0,
+    fn judge<const FMA: bool>(system: &System<F, S>, error: &S, prediction: &S) -> f64 {
+        let prediction = prediction.components();
+        if system.adaptive {
+            system.tolerance.mean_square::<FMA, _>(error.components(), prediction, prediction)
+        } else {
+            0.0
         }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn plain_step<const FMA: bool>(&mut self, t: f64, h: f64) -> Result<f64, Error> {
-        let (d, powers) = (dimension(&self.point), wiener::powers::<Q>(h * self.h.1));
-        let next = &mut self.next[..(Q + 1) * d];
-        wiener::predict::<Q, _>((&self.mean[..(Q + 1) * d], d), (next, d), d, &powers);
-        for (point, &x) in self.point.components_mut().iter_mut().zip(&next[..d]) {
+        let (d, powers, zero) =
+            (dimension(&self.point), wiener::powers::<Q>(h * self.h.1), Wide::<S>::constant(0.0));
+        // A small state works in locals, which stay in registers.
+        let mut locals = const { is_small::<S>() }
+            .then(|| ([self.point.clone(), self.slope.clone(), self.error.clone()], [zero; 28]));
+        let ([point, slope, error], next, residual) = match &mut locals {
+            Some((states, numbers)) => {
+                let (residual, next) = numbers.split_at_mut(d);
+                (states.each_mut(), next, residual)
+            }
+            None => (
+                [&mut self.point, &mut self.slope, &mut self.error],
+                &mut self.next[..],
+                &mut self.observation.residual[..d],
+            ),
+        };
+        let next = &mut next[..(Q + 1) * d];
+        wiener::predict::<FMA, Q, _>(&self.mean, next, d, &powers);
+        for (point, &x) in point.components_mut().iter_mut().zip(&next[..d]) {
             *point = Real::narrow(x);
         }
-        self.system.eval_at(self.system.inside(t + h), &self.point, &mut self.slope)?;
-        let (residual, slope) = (&mut self.observation.residual[..d], &self.slope.components()[..d]);
-        let error = &mut self.error.components_mut()[..d];
+        self.system.eval_at(self.system.inside(t + h), point, slope)?;
+        let (slope, estimate) = (&slope.components()[..d], &mut error.components_mut()[..d]);
         for i in 0..d {
             residual[i] = slope[i].widen().times_plus::<FMA>(-h, next[d + i]);
-            error[i] =
+            estimate[i] =
                 Real::narrow(residual[i].times(const { wiener::noise(Q, 0, 1) / wiener::noise(Q, 1, 1) }));
         }
-        let squares = sum_of_squares::<FMA, _>(residual);
         let floor = sum_of_squares::<FMA, _>(&next[d..2 * d]).value() * Self::ROUNDING + LEAST_NOISE;
-        let error = self.judge::<FMA>();
+        let squares = sum_of_squares::<FMA, _>(residual);
+        let error = Self::judge::<FMA>(&self.system, error, point);
         if !(error <= 1.0) {
             return Ok(error);
         }
 
+        let share = 1.0 / (d as f64 * const { wiener::noise(Q, 1, 1) });
         let noise = match self.dynamic {
-            true => {
-                (squares + Scalar::constant(floor)).times(1.0 / (d as f64 * const { wiener::noise(Q, 1, 1) }))
-            }
-            false => self.constant_noise(h),
+            true => squares.times_plus::<FMA>(share, Scalar::constant(share * floor)),
+            false => Self::constant_noise(h / self.unit),
         };
         let [now, after] = &mut self.plain;
         let (gains, precision) = now.predict::<FMA, Q>(&powers, noise).update::<FMA, Q>(after);
-        let (next, residual) = (&mut self.next[..(Q + 1) * d], &self.observation.residual[..d]);
         for k in 0..Q + 1 {
-            let level = &mut next[k * d..][..d];
-            for i in 0..d {
-                level[i] = residual[i].product_plus::<FMA>(-gains[k], level[i]);
-            }
+            add_product::<FMA, _>(&mut next[k * d..][..d], -gains[k], residual);
+        }
+        if let Some((_, numbers)) = &locals {
+            self.next[..(Q + 1) * d].iter_mut().zip(&numbers[d..]).for_each(|(to, from)| *to = from.apart());
         }
         self.noise[0] = noise;
-        if self.system.adaptive && self.dynamic && precision.finite() {
+        if self.system.adaptive && self.dynamic && precision.value() > 0.0 {
             return Ok(error);
         }
         self.squares[0] = self.squares[0] + squares * precision;
@@ -86,12 +103,21 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
 
     /// Predicts the mean over `h` into `next`.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn predict_mean(&mut self, work: &mut Factored<S>, t: f64, h: f64) -> Result<(), Error> {
-        let (d, ratio) = (self.layout.d, h * self.h.1);
+    fn predict_mean<const FMA: bool>(
+        &mut self,
+        work: &mut Factored<S>,
+        d: usize,
+        (t, h): (f64, f64),
+    ) -> Result<(), Error> {
         if work.update.wiener {
-            wiener::predict::<Q, _>((&self.mean, d), (&mut self.next, d), d, &wiener::powers::<Q>(ratio));
+            wiener::predict::<FMA, Q, _>(&self.mean, &mut self.next, d, &wiener::powers::<Q>(h * self.h.1));
             return Ok(());
         }
+        self.predict_by_matrix(work, t, h)
+    }
+
+    #[inline(never)]
+    fn predict_by_matrix(&mut self, work: &mut Factored<S>, t: f64, h: f64) -> Result<(), Error> {
         let prior = self.settings.prior;
         if prior == Prior::Rosenbrock && t.is_finite() {
             self.layout.read_state(&self.mean, self.h.0, &mut self.point);
@@ -100,11 +126,12 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
         // Times round, so equal steps differ in their last digits.
         if prior == Prior::Rosenbrock || !((h - work.transition_h).abs() <= 1e-14 * h.abs()) {
             let process = Process { prior, order: Q, rate: &work.lineariser.rate };
-            work.update.transition = process.transition(h, 1.0, &mut work.update.algebra);
+            let transition = process.transition(h, 1.0, &mut work.update.algebra);
+            work.update.set_transition(transition);
             work.transition_h = h;
         }
-        let mut matrix = work.update.transition.matrix.clone();
-        matrix.rescale_columns(ratio, Q + 1);
+        let mut matrix = work.update.transition().matrix.clone();
+        matrix.rescale_columns(h * self.h.1, Q + 1);
         self.next.fill(Scalar::constant(0.0));
         matrix.add_applied(&self.mean, &mut self.next);
         Ok(())
@@ -118,12 +145,19 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
         let ratio = h * self.h.1;
         if let Some(mut work) = self.factored.take() {
             // Without a time, the prior keeps its rate and nothing is evaluated.
-            self.predict_mean(&mut work, f64::NAN, h).expect("only the field can fail");
-            work.update.step::<Q>(ratio, &self.noise, None, &mut self.next, &mut self.squares);
+            self.predict_mean::<false>(&mut work, self.layout.d, (f64::NAN, h))
+                .expect("only the field can fail");
+            work.update.any_step::<Q>(Exchange {
+                ratio,
+                variances: &self.noise,
+                observation: None,
+                mean: &mut self.next,
+                squares: &mut self.squares,
+            });
             self.factored = Some(work);
         } else if Self::PLAIN {
             let (d, powers) = (self.layout.d, wiener::powers::<Q>(ratio));
-            wiener::predict::<Q, _>((&self.mean, d), (&mut self.next, d), d, &powers);
+            wiener::predict::<false, Q, _>(&self.mean, &mut self.next, d, &powers);
             self.plain[1] = self.plain[0].predict::<false, Q>(&powers, self.noise[0]);
         }
     }
@@ -135,7 +169,9 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
         t: f64,
         h: f64,
     ) -> Result<f64, Error> {
-        self.predict_mean(work, t, h)?;
+        self.predict_mean::<FMA>(work, self.layout.d, (t, h))?;
+        let usual = Some(Self::usual_layout(self.layout))
+            .filter(|usual| FMA && *usual == self.layout && self.observation.mass.is_none());
         let guide = self.replay.as_ref().and_then(|replay| replay.guides.get(self.system.stats.steps));
         let point = guide.and_then(|guide| guide.point.as_deref());
         self.layout.read_state(point.unwrap_or(&self.next), h, &mut self.point);
@@ -161,23 +197,50 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
                 self.rescale_prior(work);
             }
             if self.system.adaptive || self.dynamic {
-                work.update.local(&self.observation, &work.shares, &mut work.correction, &mut work.fitted);
+                let Factored { update, shares, correction, fitted, .. } = work;
+                match usual {
+                    Some(layout) => {
+                        update.local::<FMA>(layout, &self.observation, false, shares, (correction, fitted))
+                    }
+                    None => update.any_local(&self.observation, shares, (correction, fitted)),
+                }
                 self.layout.read_state(&work.correction, h, &mut self.error);
-                error = self.judge::<FMA>();
+                error = Self::judge::<FMA>(&self.system, &self.error, &self.point);
                 if !(error <= 1.0) {
                     return Ok(error);
                 }
             }
             self.choose_noise(work, h);
         }
-        work.update.step::<Q>(
-            h * self.h.1,
-            &self.noise,
-            Some(&self.observation),
-            &mut self.next,
-            &mut self.squares,
-        );
+        let (ratio, observation) = (h * self.h.1, Some(&self.observation));
+        let mut exchange = Exchange {
+            ratio,
+            variances: &self.noise,
+            observation,
+            mean: &mut self.next,
+            squares: &mut self.squares,
+        };
+        match usual.map(|layout| (layout, Geometry::steady(&layout, work.update.links))) {
+            Some((layout, steady)) if steady == work.update.geometry(observation) => {
+                work.update.step::<FMA, Q>(layout, steady, &mut exchange)
+            }
+            _ => work.update.any_step::<Q>(exchange),
+        }
         Ok(error + zero_if_finite(&self.next[..self.layout.degree * self.layout.d]))
+    }
+
+    /// The layout that this filter most likely has, with the sizes of a block as constants. Steps are compiled
+    /// for it as well as for any layout, since small loops cost more than their arithmetic.
+    #[inline(always)]
+    fn usual_layout(actual: Layout) -> Layout {
+        let (order, form) = (Q, Form::Dense);
+        match S::LEN {
+            Some(d @ ..=4) if JACOBIAN => {
+                Layout { form, order, degree: 1, d, blocks: 1, width: d, columns: 1 }
+            }
+            _ if JACOBIAN => Layout { order, degree: 1, width: 1, columns: 1, ..actual },
+            _ => Layout { order, blocks: 1, width: 1, ..actual },
+        }
     }
 
     #[inline(always)]
@@ -230,7 +293,7 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
     fn choose_noise(&mut self, work: &Factored<S>, h: f64) {
         let layout = &self.layout;
         let (highest, count) = (&self.next[layout.degree * layout.d..], layout.width * layout.columns);
-        let constant = if self.dynamic { None } else { Some(self.constant_noise(h)) };
+        let constant = if self.dynamic { None } else { Some(Self::constant_noise(h / self.unit)) };
         let rounding =
             Self::ROUNDING / (count as f64 * wiener::noise(Q, layout.degree.min(Q), layout.degree.min(Q)));
         for block in 0..layout.blocks {

@@ -1,21 +1,24 @@
 //! One step of the covariance, in factors, for every form, prior and linearisation.
 //!
 //! The state's deviation is `factor xi`, with `xi` independent. A step lays out the residual, the predicted
-//! state and, for smoothing, the old `xi`, all in terms of the old `xi` and the process noise. Triangularising
-//! them in that order gives the gain, the new factor, and the old `xi` given the new. That last link is part
-//! of an orthogonal map, so smoothing through it inverts nothing and is stable at any order.
+//! state and, for smoothing, the old `xi` as rows of a sheet, all in terms of the old `xi` and the process
+//! noise. Triangularising them in that order gives the gain, the new factor, and the old `xi` given the new.
+//! That last link is part of an orthogonal map, so smoothing through it inverts nothing and is stable at any
+//! order.
 
 use super::linearise::Observation;
+use super::sheet::{Geometry, Sheet};
 use crate::cpu::dispatch;
+use crate::number::vector::add_multiple;
 use crate::number::{Elementary, Real};
-use crate::probabilistic::gaussian::{Algebra, Link, Reach, Shape, add_product};
+use crate::probabilistic::gaussian::{Algebra, Link, Shape, add_product};
 use crate::probabilistic::layout::Layout;
 use crate::probabilistic::prior::{Transition, wiener};
 
 pub struct Update<T> {
     layout: Layout,
     pub algebra: Algebra<T>,
-    pub transition: Transition<T>,
+    transition: Transition<T>,
     pub wiener: bool,
     pub factor: Link<T>,
     pub next_factor: Link<T>,
@@ -24,22 +27,31 @@ pub struct Update<T> {
     pub links: bool,
     /// The sum of the logarithms of the innovations' variances, if it is being kept.
     pub log_determinant: Option<T>,
-    sheet: Link<T>,
-    lower: Link<T>,
-    innovation: Vec<T>,
+    sheet: Sheet<T>,
+    local_sheet: Sheet<T>,
     correction: Vec<T>,
 }
 
+/// What a step reads and corrects.
+pub struct Exchange<'x, T> {
+    /// The step's size over the last one's.
+    pub ratio: f64,
+    /// The process noise, for each member of each block.
+    pub variances: &'x [T],
+    pub observation: Option<&'x Observation<T>>,
+    /// The predicted mean, which the observation corrects.
+    pub mean: &'x mut [T],
+    /// Each block's squared innovations over their variances are added to these.
+    pub squares: &'x mut [T],
+}
+
 impl<T: Real> Update<T> {
-    pub fn new(
-        layout: Layout,
-        algebra: Algebra<T>,
-        transition: Transition<T>,
-        wiener: bool,
-        links: bool,
-    ) -> Self {
-        let [factor, next_factor, back, sheet, lower] = std::array::from_fn(|_| Link::default());
-        let (innovation, correction, log_determinant) = (Vec::new(), Vec::new(), None);
+    pub fn new(layout: Layout, algebra: Algebra<T>, wiener: bool, links: bool) -> Self {
+        let [factor, next_factor, back] = std::array::from_fn(|_| Link::default());
+        let (sheet, local_sheet, transition) =
+            (Sheet::new(), Sheet::new(), wiener::transition(layout.order, 1.0));
+        let (correction, log_determinant) =
+            (vec![T::constant(0.0); (layout.state_rows() + 1) * layout.columns], None);
         Self {
             layout,
             algebra,
@@ -51,8 +63,7 @@ impl<T: Real> Update<T> {
             links,
             log_determinant,
             sheet,
-            lower,
-            innovation,
+            local_sheet,
             correction,
         }
     }
@@ -62,242 +73,261 @@ impl<T: Real> Update<T> {
         self.factor.reset(Shape { blocks: self.layout.blocks, rows: self.layout.rows(), ..Shape::default() });
     }
 
-    /// Writes the process noise of the lowest `levels` derivatives into the sheet.
-    #[inline]
-    fn place_noise(&mut self, at: (usize, usize), levels: usize, variances: &[T]) {
-        let Transition { noise, weights, .. } = &self.transition;
-        let per_level = noise.rows / (self.layout.order + 1);
-        self.sheet.place_noise(
-            0,
-            at,
-            (noise, weights),
-            levels * per_level,
-            self.layout.width / per_level,
-            variances,
-        );
+    pub fn transition(&self) -> &Transition<T> {
+        &self.transition
     }
 
-    /// Leaves in `innovation` the residuals of a block's first `count` observations, decorrelated, and
-    /// returns the sum of their squares over their variances.
-    #[inline]
-    fn innovate(&mut self, block: usize, observation: &Observation<T>, count: usize) -> T {
-        let (layout, mut sum) = (&self.layout, T::constant(0.0));
-        self.innovation.clear();
-        for row in 0..count {
-            self.innovation.extend_from_slice(&observation.residual[layout.place(block, row)]);
-            let (earlier, own) = self.innovation.split_at_mut(row * layout.columns);
-            for (&part, earlier) in self.lower.noise(0, row).iter().zip(earlier.chunks_exact(layout.columns))
-            {
-                add_product::<false, T>(own, -part, earlier);
-            }
-            let variance = self.lower.weights(0)[row];
-            if variance.value() != 0.0 {
-                sum = sum + super::sum_of_squares::<false, T>(own) / variance;
-            }
-        }
-        sum
+    pub fn set_transition(&mut self, transition: Transition<T>) {
+        self.transition = transition;
+        self.sheet.forget();
+        self.local_sheet.forget();
     }
 
     /// The step as it would be from a certain state, which is all that the error estimate and a dynamic
     /// diffusion need. Writes the correction of the state to `error`, and to `noises` the factor by which
     /// each block's `variances` best explain the residual.
-    pub fn local(
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn local<const FMA: bool>(
         &mut self,
+        layout: Layout,
         observation: &Observation<T>,
+        has_mass: bool,
         variances: &[T],
-        error: &mut [T],
-        noises: &mut [T],
+        (error, noises): (&mut [T], &mut [T]),
     ) {
-        let Layout { blocks, width, columns, degree, .. } = self.layout;
-        let (modelled, state_rows) = ((degree + 1) * width, degree * width);
+        let Layout { blocks, width, columns, degree, .. } = layout;
+        let implied = if has_mass { 0 } else { width };
+        let geometry = Geometry {
+            width,
+            degree,
+            columns,
+            levels: degree + 1,
+            rank: 0,
+            observed: width,
+            implied,
+            links: false,
+        };
         for block in 0..blocks {
-            let shape = Shape { blocks: 1, rows: width + modelled, sources: modelled, ..Shape::default() };
-            self.sheet.reset(shape);
-            self.place_noise((width, 0), degree + 1, &variances[block * width..]);
-            observation.write_rows(&self.layout, block, &mut self.sheet, width, width);
-            self.sheet.remove_rows(width + state_rows..shape.rows);
-            self.lower.reset(Shape { rows: width + state_rows, sources: width, ..shape });
-            self.algebra.triangularise((&mut self.sheet, 0), Reach::ALL, (&mut self.lower, 0));
-            noises[block] = self.innovate(block, observation, width).times(1.0 / (width * columns) as f64);
-            for row in 0..state_rows {
-                gain_times(
-                    &mut error[self.layout.place(block, row)],
-                    self.lower.noise(0, width + row),
-                    &self.innovation,
+            let sheet = &mut self.local_sheet;
+            sheet.begin(geometry, &self.transition, &variances[block * width..]);
+            observation.write_rows::<FMA>(&layout, block, geometry, sheet.rows_mut(geometry));
+            sheet.triangularise::<FMA>(geometry, width + layout.state_rows(), width);
+            noises[block] = sheet
+                .innovate::<FMA>(geometry, width + layout.state_rows(), &layout, block, &observation.residual)
+                .times(1.0 / (width * columns) as f64);
+            for row in 0..layout.state_rows() {
+                sheet.gain_times_innovation::<FMA>(
+                    geometry,
+                    width + row,
+                    &mut error[layout.place(block, row)],
                 );
             }
         }
     }
 
-    /// Predicts with the process noise `variances`, and conditions on `observation` if there is one. That
-    /// corrects the predicted `mean`, and adds each block's squared innovations to `squares`.
-    pub fn step<const Q: usize>(
-        &mut self,
-        ratio: f64,
-        variances: &[T],
-        observation: Option<&Observation<T>>,
-        mean: &mut [T],
-        squares: &mut [T],
-    ) {
-        let Layout { blocks, width, columns, .. } = self.layout;
-        let (n, rank, highest) = (self.layout.rows(), self.factor.shape().inputs, self.layout.state_rows());
-        let observed = observation.map_or(0, |observation| width + observation.invariants.len());
-        // The equation gives its highest derivative in terms of the others, so that needs no rows.
-        let implied =
-            if observation.is_some_and(|observation| observation.mass.is_none()) { width } else { 0 };
-        let (next_rank, old) = (n - implied, if self.links { rank } else { 0 });
-        let dense = rank + observed.saturating_sub(width);
-        self.next_factor.reset(Shape { blocks, rows: n, inputs: next_rank, ..Shape::default() });
-        if self.links {
-            self.back.reset(Shape { blocks, rows: rank, columns, inputs: next_rank, sources: rank });
-        }
-        for block in 0..blocks {
-            self.sheet.reset(Shape {
-                blocks: 1,
-                rows: observed + n + old,
-                sources: dense + n,
-                ..Shape::default()
-            });
-            self.predict::<Q>(block, observed, ratio);
-            self.place_noise((observed, dense), Q + 1, &variances[block * width..]);
-            (0..old).for_each(|i| self.sheet.noise_mut(0, observed + n + i)[i] = T::constant(1.0));
-            if let Some(observation) = observation {
-                observation.write_rows(&self.layout, block, &mut self.sheet, observed, observed);
-                observation.write_rounding(&mut self.sheet, width, rank);
-            }
-            self.sheet.remove_rows(observed + highest..observed + highest + implied);
-            let rows = observed + next_rank + old;
-            self.lower.reset(Shape { blocks: 1, rows, sources: rows, ..Shape::default() });
-            self.algebra.triangularise(
-                (&mut self.sheet, 0),
-                Reach { dense, lead: highest + width },
-                (&mut self.lower, 0),
-            );
-
-            self.innovation.clear();
-            if let Some(observation) = observation {
-                squares[block] = squares[block] + self.innovate(block, observation, observed);
-                self.correct(block, observation, (observed, implied), mean);
-            }
-            self.store(block, observation, (observed, implied));
-        }
+    /// `local`, with every size read at run time.
+    #[inline(never)]
+    pub fn any_local(&mut self, observation: &Observation<T>, variances: &[T], out: (&mut [T], &mut [T])) {
+        let (layout, has_mass) = (self.layout, observation.mass.is_some());
+        dispatch!(self.algebra.cpu, &mut (self, out), |both| both.0.local::<FMA>(
+            layout,
+            observation,
+            has_mass,
+            variances,
+            (both.1.0, both.1.1)
+        ));
     }
 
-    /// Writes the transition of a block's factor into the sheet, from row `first` on.
-    #[inline]
-    fn predict<const Q: usize>(&mut self, block: usize, first: usize, ratio: f64) {
-        let (width, rank, powers) =
-            (self.layout.width, self.factor.shape().inputs, wiener::powers::<Q>(ratio));
-        self.sheet.weights_mut(0)[..rank].copy_from_slice(self.factor.input_variances(block));
-        let (from, stride, sheet_stride) =
-            (self.factor.block(block), self.factor.offsets().2, self.sheet.offsets().2);
-        let to = &mut self.sheet.block_mut(0)[first * sheet_stride..];
-        if self.wiener {
-            return dispatch!(self.algebra.cpu, to, |to| for member in 0..width {
-                let _ = FMA;
-                let (from, to) = (&from[member * stride..], &mut to[member * sheet_stride..]);
-                wiener::predict::<Q, T>((from, width * stride), (to, width * sheet_stride), stride, &powers);
-            });
-        }
-        let matrix = &self.transition.matrix;
-        let members = self.layout.rows() / matrix.rows;
-        for row in 0..self.layout.rows() {
-            for (j, entry) in matrix.row(row / members).iter().enumerate() {
-                let source = j * members + row % members;
-                add_product::<false, T>(
-                    &mut to[row * sheet_stride..],
-                    entry.times(powers[source / width]),
-                    self.factor.gain(block, source),
-                );
-            }
-        }
-    }
-
-    #[inline]
-    fn correct(
-        &mut self,
-        block: usize,
-        observation: &Observation<T>,
-        (observed, implied): (usize, usize),
-        mean: &mut [T],
-    ) {
-        let (layout, highest) = (&self.layout, self.layout.state_rows());
-        self.correction.resize((highest + 1) * layout.columns, T::constant(0.0));
-        for row in 0..layout.rows() {
-            let (state, change) = self.correction.split_at_mut(row.min(highest) * layout.columns);
-            let change = &mut change[..layout.columns];
-            if (highest..highest + implied).contains(&row) {
-                gain_times(change, observation.coupling(layout, block, row - highest), state);
-                for (change, &residual) in
-                    change.iter_mut().zip(&observation.residual[layout.place(block, row - highest)])
-                {
-                    *change = residual + *change;
-                }
+    /// The geometry of the next step.
+    #[inline(always)]
+    pub fn geometry(&self, observation: Option<&Observation<T>>) -> Geometry {
+        let Layout { width, degree, columns, order, .. } = self.layout;
+        Geometry {
+            width,
+            degree,
+            columns,
+            levels: order + 1,
+            rank: self.factor.shape().inputs,
+            observed: observation.map_or(0, |observation| width + observation.invariants.len()),
+            implied: if observation.is_some_and(|observation| observation.mass.is_none()) {
+                width
             } else {
-                let kept = if row < highest { row } else { row - implied };
-                gain_times(change, self.lower.noise(0, observed + kept), &self.innovation);
-            }
-            add_product::<false, T>(&mut mean[layout.place(block, row)], T::constant(-1.0), change);
-        }
-        if let Some(sum) = &mut self.log_determinant {
-            for variance in
-                self.lower.weights(0)[..observed].iter().filter(|variance| variance.value() != 0.0)
-            {
-                *sum = *sum + variance.apply(Elementary::Ln).times(layout.columns as f64);
-            }
+                0
+            },
+            links: self.links,
         }
     }
 
-    /// Copies a block's new factor and backward link out of `lower`.
-    #[inline]
-    fn store(
+    /// `step`, with every size read at run time.
+    #[inline(never)]
+    pub fn any_step<const Q: usize>(&mut self, exchange: Exchange<T>) {
+        let (layout, geometry) = (self.layout, self.geometry(exchange.observation));
+        dispatch!(self.algebra.cpu, &mut (self, exchange), |both| both.0.step::<FMA, Q>(
+            layout,
+            geometry,
+            &mut both.1
+        ));
+    }
+
+    /// Predicts, and conditions on the observation if there is one. Sizes that the caller knows fold away.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn step<const FMA: bool, const Q: usize>(
         &mut self,
-        block: usize,
-        observation: Option<&Observation<T>>,
-        (observed, implied): (usize, usize),
+        layout: Layout,
+        geometry: Geometry,
+        exchange: &mut Exchange<T>,
     ) {
-        let (n, highest) = (self.layout.rows(), self.layout.state_rows());
-        let new = observed..observed + n - implied;
-        for kept in 0..n - implied {
-            let row = if kept < highest { kept } else { kept + implied };
-            self.next_factor
-                .gain_mut(block, row)
-                .copy_from_slice(&self.lower.noise(0, observed + kept)[new.clone()]);
+        let (blocks, rows) = (layout.blocks, geometry.rows());
+        self.next_factor.reshape(Shape {
+            blocks,
+            rows: layout.rows(),
+            inputs: geometry.kept(),
+            ..Shape::default()
+        });
+        if geometry.links {
+            self.back.reshape(Shape {
+                blocks,
+                rows: geometry.rank,
+                columns: layout.columns,
+                inputs: geometry.kept(),
+                sources: geometry.rank,
+            });
         }
-        self.next_factor.gain_mut(block, n).copy_from_slice(&self.lower.weights(0)[new.clone()]);
-        for member in 0..implied {
-            let coupling =
-                observation.map_or(&[][..], |observation| observation.coupling(&self.layout, block, member));
-            for (row, &entry) in coupling.iter().enumerate() {
-                let source = &self.lower.noise(0, observed + row)[observed..observed + highest];
-                add_product::<false, T>(self.next_factor.gain_mut(block, highest + member), entry, source);
+        for block in 0..blocks {
+            self.sheet.begin(geometry, &self.transition, &exchange.variances[block * layout.width..]);
+            self.predict::<FMA, Q>(geometry, block, exchange.ratio);
+            if let Some(observation) = exchange.observation {
+                observation.write_rows::<FMA>(&layout, block, geometry, self.sheet.rows_mut(geometry));
             }
+            self.sheet.triangularise::<FMA>(geometry, rows, rows);
+            if let Some(observation) = exchange.observation {
+                let squares =
+                    self.sheet.innovate::<FMA>(geometry, rows, &layout, block, &observation.residual);
+                exchange.squares[block] = exchange.squares[block] + squares;
+                self.correct::<FMA>((&layout, geometry), block, observation, exchange.mean);
+            }
+            self.store::<FMA>((&layout, geometry), block, exchange.observation);
         }
-        if !self.links {
+    }
+
+    /// Writes the transition of a block's factor into the sheet.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn predict<const FMA: bool, const Q: usize>(&mut self, geometry: Geometry, block: usize, ratio: f64) {
+        let (width, rank, powers) = (geometry.width, geometry.rank, wiener::powers::<Q>(ratio));
+        let (stride, to_stride, n) = (Link::<T>::padded(rank), geometry.stride(), (Q + 1) * width);
+        let (from, to) = (&self.factor.block(block)[..(n + 1) * stride], self.sheet.rows_mut(geometry));
+        to[geometry.rows() * to_stride..][..rank].copy_from_slice(&from[n * stride..][..rank]);
+        if self.wiener {
+            for member in 0..width {
+                let (source, target) =
+                    (|k| (k * width + member) * stride, |k| (geometry.row_of(k) + member) * to_stride);
+                // Padding overlaps the process noise, so the rows are added to.
+                wiener::predict_vectors::<FMA, Q, true, T>((from, source), (to, target), stride, &powers);
+            }
             return;
         }
-        for row in 0..self.back.shape().rows {
-            let source = self.lower.noise(0, new.end + row);
-            let shift = self.back.shift_mut(block, row);
-            for (&gain, innovation) in source.iter().zip(self.innovation.chunks_exact(self.layout.columns)) {
-                add_product::<false, T>(shift, -gain, innovation);
+        let matrix = &self.transition.matrix;
+        let members = n / matrix.rows;
+        for row in 0..n {
+            let out = &mut to[(geometry.row_of(row / width) + row % width) * to_stride..];
+            for (j, entry) in matrix.row(row / members).iter().enumerate() {
+                let source = j * members + row % members;
+                add_multiple::<FMA, T>(
+                    out,
+                    entry.times(powers[source / width]),
+                    &from[source * stride..][..stride],
+                );
             }
-            self.back.gain_mut(block, row).copy_from_slice(&source[new.clone()]);
-            self.back.noise_mut(block, row).copy_from_slice(&source[new.end..]);
         }
-        self.back.weights_mut(block).copy_from_slice(&self.lower.weights(0)[new.end..]);
     }
-}
 
-/// `out = sum(gains[j] rows[j])`, over as many as both have.
-#[inline(always)]
-fn gain_times<T: Real>(out: &mut [T], gains: &[T], rows: &[T]) {
-    if let [out] = out {
-        *out = crate::probabilistic::gaussian::dot(gains, rows);
-        return;
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn correct<const FMA: bool>(
+        &mut self,
+        (layout, geometry): (&Layout, Geometry),
+        block: usize,
+        observation: &Observation<T>,
+        mean: &mut [T],
+    ) {
+        let (columns, highest) = (layout.columns, layout.state_rows());
+        for level in 0..geometry.levels {
+            for member in 0..layout.width {
+                let row = level * layout.width + member;
+                let (state, change) = self.correction.split_at_mut(row.min(highest) * columns);
+                let change = &mut change[..columns];
+                if level == layout.degree && geometry.implied > 0 {
+                    change.copy_from_slice(&observation.residual[layout.place(block, member)]);
+                    for (row, &entry) in observation.coupling(layout, block, member).iter().enumerate() {
+                        add_product::<FMA, T>(change, entry, &state[row * columns..][..columns]);
+                    }
+                } else {
+                    self.sheet.gain_times_innovation::<FMA>(
+                        geometry,
+                        geometry.row_of(level) + member,
+                        change,
+                    );
+                }
+                mean[layout.place(block, row)]
+                    .iter_mut()
+                    .zip(change)
+                    .for_each(|(mean, change)| *mean = *mean - *change);
+            }
+        }
+        if let Some(sum) = &mut self.log_determinant {
+            for variance in self.sheet.lower(geometry, geometry.rows())[..geometry.observed]
+                .iter()
+                .filter(|variance| variance.value() != 0.0)
+            {
+                *sum = *sum + variance.apply(Elementary::Ln).times(columns as f64);
+            }
+        }
     }
-    out.fill(T::constant(0.0));
-    for (&gain, row) in gains.iter().zip(rows.chunks_exact(out.len())) {
-        add_product::<false, T>(out, gain, row);
+
+    /// Copies a block's new factor and backward link out of the sheet.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn store<const FMA: bool>(
+        &mut self,
+        (layout, geometry): (&Layout, Geometry),
+        block: usize,
+        observation: Option<&Observation<T>>,
+    ) {
+        let Geometry { observed, implied, rank, .. } = geometry;
+        let (n, highest, kept, sheet) = (layout.rows(), layout.state_rows(), geometry.kept(), &self.sheet);
+        let (new, stride) = (observed..observed + kept, Link::<T>::padded(kept));
+        let factor = &mut self.next_factor.block_mut(block)[..(n + 1) * stride];
+        for index in 0..kept {
+            let row = if index < highest { index } else { index + implied };
+            factor[row * stride..][..kept]
+                .copy_from_slice(&sheet.lower(geometry, observed + index)[new.clone()]);
+        }
+        factor[n * stride..][..kept].copy_from_slice(&sheet.lower(geometry, geometry.rows())[new.clone()]);
+        for member in 0..implied {
+            let out = &mut factor[(highest + member) * stride..][..kept];
+            out.fill(T::constant(0.0));
+            let coupling =
+                observation.map_or(&[][..], |observation| observation.coupling(layout, block, member));
+            for (row, &entry) in coupling.iter().enumerate() {
+                add_product::<FMA, T>(
+                    out,
+                    entry,
+                    &sheet.lower(geometry, observed + row)[observed..][..highest],
+                );
+            }
+        }
+        if !geometry.links {
+            return;
+        }
+        for row in 0..rank {
+            let (source, shift) = (
+                sheet.lower(geometry, new.end + row),
+                &mut self.back.shift_mut(block, row)[..layout.columns],
+            );
+            sheet.gain_times_innovation::<FMA>(geometry, new.end + row, shift);
+            shift.iter_mut().for_each(|shift| *shift = -*shift);
+            self.back.gain_mut(block, row)[..kept].copy_from_slice(&source[new.clone()]);
+            self.back.noise_mut(block, row)[..rank].copy_from_slice(&source[new.end..][..rank]);
+        }
+        self.back.weights_mut(block)[..rank]
+            .copy_from_slice(&sheet.lower(geometry, geometry.rows())[new.end..][..rank]);
     }
 }

@@ -1,8 +1,9 @@
 //! Operations on links.
 
-use super::link::{Link, Shape, VECTOR, add_product, dot};
-use super::triangular::{Reach, combine_rows, triangularise};
+use super::link::{Link, Shape, add_product, dot};
+use super::triangular::{Extent, combine_rows, triangularise};
 use crate::cpu::{Cpu, dispatch};
+use crate::number::vector::VECTOR;
 use crate::number::{Elementary, Real};
 
 /// The instructions to use, and room to work in.
@@ -19,16 +20,31 @@ impl<T: Real> Algebra<T> {
         Self { cpu, weighted: Vec::new(), product: Link::default() }
     }
 
-    /// See [`triangularise`].
+    /// Rewrites a block's noise as a unit lower triangular one in `out`, which arrives as zeros and has a source
+    /// for each pivot. `sheet` is spent.
     #[inline(never)]
-    pub fn triangularise(&mut self, sheet: (&mut Link<T>, usize), reach: Reach, out: (&mut Link<T>, usize)) {
-        let mut arguments = (sheet, out, &mut self.weighted);
-        dispatch!(self.cpu, &mut arguments, |a| triangularise::<FMA, T>(
-            (a.0.0, a.0.1),
-            reach,
-            (a.1.0, a.1.1),
-            a.2
-        ));
+    pub fn triangularise(&mut self, sheet: &mut Link<T>, out: &mut Link<T>, block: usize) {
+        let (Shape { rows, sources, .. }, (_, first, stride), (_, out_first, out_stride)) =
+            (sheet.shape(), sheet.offsets(), out.offsets());
+        let extent = Extent {
+            rows,
+            pivots: out.shape().sources,
+            sources,
+            dense: sources,
+            lead: 0,
+            stride: stride / VECTOR,
+            out_stride,
+        };
+        if sources > 0 {
+            let mut arguments =
+                (sheet.block_mut(block), &mut out.block_mut(block)[out_first..], &mut self.weighted);
+            dispatch!(self.cpu, &mut arguments, |a| triangularise::<FMA, T>(
+                (a.0, first / VECTOR),
+                extent,
+                a.1,
+                a.2
+            ));
+        }
     }
 
     /// `outer` after `inner`, with the sources of both.
@@ -67,7 +83,7 @@ impl<T: Real> Algebra<T> {
                 out.block_mut(block)[row * out_stride..][..kept]
                     .copy_from_slice(&product.block(block)[row * stride..][..kept]);
             }
-            self.triangularise((&mut product, block), Reach::ALL, (out, block));
+            self.triangularise(&mut product, out, block);
         }
         self.product = product;
     }

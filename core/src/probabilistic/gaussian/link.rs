@@ -1,9 +1,7 @@
 //! Affine Gaussian maps.
 
 use crate::number::Real;
-
-/// Rows are padded with zeros to whole vectors of this many entries.
-pub const VECTOR: usize = 4;
+use crate::number::vector::VECTOR;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Shape {
@@ -19,7 +17,7 @@ pub struct Shape {
 /// independent with variances `weights`.
 ///
 /// Without inputs it is a distribution. Without sources it reads `y` off `x`. Each row holds its shift, gain
-/// and noise side by side, and a last row holds the weights.
+/// and noise side by side, each padded with zeros to whole vectors, and a last row holds the weights.
 #[derive(Clone, Debug)]
 pub struct Link<T> {
     shape: Shape,
@@ -139,6 +137,20 @@ impl<T: Real> Link<T> {
         self.data.resize(shape.blocks * (shape.rows + 1) * self.stride, T::constant(0.0));
     }
 
+    /// As `reset`, but keeps the entries if the shape is the same.
+    #[inline(always)]
+    pub fn reshape(&mut self, shape: Shape) {
+        if self.shape != shape {
+            self.reset(shape);
+        }
+    }
+
+    /// The room that `length` entries take in a row.
+    #[inline(always)]
+    pub fn padded(length: usize) -> usize {
+        length.next_multiple_of(VECTOR)
+    }
+
     #[inline(always)]
     pub fn shape(&self) -> Shape {
         self.shape
@@ -187,13 +199,6 @@ impl<T: Real> Link<T> {
     #[inline(always)]
     pub fn input_variances(&self, block: usize) -> &[T] {
         self.gain(block, self.shape.rows)
-    }
-
-    /// Drops rows of a link that has one block.
-    #[inline]
-    pub fn remove_rows(&mut self, rows: std::ops::Range<usize>) {
-        self.shape.rows -= rows.len();
-        self.data.drain(rows.start * self.stride..rows.end * self.stride);
     }
 
     /// The same link with no shift.
@@ -260,27 +265,26 @@ impl<T: Real> Link<T> {
         }
     }
 
-    /// Writes `factor` into a block's noise at a row and source, once for each of `members`, up to `size`
-    /// of its rows and columns. Source `j` has the variance `weights[j]` times its member's `variances`.
+    /// Writes `factor` into a block's noise at a row and source, once for each of `members`. Source `j` has the
+    /// variance `weights[j]` times its member's `variances`.
     #[inline]
     pub fn place_noise(
         &mut self,
         block: usize,
         at: (usize, usize),
         (factor, weights): (&Mix<T>, &[T]),
-        size: usize,
         members: usize,
         variances: &[T],
     ) {
         for member in 0..members {
-            for i in 0..factor.rows.min(size) {
+            for i in 0..factor.rows {
                 let out = &mut self.noise_mut(block, at.0 + i * members + member)[at.1..];
-                for (j, &entry) in factor.row(i).iter().take(size).enumerate() {
+                for (j, &entry) in factor.row(i).iter().enumerate() {
                     out[j * members + member] = entry;
                 }
             }
             let out = &mut self.weights_mut(block)[at.1..];
-            for (j, &weight) in weights.iter().take(size).enumerate() {
+            for (j, &weight) in weights.iter().enumerate() {
                 out[j * members + member] = weight * variances[member];
             }
         }

@@ -3,7 +3,7 @@
 
 use super::{Prior, Process, wiener};
 use crate::number::Real;
-use crate::probabilistic::gaussian::{Algebra, Link, Mix, Reach, Shape, add_product};
+use crate::probabilistic::gaussian::{Algebra, Link, Mix, Shape, add_product};
 
 /// `x(theta) = start x0 + end x1 + noise eta`, where `eta` has `weights` times the step's noise.
 #[derive(Clone, Debug)]
@@ -61,14 +61,7 @@ impl<T: Real> Bridge<T> {
     #[inline]
     pub fn place_noise(&self, link: &mut Link<T>, first: usize, width: usize, noise: &[T]) {
         for (block, noise) in noise.chunks_exact(width).enumerate() {
-            link.place_noise(
-                block,
-                (first, 0),
-                (&self.noise, &self.weights),
-                usize::MAX,
-                width / self.per_level,
-                noise,
-            );
+            link.place_noise(block, (first, 0), (&self.noise, &self.weights), width / self.per_level, noise);
         }
     }
 
@@ -97,10 +90,10 @@ impl<T: Real> Bridge<T> {
         let shape = Shape { blocks: 1, rows: size + rows, sources: 2 * size, ..Shape::default() };
         let (mut sheet, mut joint) =
             (Link::zeros(shape), Link::zeros(Shape { sources: size + rows, ..shape }));
-        sheet.place_noise(0, (0, 0), (&second.matrix.times(&first.noise), &first.weights), size, 1, &one);
-        sheet.place_noise(0, (0, size), (&second.noise, &second.weights), size, 1, &one);
-        sheet.place_noise(0, (size, 0), (&head(&first.noise), &first.weights), size, 1, &one);
-        algebra.triangularise((&mut sheet, 0), Reach::ALL, (&mut joint, 0));
+        sheet.place_noise(0, (0, 0), (&second.matrix.times(&first.noise), &first.weights), 1, &one);
+        sheet.place_noise(0, (0, size), (&second.noise, &second.weights), 1, &one);
+        sheet.place_noise(0, (size, 0), (&head(&first.noise), &first.weights), 1, &one);
+        algebra.triangularise(&mut sheet, &mut joint, 0);
 
         let mut end = Mix::from_fn(rows, size, |i, j| joint.noise(0, size + i)[j]);
         for row in end.entries.chunks_exact_mut(size) {

@@ -4,7 +4,7 @@
 use super::wiener::{binomial, monomial_factors};
 use super::{Prior, Process, Transition};
 use crate::number::Real;
-use crate::probabilistic::gaussian::{Algebra, Link, Mix, Reach, Shape, add_product};
+use crate::probabilistic::gaussian::{Algebra, Link, Mix, Shape, add_product};
 
 /// Terms beyond the order. Over a part in which the rate does at most 1/2, the rest is below rounding.
 const FURTHER_TERMS: usize = 18;
@@ -50,10 +50,10 @@ fn merge<T: Real>(parts: &[(&Mix<T>, &[T])], algebra: &mut Algebra<T>) -> (Mix<T
     let (mut sheet, mut out, mut first) =
         (Link::zeros(shape), Link::zeros(Shape { sources: rows, ..shape }), 0);
     for &part in parts {
-        sheet.place_noise(0, (0, first), part, usize::MAX, 1, &[T::constant(1.0)]);
+        sheet.place_noise(0, (0, first), part, 1, &[T::constant(1.0)]);
         first += part.0.columns;
     }
-    algebra.triangularise((&mut sheet, 0), Reach::ALL, (&mut out, 0));
+    algebra.triangularise(&mut sheet, &mut out, 0);
     (Mix::from_fn(rows, rows, |i, j| out.noise(0, i)[j]), out.weights(0).to_vec())
 }
 
@@ -93,7 +93,7 @@ pub fn transition<T: Real>(
         (noise, weights) = merge(&[(&matrix.times(&noise), &weights), (&noise, &weights)], algebra);
         matrix = matrix.times(&matrix);
     }
-    Transition { matrix, noise, weights }
+    Transition { order: process.order, matrix, noise, weights }
 }
 
 #[cfg(test)]

@@ -55,6 +55,7 @@ pub struct Process<'r, T> {
 /// the step's noise.
 #[derive(Clone, Debug)]
 pub struct Transition<T> {
+    pub order: usize,
     pub matrix: Mix<T>,
     pub noise: Mix<T>,
     pub weights: Vec<T>,

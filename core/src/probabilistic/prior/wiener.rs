@@ -3,6 +3,7 @@
 
 use super::Transition;
 use crate::number::Real;
+use crate::number::vector::{self, VECTOR};
 use crate::probabilistic::gaussian::Mix;
 
 pub const MAX_ORDER: usize = 11;
@@ -55,6 +56,7 @@ pub fn monomial_factors(size: usize, power: impl Fn(usize) -> usize) -> (Mix<f64
 pub fn transition<T: Real>(q: usize, theta: f64) -> Transition<T> {
     let (power, (lower, weights)) = (powers::<MAX_ORDER>(theta), monomial_factors(q + 1, |i| q - i));
     Transition {
+        order: q,
         matrix: Mix::from_fn(q + 1, q + 1, |i, j| T::constant(binomial(j, i) * power[j.saturating_sub(i)])),
         noise: Mix::from_fn(q + 1, q + 1, |i, j| {
             T::constant(binomial(q, i) * power[q - i] * lower.row(i)[j])
@@ -76,52 +78,69 @@ pub fn powers<const Q: usize>(x: f64) -> [f64; LEVELS] {
 
 /// Multiplies by Pascal's triangle, with additions alone.
 #[inline(always)]
-pub fn advance<const Q: usize, T: Real>(x: &mut [T; LEVELS]) {
+pub fn advance<const Q: usize, X: Copy>(x: &mut [X; LEVELS], add: impl Fn(X, X) -> X) {
     for first in 0..Q {
         for step in 0..Q {
             // A loop of constant length, which is what unrolls.
             let k = Q - 1 - step;
             if k >= first {
-                x[k] = x[k] + x[k + 1];
+                x[k] = add(x[k], x[k + 1]);
             }
         }
     }
 }
 
-/// Rescales by `powers` and advances `count` vectors of derivatives that lie side by side. Each slice comes
-/// with the distance from one derivative to the next.
+/// Rescales by `powers` and advances the whole vectors among `count` columns of derivatives, and writes them
+/// or, with `ADD`, adds them. Each slice comes with where in it each derivative starts.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn predict<const Q: usize, T: Real>(
-    from: (&[T], usize),
-    to: (&mut [T], usize),
+pub fn predict_vectors<const FMA: bool, const Q: usize, const ADD: bool, T: Real>(
+    (from, source): (&[T], impl Fn(usize) -> usize),
+    (to, target): (&mut [T], impl Fn(usize) -> usize),
     count: usize,
     powers: &[f64; LEVELS],
 ) {
-    let mut i = 0;
-    macro_rules! in_groups_of {
-        ($($group:literal),*) => {$(
-            while i + $group <= count {
-                let mut x = [[T::constant(0.0); LEVELS]; $group];
-                for k in 0..Q + 1 {
-                    let level = &from.0[k * from.1 + i..][..$group];
-                    for lane in 0..$group {
-                        x[lane][k] = level[lane].times(powers[k]);
-                    }
-                }
-                for lane in 0..$group {
-                    advance::<Q, T>(&mut x[lane]);
-                }
-                for k in 0..Q + 1 {
-                    let level = &mut to.0[k * to.1 + i..][..$group];
-                    for lane in 0..$group {
-                        level[lane] = x[lane][k];
-                    }
-                }
-                i += $group;
+    for v in 0..count / VECTOR {
+        let mut x = [[T::constant(0.0); VECTOR]; LEVELS];
+        for k in 0..Q + 1 {
+            x[k].copy_from_slice(&from[source(k) + v * VECTOR..][..VECTOR]);
+            if T::HAS_DERIVATIVES {
+                x[k] = x[k].map(|x| x.times(powers[k]));
+            } else if k > 0 {
+                x[k] = vector::mul::<FMA, T>(x[k], [T::constant(powers[k]); VECTOR]);
             }
-        )*};
+        }
+        advance::<Q, _>(
+            &mut x,
+            #[inline(always)]
+            |a, b| vector::add::<FMA, T>(a, b),
+        );
+        for k in 0..Q + 1 {
+            let out = to[target(k) + v * VECTOR..].first_chunk_mut().expect("the vector lies inside");
+            *out = if ADD { vector::add::<FMA, T>(*out, x[k]) } else { x[k] };
+        }
     }
-    in_groups_of!(4, 2, 1);
+}
+
+/// Rescales by `powers` and advances a mean of `d` components.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn predict<const FMA: bool, const Q: usize, T: Real>(
+    from: &[T],
+    to: &mut [T],
+    d: usize,
+    powers: &[f64; LEVELS],
+) {
+    let (from, to) = (&from[..(Q + 1) * d], &mut to[..(Q + 1) * d]);
+    predict_vectors::<FMA, Q, false, T>((from, |k| k * d), (to, |k| k * d), d, powers);
+    for i in d - d % VECTOR..d {
+        let mut x = [T::constant(0.0); LEVELS];
+        for k in 0..Q + 1 {
+            x[k] = from[k * d + i].apart().times(powers[k]);
+        }
+        advance::<Q, T>(&mut x, T::add);
+        for k in 0..Q + 1 {
+            to[k * d + i] = x[k].apart();
+        }
+    }
 }
 
 /// The value at `theta`, given all derivatives at both ends of a step, is their Hermite interpolant. Returns

@@ -112,7 +112,7 @@ impl<S: State> Newton<S> {
         // tolerance (compare Hairer and Wanner's RADAU5).
         let rtol = system.tolerance.rtol;
         let slack = if spare_order >= 0.5 && system.adaptive {
-            (0.5 * rough_power(rtol, -0.22)).clamp(1.0, 200.0)
+            (0.7 * rough_power(rtol, -0.14)).max(1.0)
         } else {
             1.0
         };
