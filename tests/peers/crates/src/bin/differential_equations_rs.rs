@@ -1,8 +1,11 @@
 //! The crate differential-equations-rs, on flat slices, with analytic Jacobians and no stored trajectory.
 
-use benchmark::{MAX_STEPS, Method, Outcome, Problem, Task, sweep, text};
+use benchmark::{Method, Outcome, Problem, Task, sweep, text};
 use sciml::solvers::{explicit, implicit, multistep, rosenbrock};
 use sciml::{OdeAlgorithm, OdeProblem, SaveMode, SolveOptions};
+
+/// Its FBDF stalls at tight tolerances. No solve of this many steps wins a cell.
+const MAX_STEPS: usize = 50_000;
 
 fn solve<P: Problem<N>, const N: usize>(
     task: &Task,

@@ -1,0 +1,70 @@
+//! What the way back needs to know of the way out.
+
+use super::step::Interval;
+
+/// Every step's state is kept up to this many numbers, which is 8 MB.
+const FREE_NUMBERS: usize = 1 << 20;
+
+/// The times of all steps, and the state at the start of every `stride`th.
+///
+/// The stride doubles whenever there are twice as many states as it. After n steps, the states here and
+/// those of one stride, which are computed again on the way back, number about 2 to 3 times the root of n.
+pub struct Checkpoints {
+    intervals: Vec<Interval>,
+    states: Vec<f64>,
+    dimension: usize,
+    stride: usize,
+}
+
+impl Checkpoints {
+    pub fn new(dimension: usize) -> Self {
+        let states = Vec::with_capacity(FREE_NUMBERS.min(64 * dimension));
+        Self { intervals: Vec::with_capacity(64), states, dimension, stride: 1 }
+    }
+
+    #[inline]
+    pub fn push(&mut self, interval: Interval, start: &[f64]) {
+        if self.intervals.len() & (self.stride - 1) == 0 {
+            self.states.extend_from_slice(start);
+            if self.states.len() > FREE_NUMBERS.max(2 * self.stride * self.dimension) {
+                self.thin();
+            }
+        }
+        self.intervals.push(interval);
+    }
+
+    #[cold]
+    fn thin(&mut self) {
+        let d = self.dimension;
+        let kept = (self.states.len() / d).div_ceil(2);
+        for index in 1..kept {
+            self.states.copy_within(2 * index * d..(2 * index + 1) * d, index * d);
+        }
+        self.states.truncate(kept * d);
+        self.stride *= 2;
+    }
+
+    /// Each kept state with the steps that follow it.
+    #[inline]
+    pub fn segments(&self) -> impl DoubleEndedIterator<Item = (&[f64], &[Interval])> {
+        self.states.chunks(self.dimension).zip(self.intervals.chunks(self.stride))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn memory_grows_as_the_root_of_the_steps() {
+        let (steps, dimension) = (2500, 1 << 15);
+        let (mut checkpoints, mut state) = (Checkpoints::new(dimension), vec![0.0; dimension]);
+        for t in (0..steps).map(f64::from) {
+            state[dimension - 1] = t;
+            checkpoints.push(Interval { t, end: t + 1.0, window: (0.0, 0.0) }, &state);
+        }
+        assert!(checkpoints.segments().count() + checkpoints.stride <= 3 * 50);
+        assert!(checkpoints.segments().all(|(state, intervals)| state[dimension - 1] == intervals[0].t));
+        assert_eq!(checkpoints.segments().map(|(_, intervals)| intervals.len()).sum::<usize>(), 2500);
+    }
+}

@@ -1,0 +1,198 @@
+//! Reverse mode: the gradient of a loss over saved states, by the discrete adjoint of an explicit method.
+
+mod checkpoints;
+mod control;
+mod product;
+mod step;
+mod sweep;
+mod tape;
+
+use crate::Method;
+use crate::problem::{
+    Error, Events, Failure, Field, Outcome, Problem, State, Task, check_finite, zeros_like,
+};
+use crate::rk::{RungeKutta, Solution};
+use crate::stepping::{Scheme, TimeLoop};
+use checkpoints::Checkpoints;
+use product::{Product, Supplied, Taped};
+use sweep::Sweep;
+
+/// A loss and its derivatives, from [`Problem::gradient`].
+#[derive(Clone, Debug)]
+pub struct Gradient<S: State> {
+    loss: f64,
+    params: Vec<f64>,
+    start: S,
+    solution: Solution<S>,
+}
+
+impl<S: State> Gradient<S> {
+    /// The value of the loss.
+    pub fn loss(&self) -> f64 {
+        self.loss
+    }
+
+    /// Its derivatives by the parameters.
+    pub fn params(&self) -> &[f64] {
+        &self.params
+    }
+
+    /// Its derivatives by the initial value.
+    pub fn start(&self) -> &S {
+        &self.start
+    }
+
+    /// The solution that the loss was given.
+    pub fn solution(&self) -> &Solution<S> {
+        &self.solution
+    }
+}
+
+impl<F: Field<S>, S: State<Scalar = f64>, E: Events<S>> Problem<F, S, E> {
+    /// The gradient of a loss by all parameters of a [`field!`](crate::field) or [`Model`](crate::Model) and
+    /// by the initial value, at a cost that does not grow with their number.
+    ///
+    /// `loss(times, states, by_states)` is given what the solve saved. It returns the loss, and writes its
+    /// derivatives by each state to `by_states`, which arrives filled with zeros.
+    ///
+    /// On a fixed grid the result is the exact derivative of the steps taken. With adaptive steps it meets
+    /// the tolerance: steps that are too long for the gradient are divided on the way back. A method whose
+    /// dense output needs further stages, or that has none, ends a step on each saved time.
+    ///
+    /// ```
+    /// use kutta::{methods::Tsit5, prelude::*};
+    ///
+    /// let decay = field!(|_t, u, p, du| du[0] = -p[0] * u[0]);
+    /// let problem = Problem::new(decay.params([0.5]), [2.0], (0.0, 1.0)).save(Save::End);
+    /// let gradient = problem.gradient(Tsit5, |_times, states, by_states| {
+    ///     by_states[0][0] = 2.0 * states[0][0];
+    ///     states[0][0].powi(2)
+    /// })?;
+    /// assert!((gradient.params()[0] + 8.0 * f64::exp(-1.0)).abs() < 1e-5);
+    /// assert!((gradient.start()[0] - 4.0 * f64::exp(-1.0)).abs() < 1e-5);
+    /// # Ok::<(), kutta::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`solve`](Self::solve), and if the gradient is not finite. Implicit methods and events are refused:
+    /// [`Dual`](crate::Dual) states handle them. A closure needs [`gradient_with`](Self::gradient_with).
+    pub fn gradient<M: Method>(
+        &self,
+        _method: M,
+        loss: impl FnOnce(&[f64], &[S], &mut [S]) -> f64,
+    ) -> Result<Gradient<S>, Failure<Solution<S>>> {
+        if !F::GENERIC {
+            let message = "a closure cannot be differentiated; write the field with `field!`, or supply \
+                           its vector-Jacobian product to `gradient_with`";
+            return Err(Error::unsupported(message).into());
+        }
+        gradient::<M, F, S>(self.task(), Taped::new(&self.field, &self.start), loss)
+    }
+
+    /// As [`gradient`](Self::gradient), for any field, with your own vector-Jacobian product.
+    ///
+    /// `product(t, u, w, by_u, by_params)` adds `w^T df/du` to `by_u` and `w^T df/dp` to `by_params`, which
+    /// has `params` entries. It must add, since `by_params` holds a running sum. It may return a `Result`.
+    ///
+    /// ```
+    /// use kutta::{methods::Tsit5, prelude::*};
+    ///
+    /// let rate = 0.5;
+    /// let decay = |_t: f64, u: &f64, du: &mut f64| *du = -rate * u;
+    /// let gradient = Problem::new(decay, 2.0, (0.0, 1.0)).save(Save::End).gradient_with(
+    ///     Tsit5,
+    ///     1,
+    ///     |_t, u, w, by_u, by_params| {
+    ///         *by_u -= rate * w;
+    ///         by_params[0] -= u * w;
+    ///     },
+    ///     |_times, states, by_states| {
+    ///         by_states[0] = 1.0;
+    ///         states[0]
+    ///     },
+    /// )?;
+    /// assert!((gradient.params()[0] + 2.0 * f64::exp(-0.5)).abs() < 1e-6);
+    /// # Ok::<(), kutta::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`gradient`](Self::gradient), and if `product` fails or overwrites `by_params`.
+    pub fn gradient_with<M: Method, R: Outcome>(
+        &self,
+        _method: M,
+        params: usize,
+        product: impl Fn(f64, &S, &S, &mut S, &mut [f64]) -> R,
+        loss: impl FnOnce(&[f64], &[S], &mut [S]) -> f64,
+    ) -> Result<Gradient<S>, Failure<Solution<S>>> {
+        gradient::<M, F, S>(self.task(), Supplied { product, params }, loss)
+    }
+}
+
+fn gradient<M: Method, F: Field<S>, S: State<Scalar = f64>>(
+    task: Task<'_, F, S>,
+    product: impl Product<S>,
+    loss: impl FnOnce(&[f64], &[S], &mut [S]) -> f64,
+) -> Result<Gradient<S>, Failure<Solution<S>>> {
+    let refuse = |what: &str| {
+        Err(Error::unsupported(format!("reverse mode {what}; use forward mode, with `Dual` states")).into())
+    };
+    if !M::EXPLICIT {
+        return refuse(&format!("needs an explicit method, but {} is implicit", M::TABLEAU.name));
+    }
+    if task.events.count() > 0 {
+        return refuse("does not pass through events");
+    }
+    let (solution, checkpoints) = forward::<M, F, S>(task)?;
+    let mut by_states = vec![zeros_like(task.start); solution.states().len()];
+    let loss = loss(solution.times(), solution.states(), &mut by_states);
+    let backward = check_loss(loss, &by_states, task.start).and_then(|()| {
+        Sweep::<M, F, S, _>::new(task, product, solution.times(), &by_states).run(&checkpoints)
+    });
+    match backward {
+        Ok((start, params)) => Ok(Gradient { loss, params, start, solution }),
+        Err(error) => Err(Failure::new(error, solution)),
+    }
+}
+
+/// Solves, and remembers the steps.
+fn forward<M: Method, F: Field<S>, S: State<Scalar = f64>>(
+    task: Task<'_, F, S>,
+) -> Result<(Solution<S>, Checkpoints), Failure<Solution<S>>> {
+    let mut landing = None;
+    if !step::interpolates::<M>() {
+        let options = landing.insert(task.options.clone());
+        if options.adaptive() {
+            options.land_on_saves = true;
+        } else {
+            options.stops.extend(task.save().times().iter().filter(|time| !time.is_nan()));
+        }
+    }
+    let task = Task { options: landing.as_ref().unwrap_or(task.options), ..task };
+    let mut time_loop = TimeLoop::new(RungeKutta::<M, F, S>::new(task, false)?);
+    let (mut checkpoints, mut u) = (Checkpoints::new(task.start.components().len()), task.start.clone());
+    while !time_loop.finished() {
+        let t = time_loop.t;
+        time_loop.scheme.state(&mut u);
+        if let Err(error) = time_loop.advance(true) {
+            return Err(Failure::new(error, time_loop.scheme.finish(time_loop.t, &[], Vec::new())));
+        }
+        let window = time_loop.scheme.system().window;
+        checkpoints.push(step::Interval { t, end: time_loop.t, window }, u.components());
+    }
+    Ok((time_loop.solve()?, checkpoints))
+}
+
+fn check_loss<S: State<Scalar = f64>>(loss: f64, by_states: &[S], like: &S) -> Result<(), Error> {
+    check_finite("the loss", &[loss])?;
+    for (index, by_state) in by_states.iter().enumerate() {
+        let (has, wanted) = (by_state.components().len(), like.components().len());
+        if has != wanted {
+            return Err(Error::invalid(format!(
+                "the loss's derivative by state {index} has {has} components, but the state has {wanted}"
+            )));
+        }
+        check_finite("the loss's derivative", by_state.components())
+            .map_err(|error| error.within(&format!("saved state {index}")))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,102 @@
+//! Comparing a solution with observations.
+
+use crate::problem::{Error, State};
+use crate::stepping::Trajectory;
+use crate::{Dual, Observations};
+use nalgebra::{DMatrix, DVector};
+use std::f64::consts::TAU;
+
+pub fn width(data: &Observations) -> usize {
+    data.row(0).len()
+}
+
+/// The row, column and value of all that is not missing.
+pub fn values(data: &Observations) -> impl Iterator<Item = (usize, usize, f64)> {
+    let row = |row| data.row(row).iter().enumerate().map(move |(column, &value)| (row, column, value));
+    (0..data.times().len()).flat_map(row).filter(|entry| !entry.2.is_nan())
+}
+
+fn reading<const N: usize>(data: &Observations, column: usize, u: &[Dual<N>]) -> Dual<N> {
+    data.terms(column).map(|(component, weight)| weight * u[component]).sum()
+}
+
+/// What each column measures of a state, and a bound on its deviation from those of the components.
+pub fn readings<S: State<Scalar = Dual<N>>, const N: usize>(
+    data: &Observations,
+    state: &S,
+    deviations: Option<&S>,
+) -> Vec<(Dual<N>, f64)> {
+    let deviation = |column, of: &S| -> f64 {
+        data.terms(column).map(|(component, weight)| weight.abs() * of.components()[component].value()).sum()
+    };
+    let one = |column| {
+        (reading(data, column, state.components()), deviations.map_or(0.0, |of| deviation(column, of)))
+    };
+    (0..width(data)).map(one).collect()
+}
+
+/// The path less the data, over the noise, and its derivatives.
+pub fn residuals<S: State<Scalar = Dual<N>>, const N: usize>(
+    data: &Observations,
+    path: &impl Trajectory<State = S>,
+) -> Result<(DVector<f64>, DMatrix<f64>), Error> {
+    let state = |(row, &t)| {
+        path.state_at(t).map_err(|_| {
+            Error::invalid(format!("row {row} is at t = {t:?}, but an event ended the solve before it"))
+        })
+    };
+    let states: Vec<S> = data.times().iter().enumerate().map(state).collect::<Result<_, _>>()?;
+    let residual = |(row, column, value): (usize, usize, f64)| {
+        (reading(data, column, states[row].components()) - value) / data.noise_std(column)
+    };
+    let residuals: Vec<Dual<N>> = values(data).map(residual).collect();
+    let jacobian =
+        DMatrix::from_row_iterator(residuals.len(), N, residuals.iter().flat_map(|r| r.derivatives()));
+    let residuals = DVector::from_iterator(residuals.len(), residuals.iter().map(|r| r.value()));
+    if !(residuals.norm_squared() + jacobian.norm_squared()).is_finite() {
+        return Err(Error::new(
+            crate::ErrorKind::NotFinite,
+            "the residuals overflow; the solution is far from the data",
+        ));
+    }
+    Ok((residuals, jacobian))
+}
+
+/// The log-density of `residuals`, if the noise's variance is `factor` times what the data state.
+pub fn log_density(data: &Observations, residuals: &DVector<f64>, factor: f64) -> f64 {
+    let scales: f64 =
+        values(data).map(|(_, column, _)| (data.noise_std(column) * (TAU * factor).sqrt()).ln()).sum();
+    -0.5 * residuals.norm_squared() / factor - scales
+}
+
+/// The root mean square distance of the values from their column's mean, in units of the noise.
+pub fn spread(data: &Observations) -> f64 {
+    let mut sums = vec![(0.0, 0.0); width(data)];
+    values(data).for_each(|(_, column, value)| sums[column] = (sums[column].0 + value, sums[column].1 + 1.0));
+    let distance = |(_, column, value): (usize, usize, f64)| {
+        ((value - sums[column].0 / sums[column].1) / data.noise_std(column)).powi(2)
+    };
+    (values(data).map(distance).sum::<f64>() / values(data).count() as f64).sqrt()
+}
+
+/// The one component that a column measures, unless it measures a combination.
+pub fn component(data: &Observations, column: usize) -> Option<usize> {
+    match data.terms(column).collect::<Vec<_>>()[..] {
+        [(component, 1.0)] => Some(component),
+        _ => None,
+    }
+}
+
+/// The data, for a state of `size` components, with `factor` times their noise.
+pub fn with_noise(data: &Observations, size: usize, factor: f64) -> Result<Observations, Error> {
+    let (rows, columns) = ((0..data.times().len()).map(|row| data.row(row)), 0..width(data));
+    let noise: Vec<f64> = columns.clone().map(|column| factor * data.noise_std(column)).collect();
+    let noisy = Observations::new(data.times(), &rows.collect::<Vec<_>>(), noise)?;
+    Ok(match columns.clone().map(|column| component(data, column)).collect::<Option<Vec<_>>>() {
+        Some(components) => noisy.components(&components),
+        None => {
+            let weights = columns.flat_map(|column| data.terms(column)).map(|(_, weight)| weight);
+            noisy.linear(DMatrix::from_row_iterator(width(data), size, weights))
+        }
+    })
+}

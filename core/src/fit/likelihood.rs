@@ -1,0 +1,165 @@
+//! Fits that allow for the solver's own error, and tempering.
+
+use super::curvature::Quadratic;
+use super::optimise::Space;
+use super::{Estimate, Fit, Fitted, ROUNDS, data, finish};
+use crate::problem::{Error, Events, Field, Problem, Save, State};
+use crate::{Calibration, Dual, Likelihood, Method, Observations, OdeFilter};
+use nalgebra::DVector;
+
+/// The gain in log-likelihood below which the optimiser stops: at the end, and in a stage of tempering.
+const FINAL_GAIN: f64 = 1e-7;
+const STAGE_GAIN: f64 = 1e-3;
+/// Tempering starts with the solver's deviation this many times the data's spread. Each stage divides it by
+/// `COOLING`, until it is below the noise.
+const HOTTEST: f64 = 100.0;
+const COOLING: f64 = 3.0;
+const MOST_STAGES: usize = 40;
+
+fn negated<const N: usize>(density: Dual<N>) -> (f64, DVector<f64>) {
+    (-density.value(), -DVector::from_column_slice(&density.derivatives()))
+}
+
+impl<B, F, S, E, const N: usize> Fit<'_, B, N>
+where
+    B: Fn([Dual<N>; N]) -> Problem<F, S, E>,
+    F: Field<S>,
+    S: State<Scalar = Dual<N>>,
+    E: Events<S>,
+{
+    /// Maximises a likelihood that allows for the error of `filter`, by L-BFGS-B. It finds a local maximum.
+    ///
+    /// # Errors
+    /// As [`least_squares`](Self::least_squares).
+    pub fn maximum_likelihood<const Q: usize, M: Method, const JACOBIAN: bool>(
+        &self,
+        filter: OdeFilter<Q, M, JACOBIAN>,
+        kind: Likelihood,
+    ) -> Fitted<N> {
+        self.maximise(self.guess.to_vec(), self.space()?, filter, kind)
+    }
+
+    /// As [`maximum_likelihood`](Self::maximum_likelihood), after a series of fits whose diffusion falls from
+    /// far too large to negligible (Beck et al., 2024). A large diffusion lets the data pull the solution
+    /// along, which smooths away most local maxima. It needs EK1, which carries that pull forward in time.
+    ///
+    /// # Errors
+    /// As [`least_squares`](Self::least_squares).
+    pub fn tempered<const Q: usize, M: Method>(
+        &self,
+        filter: OdeFilter<Q, M, true>,
+        kind: Likelihood,
+    ) -> Fitted<N> {
+        let (mut space, mut x) = (self.space()?, self.guess.to_vec());
+        let spread = data::spread(self.data).max(1.0);
+        // Noise that is not known may be much smaller than stated.
+        let coldest = if self.unknown_noise { 1e-3 * spread.min(1e3) } else { 1.0 };
+        let deviations = std::iter::successors(Some(HOTTEST * spread), |deviation| Some(deviation / COOLING));
+        for (stage, deviation) in
+            deviations.take_while(|&deviation| deviation > coldest).take(MOST_STAGES).enumerate()
+        {
+            match self.stage(&x, &space, filter, kind, deviation) {
+                Ok(better) => x = better,
+                Err(error) if stage == 0 => return Err(error.within("with the guess").into()),
+                Err(_) => {}
+            }
+            space.rescale(&x);
+        }
+        self.maximise(x, space, filter, kind)
+    }
+
+    /// One fit of tempering, with the solver's typical deviation `deviation` times the noise.
+    fn stage<const Q: usize, M: Method>(
+        &self,
+        x: &[f64],
+        space: &Space,
+        filter: OdeFilter<Q, M, true>,
+        kind: Likelihood,
+        deviation: f64,
+    ) -> Result<Vec<f64>, Error> {
+        // What a fixed diffusion means depends steeply on the steps, so they are held still in a stage.
+        let grid = self.even_steps(x, filter)?;
+        let problem = |x: &[f64]| self.problem(x).grid(&grid);
+        let unit = filter.smooth(true).calibration(Calibration::Fixed(1.0));
+        let posterior = problem(x).save(Save::At(self.data.times().to_vec())).solve(unit)?;
+        let mut relative = Vec::new();
+        for state in posterior.states() {
+            let readings = data::readings(self.data, state.mean(), Some(state.std()));
+            relative.extend(
+                readings.iter().enumerate().map(|(column, (_, own))| own / self.data.noise_std(column)),
+            );
+        }
+        relative.retain(|&share| share > 0.0);
+        let diffusion = (deviation / median(&mut relative).unwrap_or(1.0)).powi(2);
+        let filter = filter.calibration(Calibration::Fixed(diffusion));
+        space.minimise(x, &|x| problem(x).log_likelihood(filter, self.data, kind).map(negated), STAGE_GAIN)
+    }
+
+    /// The times of the problem's steps, with none longer than their median.
+    fn even_steps<const Q: usize, M: Method>(
+        &self,
+        x: &[f64],
+        filter: OdeFilter<Q, M, true>,
+    ) -> Result<Vec<f64>, Error> {
+        let problem = self.problem(x).save(Save::Steps);
+        let (adaptive, (start, end)) = (problem.options.adaptive(), problem.options.span);
+        let calibration = if adaptive { Calibration::Dynamic } else { Calibration::Global };
+        let times = problem.solve(filter.smooth(false).calibration(calibration))?.times().to_vec();
+        if !adaptive {
+            return Ok(times);
+        }
+        let mut steps: Vec<f64> = times.windows(2).map(|pair| (pair[1] - pair[0]).abs()).collect();
+        let span = (end - start).abs();
+        let longest = median(&mut steps)
+            .unwrap_or(span)
+            .clamp(span / 1000.0, span / 50.0)
+            .min(problem.options.max_step);
+        Ok(problem.max_step(longest).solve(filter.smooth(false).calibration(calibration))?.times().to_vec())
+    }
+
+    fn maximise<const Q: usize, M: Method, const JACOBIAN: bool>(
+        &self,
+        mut x: Vec<f64>,
+        mut space: Space,
+        filter: OdeFilter<Q, M, JACOBIAN>,
+        kind: Likelihood,
+    ) -> Fitted<N> {
+        let size = self.problem(&x).start.components().len();
+        let smoother = filter.smooth(true);
+        let noise_at = |x: &[f64], space: &Space| -> Result<f64, Error> {
+            if !self.unknown_noise {
+                return Ok(1.0);
+            }
+            Ok(self.variance_factor(&self.residuals(x, &smoother)?.0, space).sqrt())
+        };
+        let mut noise = noise_at(&x, &space).map_err(|error| error.within("with the guess"))?;
+        let mut round = 1;
+        loop {
+            let mut data = data::with_noise(self.data, size, noise)?;
+            let cost = |x: &[f64], data: &Observations| {
+                self.problem(x).log_likelihood(filter, data, kind).map(negated)
+            };
+            x = space
+                .minimise(&x, &|x| cost(x, &data), FINAL_GAIN)
+                .map_err(|error| error.within("with the guess"))?;
+            space.rescale(&x);
+            noise = noise_at(&x, &space)?;
+            data = data::with_noise(self.data, size, noise)?;
+            let quadratic = Quadratic::by_differences(&x, &space, &|x| cost(x, &data))?;
+            let converged = quadratic.is_at_minimum(&x, &space, 1.0, self.resolution());
+            if converged || round == ROUNDS {
+                let posterior = self.solve(&x, &smoother, &self.curve_times())?;
+                let curve =
+                    self.curve(|t| posterior.at(t).map(|at| (at.mean().clone(), Some(at.std().clone()))));
+                let (spread, density) = (quadratic.covariance(&space, 1.0), -cost(&x, &data)?.0);
+                return finish(Estimate::new(&x, spread, density, noise, self.data, curve), converged);
+            }
+            round += 1;
+        }
+    }
+}
+
+fn median(values: &mut [f64]) -> Option<f64> {
+    values.sort_by(f64::total_cmp);
+    values.get(values.len() / 2).copied()
+}

@@ -1,0 +1,97 @@
+//! The order that a solver shows on ever finer grids.
+
+use super::TestProblem;
+use crate::problem::{Error, ErrorKind, Field, State};
+use crate::stepping::{Solver, Trajectory};
+use std::fmt;
+
+/// Errors below this are too near rounding to show an order.
+const FLOOR: f64 = 2e-14;
+/// An error above this says that the steps are still too long, or unstable.
+const CEILING: f64 = 0.1;
+/// The grids have 2, 3, 4, 6, 8, 11, ... steps, up to 2^16.
+const GRIDS: std::ops::RangeInclusive<i32> = 2..=32;
+/// The order is fitted to this many of the finest grids.
+const FITTED: usize = 3;
+
+/// Errors on ever finer grids, from [`TestProblem::convergence`]. It prints as a table.
+#[derive(Clone, Debug)]
+pub struct Convergence {
+    problem: String,
+    points: Vec<(f64, f64)>,
+}
+
+impl<F: Field<S> + Clone, S: State<Scalar = f64>> TestProblem<F, S> {
+    /// Solves with a method or a filter on even grids, until the error nears rounding or there are 65,536
+    /// steps. Coarse grids on which the solve fails are left out.
+    ///
+    /// # Errors
+    /// If fewer than two grids give an error between rounding and 0.1, so that no order can be seen.
+    pub fn convergence<V>(&self, solver: V) -> Result<Convergence, Error>
+    where
+        V: Solver<S, Output: Trajectory<State = S>> + Clone,
+    {
+        let (problem, (start, end)) = (self.checked()?, self.problem.options.span);
+        let mut points = Vec::new();
+        let far = || Error::new(ErrorKind::NotConverged, "the error stays above 0.1; check the end value");
+        let mut reason = far();
+        for steps in GRIDS.map(|grid| std::f64::consts::SQRT_2.powi(grid).round()) {
+            let h = (end - start).abs() / steps;
+            let result = problem.clone().fixed_step(h).solve(solver.clone()).map_err(Error::from);
+            match result.and_then(|path| path.state_at(end)).map(|u| self.error(&u)) {
+                // Rounding errors add up as a random walk does.
+                Ok(error) if error < FLOOR * steps.sqrt() => {
+                    reason = Error::invalid("the solver is exact to rounding; choose a harder problem");
+                    break;
+                }
+                Ok(error) if error <= CEILING => points.push((h, error)),
+                Ok(_) => (points, reason) = (Vec::new(), far()),
+                Err(error) => (points, reason) = (Vec::new(), error),
+            }
+        }
+        if points.len() < 2 {
+            return Err(reason.within(&format!("no order can be seen on {}", self.name)));
+        }
+        Ok(Convergence { problem: self.name.clone(), points })
+    }
+}
+
+fn slope(coarse: (f64, f64), fine: (f64, f64)) -> f64 {
+    (coarse.1 / fine.1).ln() / (coarse.0 / fine.0).ln()
+}
+
+impl Convergence {
+    /// The pairs `(h, error)`, by decreasing h.
+    pub fn points(&self) -> &[(f64, f64)] {
+        &self.points
+    }
+
+    /// The slope of log error against log h over the last halving of h.
+    pub fn order(&self) -> f64 {
+        slope(self.points[self.points.len().saturating_sub(FITTED)], self.points[self.points.len() - 1])
+    }
+
+    /// The errors against the step size.
+    #[cfg(feature = "plot")]
+    pub fn figure(&self) -> crate::plot::Figure {
+        use crate::plot::{Figure, Series};
+        let axes =
+            Figure::new(format!("Convergence on {}", self.problem)).x_label("h").y_label("relative error");
+        let label = format!("observed order {:.2}", self.order());
+        axes.log_x().log_y().with(Series::marked_line(self.points.iter().copied()).label(label))
+    }
+}
+
+impl fmt::Display for Convergence {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(out, "{:>10}{:>11}{:>8}", "h", "error", "slope")?;
+        for (index, &(h, error)) in self.points.iter().enumerate() {
+            write!(out, "{h:>10.2e}{error:>11.2e}")?;
+            match index.checked_sub(1) {
+                Some(before) => writeln!(out, "{:>8.2}", slope(self.points[before], (h, error)))?,
+                None => writeln!(out)?,
+            }
+        }
+        writeln!(out, "observed order on {}: {:.2}", self.problem, self.order())
+    }
+}

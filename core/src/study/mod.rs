@@ -1,0 +1,80 @@
+//! Convergence studies and work-precision comparisons, for people who design methods.
+//!
+//! ```
+//! use kutta::{methods::Bs3, prelude::*, study::problems};
+//!
+//! tableau! {
+//!     struct Heun3 {
+//!         0   | ;
+//!         1/3 | 1/3;
+//!         2/3 | 0,   2/3;
+//!         ------------------
+//!             | 1/4, 0, 3/4;
+//!     }
+//! }
+//!
+//! let convergence = problems::fehlberg().convergence(Heun3)?;
+//! assert!((convergence.order() - 3.0).abs() < 0.1);
+//!
+//! let comparison = problems::lotka_volterra().compare().with(Heun3).with(Bs3);
+//! println!("{convergence}\n{comparison}");
+//! # Ok::<(), kutta::Error>(())
+//! ```
+//!
+//! An error here is `|u(T) - reference| / |reference|` at the end of the span, in the 2-norm.
+
+mod comparison;
+mod convergence;
+pub mod problems;
+
+pub use comparison::{Comparison, Run, Sweep};
+pub use convergence::Convergence;
+
+use crate::problem::{Error, Field, Problem, Save, State, check_finite};
+
+/// A problem whose end value is known. [`problems`] has some.
+#[derive(Clone)]
+#[must_use]
+pub struct TestProblem<F, S> {
+    name: String,
+    problem: Problem<F, S>,
+    end: S,
+}
+
+impl<F: Field<S> + Clone, S: State<Scalar = f64>> TestProblem<F, S> {
+    /// `problem`, whose exact solution ends at `end`. Studies set its steps, tolerances and output.
+    pub fn new(name: impl Into<String>, problem: Problem<F, S>, end: S) -> Self {
+        Self { name: name.into(), problem, end }
+    }
+
+    /// The problem, to solve as any other.
+    pub fn problem(&self) -> Problem<F, S> {
+        self.problem.clone()
+    }
+
+    /// The exact solution at the end of the span.
+    pub fn end(&self) -> &S {
+        &self.end
+    }
+
+    /// The problem as studies solve it.
+    fn checked(&self) -> Result<Problem<F, S>, Error> {
+        let (end, wanted) = (self.end.components(), self.problem.start.components().len());
+        check_finite("the end value", end)?;
+        if end.len() != wanted {
+            let has = end.len();
+            return Err(Error::invalid(format!(
+                "the end value has {has} components, but the state has {wanted}"
+            )));
+        }
+        Ok(self.problem().save(Save::End))
+    }
+
+    /// The relative error of `u`, or the absolute one if the solution ends at zero.
+    fn error(&self, u: &S) -> f64 {
+        let pairs = u.components().iter().zip(self.end.components());
+        let (miss, size) =
+            pairs.fold((0.0_f64, 0.0_f64), |(miss, size), (u, end)| (miss.hypot(u - end), size.hypot(*end)));
+        if size > 0.0 { miss / size } else { miss }
+    }
+}

@@ -1,0 +1,226 @@
+//! Fits, and the gradients of likelihoods.
+
+use kutta::fit::{Estimate, Fit};
+use kutta::methods::{Radau5, Tsit5};
+use kutta::nalgebra::DMatrix;
+use kutta::prelude::*;
+use kutta::{Dual, ErrorKind, ModelField};
+use serde_json::Value;
+
+const ANY: std::ops::RangeInclusive<f64> = f64::NEG_INFINITY..=f64::INFINITY;
+
+/// All fields in one type, with two unknowns, so that each solver is compiled once.
+#[derive(Clone, Copy)]
+enum Case {
+    /// `u = p0 t + p1 t^2`: a linear regression.
+    Parabola,
+    /// Only the product of the parameters matters.
+    Product,
+    /// `u = 1 / (1 - p0 t)`.
+    BlowUp,
+    Pendulum,
+    Robertson,
+}
+
+impl Model for Case {
+    fn eval<S: Scalar>(&self, t: Num<S>, u: &[Num<S>], p: &[Num<S>], du: &mut [Num<S>]) {
+        match self {
+            Self::Parabola => du[0] = p[0] + 2.0 * p[1] * t,
+            Self::Product => du[0] = -p[0] * p[1] * u[0],
+            Self::BlowUp => du[0] = p[0] * u[0] * u[0],
+            Self::Pendulum => (du[0], du[1]) = (u[1], -9.81 / p[0] * u[0].sin() - p[1] * u[1]),
+            Self::Robertson => {
+                let (slow, medium, fast) = (p[0] * u[0], p[1] * u[1] * u[2], 3e7 * u[1] * u[1]);
+                du.copy_from_slice(&[medium - slow, slow - medium - fast, fast]);
+            }
+        }
+    }
+}
+
+impl Case {
+    fn problem(self, p: [Dual<2>; 2]) -> Problem<ModelField<Self, [Dual<2>; 2]>, Vec<Dual<2>>> {
+        let (start, end): (&[f64], _) = match self {
+            Self::Parabola => (&[0.0], 4.0),
+            Self::Product | Self::BlowUp => (&[1.0], 1.0),
+            Self::Pendulum => (&[0.8, 0.0], 10.0),
+            Self::Robertson => (&[1.0, 0.0, 0.0], 100.0),
+        };
+        Problem::new(self.params(p), start.iter().map(|&u| u.into()).collect(), (0.0, end))
+    }
+
+    /// The first component at `count` even times, without noise.
+    fn data(self, truth: [f64; 2], count: u32, end: f64, noise_std: f64) -> Observations {
+        let times: Vec<f64> = (1..=count).map(|i| end * f64::from(i) / f64::from(count)).collect();
+        let solution = self.problem(Dual::variables(truth)).rtol(1e-10).atol(1e-14).solve(Radau5).unwrap();
+        let rows: Vec<_> = times.iter().map(|&t| [solution.at(t).unwrap()[0].value()]).collect();
+        Observations::new(&times, &rows, noise_std).unwrap().components(&[0])
+    }
+}
+
+type Build = Box<dyn Fn([Dual<2>; 2]) -> Problem<ModelField<Case, [Dual<2>; 2]>, Vec<Dual<2>>>>;
+
+fn fit(case: Case, guess: [f64; 2], data: &Observations) -> Fit<'_, Build, 2> {
+    Fit::new(guess, data, Box::new(move |p| case.problem(p)) as Build)
+}
+
+/// By least squares and by likelihood.
+fn both(fit: &Fit<Build, 2>) -> [Estimate<2>; 2] {
+    [fit.least_squares(Tsit5).unwrap(), fit.maximum_likelihood(Ek1::<4>::new(), Likelihood::Fenrir).unwrap()]
+}
+
+#[track_caller]
+fn assert_close(found: &[f64], expected: &[f64], tolerance: f64) {
+    assert_eq!(found.len(), expected.len());
+    assert!(
+        found.iter().zip(expected).all(|(a, b)| (a - b).abs() <= tolerance * b.abs()),
+        "{found:?} {expected:?}"
+    );
+}
+
+#[test]
+fn lynx_and_hare_give_the_reference_estimates() {
+    let file: Value = serde_json::from_str(include_str!("../reference/lynx_hare.json")).unwrap();
+    let numbers = |array: &Value| -> Vec<f64> { serde_json::from_value(array.clone()).unwrap() };
+    let rows: Vec<_> =
+        numbers(&file["hare"]).into_iter().zip(numbers(&file["lynx"])).map(<[f64; 2]>::from).collect();
+    let data = Observations::new(&numbers(&file["year"]), &rows, 1.0).unwrap();
+    let model =
+        field!(|_t, u, p, du| (du[0], du[1]) = ((p[0] - p[1] * u[1]) * u[0], (p[3] * u[0] - p[2]) * u[1]));
+    let fit = Fit::new([0.5, 0.02, 1.0, 0.02, 30.0, 4.0], &data, |[a, b, c, d, hare, lynx]| {
+        Problem::new(model.params([a, b, c, d]), [hare, lynx], (1900.0, 1920.0)).rtol(1e-9)
+    });
+    let (estimate, expected) = (fit.unknown_noise().least_squares(Tsit5).unwrap(), &file["least_squares"]);
+    assert_close(&estimate.values(), &numbers(&expected["estimate"]), 1e-4);
+    assert_close(&estimate.standard_errors(), &numbers(&expected["standard_error"]), 1e-3);
+    assert_close(&[estimate.noise_factor()], &[expected["noise_std"].as_f64().unwrap()], 1e-4);
+    assert!(estimate.figure().to_svg().contains("u[1]"));
+}
+
+/// The residuals are orthogonal to t and t^2 about `u = t + t^2 / 2`, and their squares add up to 0.19.
+fn parabola() -> Observations {
+    Observations::new(&[1.0, 1.5, 2.0, 3.0], &[[1.8], [f64::NAN], [3.7], [7.6]], 0.5).unwrap()
+}
+
+#[test]
+fn a_linear_model_gives_the_textbook_regression() {
+    // X^T X has the rows (14, 36) and (36, 98), and the determinant 76.
+    let errors = [f64::sqrt(98.0 / 76.0), f64::sqrt(14.0 / 76.0)];
+    let density = -0.5 * 0.19 / 0.25 - 1.5 * f64::ln(std::f64::consts::TAU * 0.25);
+    for data in [parabola(), parabola().linear(DMatrix::identity(1, 1))] {
+        for estimate in both(&fit(Case::Parabola, [0.0, 3.0], &data)) {
+            assert_close(&estimate.values(), &[1.0, 0.5], 1e-3);
+            assert_close(&estimate.standard_errors(), &errors.map(|error| 0.5 * error), 1e-4);
+            assert_close(&[estimate.log_likelihood()], &[density], 1e-5);
+        }
+        for estimate in both(&fit(Case::Parabola, [0.0, 3.0], &data).unknown_noise()) {
+            assert_close(&estimate.standard_errors(), &errors.map(|error| f64::sqrt(0.19) * error), 1e-3);
+        }
+    }
+}
+
+#[test]
+fn bounds_hold_and_equal_ends_fix_an_unknown() {
+    // With p1 = 1/4 the best p0 is 1 + (36 / 14) / 4.
+    let (data, expected) = (parabola(), [1.0 + 9.0 / 14.0, 0.25]);
+    for estimate in both(&fit(Case::Parabola, [0.0, 0.0], &data).bounds([ANY, -1.0..=0.25])) {
+        assert_close(&estimate.values(), &expected, 1e-3);
+    }
+    for estimate in both(&fit(Case::Parabola, [0.0, 0.25], &data).bounds([ANY, 0.25..=0.25])) {
+        assert_close(&estimate.values(), &expected, 1e-3);
+        assert_close(&estimate.standard_errors(), &[0.5 / f64::sqrt(14.0), 0.0], 1e-4);
+    }
+}
+
+#[test]
+fn unknowns_that_the_data_do_not_determine_have_infinite_errors() {
+    let data = Case::Product.data([2.0, 1.0], 5, 1.0, 0.01);
+    for estimate in both(&fit(Case::Product, [1.0, 3.0], &data)) {
+        assert_close(&[estimate.values().iter().product()], &[2.0], 1e-3);
+        assert_eq!(estimate.standard_errors(), [f64::INFINITY; 2]);
+    }
+}
+
+#[test]
+fn a_fit_steps_back_from_where_the_solve_fails() {
+    let data = Case::BlowUp.data([0.98, 0.0], 5, 1.0, 0.1);
+    for estimate in both(&fit(Case::BlowUp, [0.93, 1.0], &data)) {
+        assert_close(&estimate.values()[..1], &[0.98], 1e-4);
+        assert!(estimate.standard_errors()[0] < 1e-3 && estimate.standard_errors()[1].is_infinite());
+    }
+}
+
+#[test]
+fn stiff_models_are_fitted_by_methods_and_filters() {
+    let (truth, filter) = ([0.04, 1e4], Ek1::<4>::new());
+    let data = Case::Robertson.data(truth, 20, 100.0, 1e-3);
+    let fit = fit(Case::Robertson, [0.1, 3e3], &data).bounds([0.0..=1.0, 0.0..=f64::INFINITY]);
+    let classical = fit.least_squares(Radau5).unwrap();
+    for estimate in
+        [fit.maximum_likelihood(filter, Likelihood::Fenrir), fit.tempered(filter, Likelihood::Fenrir)]
+    {
+        assert_close(&estimate.as_ref().unwrap().values(), &truth, 2e-3);
+        assert_close(&estimate.unwrap().standard_errors(), &classical.standard_errors(), 0.05);
+    }
+    assert_close(&classical.values(), &truth, 1e-4);
+}
+
+#[test]
+fn tempering_escapes_a_local_minimum() {
+    let data = Case::Pendulum.data([3.0, 0.05], 50, 10.0, 0.1);
+    for length in [0.5, 9.0] {
+        let fit = fit(Case::Pendulum, [length, 0.05], &data).bounds([0.1..=20.0, 0.05..=0.05]);
+        assert!((fit.least_squares(Tsit5).unwrap().values()[0] - 3.0).abs() > 1.0);
+        assert_close(
+            &fit.tempered(Ek1::<4>::new(), Likelihood::Fenrir).unwrap().values(),
+            &[3.0, 0.05],
+            1e-3,
+        );
+    }
+}
+
+#[test]
+fn the_gradients_of_likelihoods_agree_with_differences() {
+    let (data, x) = (Case::Pendulum.data([3.0, 0.05], 10, 10.0, 0.1), [2.9, 0.1]);
+    for kind in [Likelihood::Fenrir, Likelihood::Dalton, Likelihood::Filtering] {
+        for step in [None, Some(0.25)] {
+            let density = |x| {
+                let problem =
+                    step.into_iter().fold(Case::Pendulum.problem(Dual::variables(x)), Problem::fixed_step);
+                problem.log_likelihood(Ek1::<4>::new(), &data, kind).unwrap()
+            };
+            let slope = |a: f64, b: f64| {
+                (density([x[0] + a, x[1] + b]) - density([x[0] - a, x[1] - b])).value() / 2e-4
+            };
+            assert_close(&density(x).derivatives(), &[slope(1e-4, 0.0), slope(0.0, 1e-4)], 1e-3);
+        }
+    }
+}
+
+#[test]
+fn bad_input_is_named() {
+    let one = |times: &[f64]| Observations::new(times, &vec![[1.0]; times.len()], 0.1).unwrap();
+    let (good, late, few) = (one(&[0.5, 1.0]), one(&[0.5, 0.7, 2.0]), one(&[0.5]));
+    let wide = Observations::new(&[0.5], &[[1.0, 2.0]], 0.1).unwrap();
+    let cases = [
+        (fit(Case::Product, [1.0; 2], &late), "row 2"),
+        (fit(Case::Product, [1.0; 2], &wide), "each row has 2 values"),
+        (fit(Case::Product, [1.0; 2], &few), "1 values cannot determine 2"),
+        (fit(Case::Product, [1.0; 2], &good).unknown_noise(), "and the noise"),
+        (fit(Case::Product, [1.0, f64::NAN], &good), "component 1 of the guess"),
+        (fit(Case::Product, [1.0; 2], &good).bounds([ANY, 2.0..=3.0]), "unknown 1"),
+        (fit(Case::Product, [1.0; 2], &good).bounds([f64::NAN..=3.0, ANY]), "unknown 0"),
+        (fit(Case::BlowUp, [2.0; 2], &good), "with the guess"),
+    ];
+    for (fit, words) in cases {
+        let (filter, kind) = (Ek1::<4>::new(), Likelihood::Fenrir);
+        for result in
+            [fit.least_squares(Tsit5), fit.maximum_likelihood(filter, kind), fit.tempered(filter, kind)]
+        {
+            let failure = result.unwrap_err();
+            assert!(
+                failure.to_string().contains(words) && failure.kind() != ErrorKind::NotConverged,
+                "{failure}"
+            );
+        }
+    }
+}
