@@ -4,7 +4,10 @@
 // Kernels index several slices by one counter, and `!(a <= b)` is how they catch NaN.
 #![allow(clippy::needless_range_loop, clippy::neg_cmp_op_on_partial_ord)]
 
+mod adjoint;
 mod cpu;
+#[cfg(feature = "fit")]
+pub mod fit;
 pub mod learnability;
 mod number;
 #[cfg(feature = "plot")]
@@ -13,7 +16,9 @@ mod probabilistic;
 mod problem;
 mod rk;
 mod stepping;
+pub mod study;
 
+pub use adjoint::Gradient;
 pub use nalgebra;
 pub use num_complex::Complex;
 pub use number::{Dual, Num, Real, Scalar, Time};
