@@ -116,9 +116,10 @@ impl Control {
         surge || self.unchecked >= period || h.abs() > self.safe_step
     }
 
-    /// Whether a step of size `h` changed the cotangent and the gradient accurately enough.
+    /// How often a step of size `h` must be halved, given how it changed the cotangent and the gradient.
+    /// A half that is predicted to fail is not tried, since its own estimate could be small by chance.
     #[inline(always)]
-    pub fn accepts(&mut self, h: f64, [cotangent, gradient]: [Change<'_>; 2]) -> bool {
+    pub fn halvings(&mut self, h: f64, [cotangent, gradient]: [Change<'_>; 2]) -> u32 {
         let largest_cotangent = larger(self.largest_cotangent, cotangent.largest());
         let largest_derivative = larger(self.largest_derivative, gradient.largest());
         // A gradient that should vanish has no size of its own. Forward mode would hold it to `atol`.
@@ -133,9 +134,9 @@ impl Control {
             0.0
         };
         if error > 1.0 {
-            return false;
+            return if error > self.power.exp2() { 2 } else { 1 };
         }
         (self.largest_cotangent, self.largest_derivative) = (largest_cotangent, largest_derivative);
-        true
+        0
     }
 }

@@ -90,18 +90,24 @@ impl<'a, M: Method, F: Field<S>, S: State<Scalar = f64>, P: Product<S>> Sweep<'a
     /// Goes back through the step from `u`, in as many parts as the gradient needs.
     fn through(&mut self, interval: Interval, u: &S, doubtful: bool) -> Result<(), Error> {
         // Closures that are inlined, so that the step is compiled for each set of instructions.
-        let accepted = self.cpu.run(
+        let halvings = self.cpu.run(
             self,
             #[inline(always)]
             |this| this.attempt(interval, u, doubtful),
             #[inline(always)]
             |this| this.attempt(interval, u, doubtful),
         );
-        if accepted? { Ok(()) } else { self.through_halves(interval, u) }
+        match halvings? {
+            0 => Ok(()),
+            halvings => self.through_halves(interval, u, halvings),
+        }
     }
 
     #[cold]
-    fn through_halves(&mut self, interval: Interval, u: &S) -> Result<(), Error> {
+    fn through_halves(&mut self, interval: Interval, u: &S, halvings: u32) -> Result<(), Error> {
+        if halvings == 0 {
+            return self.through(interval, u, true);
+        }
         self.halvings_left = self.halvings_left.checked_sub(1).ok_or_else(|| {
             let message = "the gradient needs more steps than the limit; check that the field is smooth and \
                            its product right, or raise max_steps or the tolerances";
@@ -109,8 +115,8 @@ impl<'a, M: Method, F: Field<S>, S: State<Scalar = f64>, P: Product<S>> Sweep<'a
         })?;
         let [first, second] = interval.halves();
         let middle = Box::new(self.step.take(first, u)?.clone());
-        self.through(second, &middle, true)?;
-        self.through(first, u, true)
+        self.through_halves(second, &middle, halvings - 1)?;
+        self.through_halves(first, u, halvings - 1)
     }
 
     /// Removes the saved times from `index` on.
@@ -125,9 +131,9 @@ impl<'a, M: Method, F: Field<S>, S: State<Scalar = f64>, P: Product<S>> Sweep<'a
         self.times.iter().rposition(|&time| !late(time)).map_or(0, |index| index + 1)
     }
 
-    /// Transposes one step. Returns false, having undone it, if it is found to be too long.
+    /// Transposes one step. If it is found to be too long, undoes it and returns how often to halve it.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn attempt(&mut self, interval: Interval, u: &S, doubtful: bool) -> Result<bool, Error> {
+    fn attempt(&mut self, interval: Interval, u: &S, doubtful: bool) -> Result<u32, Error> {
         let (h, direction) = (interval.h(), self.task.options.direction());
         // Without dense output each saved time is the end of a step, to rounding.
         let cut = if interpolates::<M>() { interval.end } else { interval.end - 0.25 * h };
@@ -160,16 +166,16 @@ impl<'a, M: Method, F: Field<S>, S: State<Scalar = f64>, P: Product<S>> Sweep<'a
             } else {
                 self.halving_error(interval, u)?;
             }
-            let accurate = self.control.accepts(h, self.now.since(&self.before, &self.error));
+            let halvings = self.control.halvings(h, self.now.since(&self.before, &self.error));
             // A jump in the Jacobian is passed once the step is as short as time allows.
             let (start, end) = self.task.options.span;
-            if !accurate && h.abs() > 4.0 * rounding(start, end, f64::EPSILON) {
+            if halvings > 0 && h.abs() > 4.0 * rounding(start, end, f64::EPSILON) {
                 std::mem::swap(&mut self.now, &mut self.before);
-                return Ok(false);
+                return Ok(halvings);
             }
         }
         self.pass(inside);
-        Ok(true)
+        Ok(0)
     }
 
     /// The times saved inside the step, from the index `inside` on, count as if they were at its end.

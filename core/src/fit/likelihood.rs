@@ -145,7 +145,9 @@ where
             space.rescale(&x);
             noise = noise_at(&x, &space)?;
             data = data::with_noise(self.data, size, noise)?;
-            let quadratic = Quadratic::by_differences(&x, &space, &|x| cost(x, &data))?;
+            let (residuals, jacobian) = self.residuals(&x, &smoother)?;
+            let approximation = Quadratic::gauss_newton(&(residuals / noise), &(jacobian / noise));
+            let quadratic = approximation.corrected(&x, &space, &|x| cost(x, &data))?;
             let converged = quadratic.is_at_minimum(&x, &space, 1.0, self.resolution());
             if converged || round == ROUNDS {
                 let posterior = self.solve(&x, &smoother, &self.curve_times())?;

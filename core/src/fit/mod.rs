@@ -89,8 +89,7 @@ where
             x = space.least_squares(&x, &|x| self.residuals(x, &solver))?;
             let (residuals, jacobian) = self.residuals(&x, &solver)?;
             let variance = self.variance_factor(&residuals, &space);
-            let quadratic =
-                Quadratic { gradient: jacobian.tr_mul(&residuals), hessian: jacobian.tr_mul(&jacobian) };
+            let quadratic = Quadratic::gauss_newton(&residuals, &jacobian);
             let misfit = residuals.norm_squared() / residuals.len() as f64;
             let converged = quadratic.is_at_minimum(&x, &space, variance.max(misfit), self.resolution());
             if converged || round == ROUNDS {

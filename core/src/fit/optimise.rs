@@ -19,9 +19,9 @@ pub type Cost<'f> = dyn Fn(&[f64]) -> Result<(f64, DVector<f64>), Error> + 'f;
 
 /// Where the unknowns may lie, and how large they are.
 pub struct Space {
-    pub lower: Vec<f64>,
-    pub upper: Vec<f64>,
-    pub scales: Vec<f64>,
+    lower: Vec<f64>,
+    upper: Vec<f64>,
+    scales: Vec<f64>,
 }
 
 impl Space {
@@ -54,12 +54,26 @@ impl Space {
         self.scales.iter_mut().zip(x).for_each(|(scale, x)| *scale = x.abs().max(0.1 * *scale));
     }
 
+    /// The size of unknown `i` at `x`.
+    pub fn size(&self, x: &[f64], i: usize) -> f64 {
+        self.scales[i].max(x[i].abs())
+    }
+
+    /// How far unknown `i` can move from `x` in the sign of `direction`.
+    pub fn room(&self, x: &[f64], i: usize, direction: f64) -> f64 {
+        if direction < 0.0 { x[i] - self.lower[i] } else { self.upper[i] - x[i] }
+    }
+
+    pub fn clamped(&self, x: impl Iterator<Item = f64>) -> Vec<f64> {
+        x.enumerate().map(|(i, x)| x.clamp(self.lower[i], self.upper[i])).collect()
+    }
+
     fn scaled(&self, x: &[f64]) -> Vec<f64> {
         x.iter().zip(&self.scales).map(|(x, scale)| x / scale).collect()
     }
 
     fn unscaled(&self, z: &[f64]) -> Vec<f64> {
-        (0..z.len()).map(|i| (z[i] * self.scales[i]).clamp(self.lower[i], self.upper[i])).collect()
+        self.clamped(z.iter().zip(&self.scales).map(|(z, scale)| z * scale))
     }
 
     /// The best point that the trust-region reflective method finds from `start`.

@@ -23,9 +23,9 @@ NAME = "lotka_volterra_likelihood"
 DATA = json.loads((ROOT / "further.json").read_text())[NAME]
 TIMES, VALUES = np.array(DATA["times"]), np.array(DATA["values"])
 
-# The winners of `--full`: linearisation and order, and for fixed grids the steps between two data.
-ADAPTIVE = [("TS0", 4), ("TS0", 5), ("TS1", 5), ("TS1", 8)]
-FIXED = [("TS0", 4, [4, 8, 16]), ("TS1", 5, [2, 4, 8]), ("TS1", 8, [2, 4, 8])]
+# Linearisation and order, and for fixed grids the steps between two data. Each grid is compiled anew.
+ADAPTIVE = [("TS0", 5), ("TS1", 5)]
+FIXED = [("TS0", 5, [8, 32]), ("TS1", 5, [2, 8, 32])]
 
 
 def build(linearisation: str, order: int, parts: int | None) -> Callable[[Array, Array], Any]:
@@ -63,7 +63,7 @@ def build(linearisation: str, order: int, parts: int | None) -> Callable[[Array,
             ignored = -2 * (len(grid) - len(TIMES)) * np.log(huge * np.sqrt(2 * np.pi))
         std = jnp.array(np.multiply.outer(noise, np.ones(shape)))
         loss = pdq.loss_lml_timeseries(average_pdfs=False, solve_triu=solve_triu)
-        return loss(jnp.array(values), posterior=solution.solution_full.posterior, std=std) - ignored
+        return loss(jnp.array(values), posterior=solution.solution_full, std=std) - ignored
 
     def forward(p: Array, rtol: Array) -> Any:
         gradient, value = jax.jacfwd(lambda p: (log_likelihood(p, rtol),) * 2, has_aux=True)(p)
