@@ -48,6 +48,11 @@ impl Case {
         Problem::new(self.params(p), start.iter().map(|&u| u.into()).collect(), (0.0, end))
     }
 
+    /// Debug builds take long over a tempered fit.
+    fn rtol(self) -> f64 {
+        if matches!(self, Self::Pendulum | Self::Robertson) { 1e-3 } else { 1e-6 }
+    }
+
     /// The first component at `count` even times, without noise.
     fn data(self, truth: [f64; 2], count: u32, end: f64, noise_std: f64) -> Observations {
         let times: Vec<f64> = (1..=count).map(|i| end * f64::from(i) / f64::from(count)).collect();
@@ -60,7 +65,7 @@ impl Case {
 type Build = Box<dyn Fn([Dual<2>; 2]) -> Problem<ModelField<Case, [Dual<2>; 2]>, Vec<Dual<2>>>>;
 
 fn fit(case: Case, guess: [f64; 2], data: &Observations) -> Fit<'_, Build, 2> {
-    Fit::new(guess, data, Box::new(move |p| case.problem(p)) as Build)
+    Fit::new(guess, data, Box::new(move |p| case.problem(p).rtol(case.rtol())) as Build)
 }
 
 /// By least squares and by likelihood.

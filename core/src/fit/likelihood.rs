@@ -3,7 +3,7 @@
 use super::curvature::Quadratic;
 use super::optimise::Space;
 use super::{Estimate, Fit, Fitted, ROUNDS, data, finish};
-use crate::problem::{Error, Events, Field, Problem, Save, State};
+use crate::problem::{Error, Events, Field, PerComponent, Problem, Save, State};
 use crate::{Calibration, Dual, Likelihood, Method, Observations, OdeFilter};
 use nalgebra::DVector;
 
@@ -15,6 +15,8 @@ const STAGE_GAIN: f64 = 1e-3;
 const HOTTEST: f64 = 100.0;
 const COOLING: f64 = 3.0;
 const MOST_STAGES: usize = 40;
+/// The stages need only find the basin, so their steps are those of this relative tolerance.
+const STAGE_RTOL: f64 = 1e-3;
 
 fn negated<const N: usize>(density: Dual<N>) -> (f64, DVector<f64>) {
     (-density.value(), -DVector::from_column_slice(&density.derivatives()))
@@ -95,13 +97,20 @@ where
         space.minimise(x, &|x| problem(x).log_likelihood(filter, self.data, kind).map(negated), STAGE_GAIN)
     }
 
-    /// The times of the problem's steps, with none longer than their median.
+    /// The times of loose steps, with none longer than their median.
     fn even_steps<const Q: usize, M: Method>(
         &self,
         x: &[f64],
         filter: OdeFilter<Q, M, true>,
     ) -> Result<Vec<f64>, Error> {
-        let problem = self.problem(x).save(Save::Steps);
+        let mut problem = self.problem(x).save(Save::Steps);
+        let looser = (STAGE_RTOL / problem.options.rtol.get(0)).clamp(1.0, 1e9);
+        for tolerance in [&mut problem.options.rtol, &mut problem.options.atol] {
+            match tolerance {
+                PerComponent::All(all) => *all *= looser,
+                PerComponent::Each(each) => each.iter_mut().for_each(|one| *one *= looser),
+            }
+        }
         let (adaptive, (start, end)) = (problem.options.adaptive(), problem.options.span);
         let calibration = if adaptive { Calibration::Dynamic } else { Calibration::Global };
         let times = problem.solve(filter.smooth(false).calibration(calibration))?.times().to_vec();
