@@ -189,11 +189,11 @@ fn a_gradient_that_vanishes_is_not_refined_without_end() {
 
 #[test]
 fn steps_between_checkpoints_are_taken_again() {
-    // 200 states of this size are four times what is kept without thinning.
-    let problem = plain(Case::Decay, &[0.5], &vec![1.0; 20_000], 2.0).fixed_step(0.01);
+    // 200 states of this size are over twice what is kept without thinning.
+    let problem = plain(Case::Decay, &[0.5], &vec![1.0; 50_000], 2.0).fixed_step(0.01);
     let gradient = reverse(&problem, Rk4, &half_squares);
-    assert_close(gradient.params(), &[-40_000.0 * f64::exp(-2.0)], 1e-10);
-    assert_close(gradient.start(), &vec![f64::exp(-2.0); 20_000], 1e-10);
+    assert_close(gradient.params(), &[-100_000.0 * f64::exp(-2.0)], 1e-10);
+    assert_close(gradient.start(), &vec![f64::exp(-2.0); 50_000], 1e-10);
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 use super::step::Interval;
 
-/// Every step's state is kept up to this many numbers, which is 8 MB.
-const FREE_NUMBERS: usize = 1 << 20;
+/// Every step's state is kept up to this many numbers, which is 32 MB.
+const FREE_NUMBERS: usize = 1 << 22;
 
 /// The times of all steps, and the state at the start of every `stride`th.
 ///

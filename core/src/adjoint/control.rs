@@ -13,6 +13,8 @@ const FLOOR: f64 = 1e-3;
 /// An estimate above this share of the step's change means that the step does not resolve the change. The
 /// true error is then the larger one: by 30 times for Tsit5 at the edge of a pulse.
 const RESOLVED: f64 = 1e-4;
+/// An entry whose rate of change grows by more than this from one step to the next is not resolved.
+const SURGE: f64 = 10.0;
 
 pub struct Control {
     rtol: f64,
@@ -77,13 +79,13 @@ impl Change<'_> {
         error * distrust.clamp(1.0, (30.0 * SLACK).powi(2)) / count.max(1) as f64
     }
 
-    /// Whether an entry changed over twice as fast as its entry of `rates`, which is then brought up to date.
+    /// Whether an entry changed `SURGE` times faster than its entry of `rates`, which is then brought up to date.
     #[inline(always)]
     fn surges(&self, h: f64, rates: &mut [f64]) -> bool {
         let (mut surges, per_time) = (false, 1.0 / h);
         for ((fastest, before), after) in rates.iter_mut().zip(self.before).zip(self.after) {
             let rate = ((after - before) * per_time).abs();
-            surges |= rate > 2.0 * *fastest;
+            surges |= rate > SURGE * *fastest;
             *fastest = larger(*fastest, rate);
         }
         surges

@@ -71,7 +71,8 @@ pub struct Step<'f, M, F, S, P> {
     seeds: Vec<S>,
     seeded: bool,
     weights: Vec<f64>,
-    base: S,
+    /// The stages that the result depends on.
+    visited: Vec<usize>,
     w: S,
     method: PhantomData<M>,
 }
@@ -80,6 +81,8 @@ impl<'f, M: Method, F: Field<S>, S: State<Scalar = f64>, P: Product<S>> Step<'f,
     pub fn new(field: &'f F, product: P, like: &S) -> Self {
         let zeros = zeros_like(like);
         let [arguments, k, mu] = std::array::from_fn(|_| vec![zeros.clone(); M::STAGES]);
+        let mut visited = Visited(Vec::with_capacity(M::STAGES));
+        let Ok(()) = M::adjoint(&mut visited);
         Self {
             field,
             product,
@@ -90,7 +93,7 @@ impl<'f, M: Method, F: Field<S>, S: State<Scalar = f64>, P: Product<S>> Step<'f,
             seeds: Vec::new(),
             seeded: false,
             weights: Vec::new(),
-            base: zeros.clone(),
+            visited: visited.0,
             w: zeros,
             method: PhantomData,
         }
@@ -150,7 +153,7 @@ impl<'f, M: Method, F: Field<S>, S: State<Scalar = f64>, P: Product<S>> Step<'f,
             add_scaled(lambda, 1.0, &self.mu[last]);
         }
         M::adjoint(&mut Transpose { step: self, lambda, by_params })?;
-        M::adjoint(&mut Total { mu: &self.mu, lambda })?;
+        add_sum(lambda, self.visited.iter().map(|&stage| (1.0, &self.mu[stage])));
         if interpolates::<M>() && self.seeded {
             add_scaled(lambda, 1.0, &self.seeds[M::STAGES]);
         }
@@ -164,12 +167,13 @@ impl<'f, M: Method, F: Field<S>, S: State<Scalar = f64>, P: Product<S>> Step<'f,
         let h = self.interval.h();
         for stage in (0..M::STAGES).rev() {
             scaled(&mut self.w, h * estimate.weights[stage], lambda);
-            for later in (stage + 1..M::STAGES).rev() {
-                add_scaled(&mut self.w, h * M::TABLEAU.a[later][stage], &self.mu[later]);
-            }
+            add_sum(
+                &mut self.w,
+                (stage + 1..M::STAGES).rev().map(|later| (h * M::TABLEAU.a[later][stage], &self.mu[later])),
+            );
             self.pull_stage(stage, by_params)?;
-            add_scaled(by_u, 1.0, &self.mu[stage]);
         }
+        add_sum(by_u, self.mu.iter().map(|mu| (1.0, mu)));
         Ok(())
     }
 
@@ -201,6 +205,20 @@ fn scaled<S: State<Scalar = f64>>(out: &mut S, factor: f64, x: &S) {
 #[inline(always)]
 pub fn add_scaled<S: State<Scalar = f64>>(out: &mut S, factor: f64, x: &S) {
     out.components_mut().iter_mut().zip(x.components()).for_each(|(out, x)| *out += factor * x);
+}
+
+/// `out += sum(weight term)`, three terms to a pass.
+#[inline(always)]
+fn add_sum<'t, S: State<Scalar = f64> + 't>(out: &mut S, mut terms: impl Iterator<Item = (f64, &'t S)>) {
+    while let Some((a, x)) = terms.next() {
+        let ((b, y), (c, z)) = (terms.next().unwrap_or((0.0, x)), terms.next().unwrap_or((0.0, x)));
+        let out = out.components_mut();
+        let (x, y, z) =
+            (&x.components()[..out.len()], &y.components()[..out.len()], &z.components()[..out.len()]);
+        for i in 0..out.len() {
+            out[i] += a * x[i] + b * y[i] + c * z[i];
+        }
+    }
 }
 
 impl<M: Method, F: Field<S>, S: State<Scalar = f64>, P: Product<S>> Stages for Step<'_, M, F, S, P> {
@@ -235,32 +253,35 @@ impl<M: Method, F: Field<S>, S: State<Scalar = f64>, P: Product<S>> AdjointStage
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn stage<const N: usize>(&mut self, stage: usize, b: f64, a: Terms<N>) -> Result<(), Error> {
         let (h, step) = (self.step.interval.h(), &mut *self.step);
-        scaled(&mut step.base, h * b, self.lambda);
-        if interpolates::<M>() && step.seeded {
-            add_scaled(&mut step.base, h, &step.seeds[stage]);
-        }
-        // `combine` adds its last term last, and the newest cotangent is that of the earliest stage.
-        let mut newest_last = a;
+        let w = step.w.components_mut();
+        let lambda = &self.lambda.components()[..w.len()];
+        let mut terms = [(0.0, lambda); N];
         for j in 0..N {
-            newest_last[j] = a[N - 1 - j];
+            terms[j] = (h * a[j].1, &step.mu[a[j].0].components()[..w.len()]);
         }
-        combine(&mut step.w, &step.base, h, newest_last, &step.mu);
+        for i in 0..w.len() {
+            // The newest cotangent, which is that of the earliest stage, is added last.
+            let mut sum = h * b * lambda[i];
+            for j in (0..N).rev() {
+                sum += terms[j].0 * terms[j].1[i];
+            }
+            w[i] = sum;
+        }
+        if interpolates::<M>() && step.seeded {
+            add_scaled(&mut step.w, h, &step.seeds[stage]);
+        }
         step.pull_stage(stage, self.by_params)
     }
 }
 
-/// Adds up the cotangents of the stages that `Transpose` visits.
-struct Total<'s, S> {
-    mu: &'s [S],
-    lambda: &'s mut S,
-}
+/// Lists the stages that the generated adjoint visits.
+struct Visited(Vec<usize>);
 
-impl<S: State<Scalar = f64>> AdjointStages for Total<'_, S> {
-    type Error = Error;
+impl AdjointStages for Visited {
+    type Error = std::convert::Infallible;
 
-    #[inline(always)]
-    fn stage<const N: usize>(&mut self, stage: usize, _b: f64, _a: Terms<N>) -> Result<(), Error> {
-        add_scaled(self.lambda, 1.0, &self.mu[stage]);
+    fn stage<const N: usize>(&mut self, stage: usize, _b: f64, _a: Terms<N>) -> Result<(), Self::Error> {
+        self.0.push(stage);
         Ok(())
     }
 }

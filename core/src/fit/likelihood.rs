@@ -9,10 +9,11 @@ use nalgebra::DVector;
 
 /// The gain in log-likelihood below which the optimiser stops: at the end, and in a stage of tempering.
 const FINAL_GAIN: f64 = 1e-7;
-const STAGE_GAIN: f64 = 1e-3;
+const STAGE_GAIN: f64 = 1e-2;
 /// Tempering starts with the solver's deviation this many times the data's spread. Each stage divides it by
-/// `COOLING`, until it is below the noise.
-const HOTTEST: f64 = 100.0;
+/// `COOLING`, until it is below the noise. Much hotter, the data stop mattering, and the likelihood favours
+/// whatever makes the posterior narrow.
+const HOTTEST: f64 = 10.0;
 const COOLING: f64 = 3.0;
 const MOST_STAGES: usize = 40;
 /// The stages need only find the basin, so their steps are those of this relative tolerance.

@@ -65,15 +65,15 @@ impl Model for FoodChain {
 fn food_chain_product(p: &[f64], u: &[f64], w: &[f64], by_u: &mut [f64], by_p: &mut [f64]) {
     let d = u.len();
     let (p, w, by_u, by_p) = (&p[..d], &w[..d], &mut by_u[..d], &mut by_p[..d]);
-    let mut add = |before: usize, i: usize, after: usize| {
+    for (before, i, after) in [(d - 1, 0, 1), (d - 2, d - 1, 0)] {
         by_u[i] += w[i] * (p[i] + u[after] - u[before]) + w[before] * u[before] - w[after] * u[after];
-        by_p[i] += w[i] * u[i];
-    };
-    add(d - 1, 0, 1);
-    for i in 1..d - 1 {
-        add(i - 1, i, i + 1);
     }
-    add(d - 2, d - 1, 0);
+    for i in 1..d - 1 {
+        by_u[i] += w[i] * (p[i] + u[i + 1] - u[i - 1]) + w[i - 1] * u[i - 1] - w[i + 1] * u[i + 1];
+    }
+    for i in 0..d {
+        by_p[i] += w[i] * u[i];
+    }
 }
 
 fn loss<S: State<Scalar = f64>>(_times: &[f64], states: &[S], by_states: &mut [S]) -> f64 {
