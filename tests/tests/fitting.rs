@@ -157,7 +157,7 @@ fn a_fit_steps_back_from_where_the_solve_fails() {
 #[test]
 fn stiff_models_are_fitted_by_methods_and_filters() {
     let (truth, filter) = ([0.04, 1e4], Ek1::<4>::new());
-    let data = Case::Robertson.data(truth, 20, 100.0, 1e-3);
+    let data = Case::Robertson.data(truth, 20, 100.0, 1e-2);
     let fit = fit(Case::Robertson, [0.1, 3e3], &data).bounds([0.0..=1.0, 0.0..=f64::INFINITY]);
     let classical = fit.least_squares(Radau5).unwrap();
     for estimate in

@@ -81,10 +81,19 @@ where
         deviation: f64,
     ) -> Result<Vec<f64>, Error> {
         // What a fixed diffusion means depends steeply on the steps, so they are held still in a stage.
-        let grid = self.even_steps(x, filter)?;
-        let problem = |x: &[f64]| self.problem(x).grid(&grid);
+        let mut grid = self.even_steps(x, filter)?;
         let unit = filter.smooth(true).calibration(Calibration::Fixed(1.0));
-        let posterior = problem(x).save(Save::At(self.data.times().to_vec())).solve(unit)?;
+        let solve =
+            |grid: &[f64]| self.problem(x).save(Save::At(self.data.times().to_vec())).grid(grid).solve(unit);
+        let mut solved = solve(&grid);
+        // Without rejections, a stiff problem's own steps can be unstable.
+        if solved.is_err() {
+            let quarters =
+                |pair: &[f64]| [0.0, 0.25, 0.5, 0.75].map(|share| pair[0] + share * (pair[1] - pair[0]));
+            grid = grid.windows(2).flat_map(quarters).collect();
+            solved = solve(&grid);
+        }
+        let (posterior, problem) = (solved?, |x: &[f64]| self.problem(x).grid(&grid));
         let mut relative = Vec::new();
         for state in posterior.states() {
             let readings = data::readings(self.data, state.mean(), Some(state.std()));
@@ -98,7 +107,7 @@ where
         space.minimise(x, &|x| problem(x).log_likelihood(filter, self.data, kind).map(negated), STAGE_GAIN)
     }
 
-    /// The times of loose steps, with none longer than their median.
+    /// The times of loose steps, with none longer than is typical of the span.
     fn even_steps<const Q: usize, M: Method>(
         &self,
         x: &[f64],
@@ -113,18 +122,25 @@ where
             }
         }
         let (adaptive, (start, end)) = (problem.options.adaptive(), problem.options.span);
-        let calibration = if adaptive { Calibration::Dynamic } else { Calibration::Global };
-        let times = problem.solve(filter.smooth(false).calibration(calibration))?.times().to_vec();
+        // Steps that suit another calibration can be unstable with a fixed diffusion.
+        let filter = filter.smooth(false).calibration(Calibration::Fixed(1.0));
+        let times = problem.solve(filter)?.times().to_vec();
         if !adaptive {
             return Ok(times);
         }
-        let mut steps: Vec<f64> = times.windows(2).map(|pair| (pair[1] - pair[0]).abs()).collect();
+        // The step in which each of some even times lies, so that a short transient counts for little.
+        let step_at = |share: f64| {
+            let after = times.partition_point(|t| (t - start) / (end - start) <= share);
+            Some((times.get(after)? - times[after.checked_sub(1)?]).abs())
+        };
+        let mut steps: Vec<f64> =
+            (0..100).filter_map(|percent| step_at(f64::from(percent) / 100.0)).collect();
         let span = (end - start).abs();
         let longest = median(&mut steps)
             .unwrap_or(span)
             .clamp(span / 1000.0, span / 50.0)
             .min(problem.options.max_step);
-        Ok(problem.max_step(longest).solve(filter.smooth(false).calibration(calibration))?.times().to_vec())
+        Ok(problem.max_step(longest).solve(filter)?.times().to_vec())
     }
 
     fn maximise<const Q: usize, M: Method, const JACOBIAN: bool>(
