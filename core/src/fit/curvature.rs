@@ -68,7 +68,9 @@ impl Quadratic {
     fn axes(&self, among: &[usize]) -> Vec<Axis> {
         let own: Vec<f64> = among.iter().map(|&i| self.hessian[(i, i)].abs().sqrt().max(1e-150)).collect();
         let entry = |a: usize, b: usize| self.hessian[(among[a], among[b])] / own[a] / own[b];
-        let eigen = DMatrix::from_fn(among.len(), among.len(), entry).symmetric_eigen();
+        // The eigenvalue iteration would never end on an entry that overflowed.
+        let finite = |a, b| Some(entry(a, b)).filter(|entry: &f64| entry.is_finite()).unwrap_or(0.0);
+        let eigen = DMatrix::from_fn(among.len(), among.len(), finite).symmetric_eigen();
         let axis = |k: usize| {
             let (unit, mut direction) = (eigen.eigenvectors.column(k), DVector::zeros(self.gradient.len()));
             among.iter().enumerate().for_each(|(a, &i)| direction[i] = unit[a] / own[a]);
