@@ -13,7 +13,7 @@ impl Cpu {
         let available = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
         #[cfg(not(target_arch = "x86_64"))]
         let available = cfg!(target_arch = "aarch64");
-        Self { fused: available && !portable }
+        Self { fused: available && !portable && !cfg!(debug_assertions) }
     }
 
     /// Use [`dispatch!`]. `data` is an argument, not a capture, so that it is known not to alias.
@@ -33,15 +33,15 @@ impl Cpu {
             kernel(data)
         }
         // SAFETY: `self.fused` is set only by `detect`, where the CPU has both features.
-        if self.fused { unsafe { with_fma(data, fused) } } else { without_fma(data, plain) }
+        if !cfg!(debug_assertions) && self.fused { unsafe { with_fma(data, fused) } } else { without_fma(data, plain) }
     }
 }
 
 /// Compiles `$kernel` twice, with the constant `FMA` true and false, and runs the one that suits the CPU.
 ///
 /// Only code that is inlined into the kernel gets the wider instructions. That is the reason for every
-/// `inline(always)` on a function with an `FMA` parameter. Debug builds leave the large ones out of line,
-/// which keeps their frames small and gives the same results.
+/// `inline(always)` on a function with an `FMA` parameter. Debug builds leave the large ones out of line, to
+/// keep their frames small, and so have only the portable version.
 macro_rules! dispatch {
     ($cpu:expr, $data:expr, |$name:ident| $kernel:expr) => {
         $cpu.run(

@@ -13,11 +13,13 @@ use crate::rk::declared::Method;
 use crate::stepping::{Kept, crossing_delay};
 
 /// The number of times at which a whole trajectory is checked.
-const POINTS: std::ops::RangeInclusive<usize> = 20..=100;
-/// Errors and variances are compared over this share of the checked times to either side.
-const WINDOW: f64 = 0.05;
+const POINTS: std::ops::RangeInclusive<usize> = 24..=100;
+/// Errors and variances are compared over this share of the span, and of the checked times, to either side.
+const WINDOW: f64 = 0.08;
 /// No checked error is left larger than this many deviations.
 const MOST_DEVIATIONS: f64 = 2.0;
+/// Deviations are this much wider than the errors nearby, since errors between the checked times can be larger.
+const MARGIN: f64 = 1.3;
 /// An error counts as resolved at this many of the method's tolerances.
 const CLEARANCE: f64 = 10.0;
 
@@ -175,7 +177,7 @@ pub fn check<M: Method, F: Field<S>, S: State>(
     };
 
     times.truncate(errors.len());
-    let entries = fit(&errors, &means, &deviations, &steps, |i, mean| 0.3 * tighten * allowance(i, mean));
+    let entries = fit(&times, &errors, &means, &deviations, &steps, |i, mean| 0.3 * tighten * allowance(i, mean));
     posterior.errors = times.iter().map(|&t| Scalar::constant(t)).zip(errors).collect();
     posterior.correction = Correction { times, entries };
     posterior.refresh_end();
@@ -185,7 +187,7 @@ pub fn check<M: Method, F: Field<S>, S: State>(
 }
 
 /// The entries of the correction that fits `deviations` to `errors`, which are uncertain by `doubt`.
-fn fit<S: State>(
+fn fit<S: State>(times: &[f64], 
     errors: &[S],
     means: &[S],
     deviations: &[Wide<S>],
@@ -193,7 +195,8 @@ fn fit<S: State>(
     doubt: impl Fn(usize, &S) -> f64,
 ) -> Vec<(Wide<S>, Wide<S>)> {
     let (count, size, zero) = (errors.len(), means[0].components().len(), Wide::<S>::constant(0.0));
-    let reach = ((WINDOW * count as f64).round() as usize).clamp(1, 8);
+    let reach = ((WINDOW * count as f64).round() as usize).clamp(2, 8);
+    let width = WINDOW * times.last().map_or(0.0, |end| (end - times[0]).abs());
     let root = |x: Wide<S>| if x.value() > 0.0 { x.apply(Elementary::Sqrt) } else { zero };
     let (mut entries, mut largest) = (Vec::with_capacity(count * size), vec![0.0; size]);
     let (mut squares, mut variances) = (vec![zero; size], vec![zero; size]);
@@ -202,9 +205,10 @@ fn fit<S: State>(
         variances.fill(zero);
         for near in point.saturating_sub(reach)..count.min(point + reach + 1) {
             let (error, deviation) = (&errors[near].components()[..size], &deviations[near * size..][..size]);
+            let weight = if near == point { 1.0 } else { (1.0 - (times[near] - times[point]).abs() / width).max(0.0) };
             for i in 0..size {
-                squares[i] = squares[i] + error[i].widen() * error[i].widen();
-                variances[i] = variances[i] + deviation[i] * deviation[i];
+                squares[i] = squares[i] + error[i].widen().times(weight) * error[i].widen();
+                variances[i] = variances[i] + deviation[i].times(weight) * deviation[i];
             }
         }
         for i in 0..size {
@@ -214,7 +218,7 @@ fn fit<S: State>(
             let doubt =
                 if steps[point] > 0 && squares[i].value() > 0.0 { doubt(i, &means[point]) } else { 0.0 };
             let floor = Wide::<S>::constant(rounding * rounding * steps[point] as f64 + doubt * doubt);
-            let gain = if variances[i].value() > 1e-200 { root(squares[i] / variances[i]) } else { zero };
+            let gain = if variances[i].value() > 1e-200 { root(squares[i] / variances[i]).times(MARGIN) } else { zero };
             let (error, scaled) =
                 (errors[point].components()[i].widen(), gain * deviations[point * size + i]);
             let missing = (error * error).times(MOST_DEVIATIONS.powi(-2)) - scaled * scaled;

@@ -7,7 +7,7 @@ use super::Solution;
 use super::combine::{combine, resolve};
 use super::declared::Method;
 use super::declared::unrolled::{Stages, Sums, Terms};
-use super::scheme::{estimate_order, has_sure_interpolant, joined_error, tuning};
+use super::scheme::{estimate_order, has_own_interpolant, joined_error, tuning};
 use super::solution::Recording;
 use crate::cpu::dispatch;
 use crate::number::{LANES, Lane, Lanes, Real, Scalar, Time, lanes_diverged};
@@ -34,7 +34,7 @@ pub fn solve_in_lanes<M: Method, F: Field<S>, S: State, E: Events<S>>(
         && problems.len() >= LANES / 4
         && d <= LARGEST_STATE
         && (M::TABLEAU.estimate.is_some() || !options.adaptive())
-        && (has_sure_interpolant::<M>() || options.save == Save::End)
+        && (has_own_interpolant::<M>() || options.save == Save::End)
         && first.events.count() == 0
         && options.stops.is_empty()
         && options.mass.is_none()

@@ -52,11 +52,6 @@ pub const fn has_own_interpolant<M: Method>() -> bool {
         && if M::EXPLICIT { M::INTERPOLANT_ORDER + 1 >= M::ORDER } else { M::INTERPOLANT_ORDER >= 3 }
 }
 
-/// Whether that interpolant needs no check. The long steps of a high order can outrun theirs.
-pub const fn has_sure_interpolant<M: Method>() -> bool {
-    M::EXPLICIT && has_own_interpolant::<M>() && M::ORDER <= 5
-}
-
 /// Joins the mean squares of a method's error estimates. With two, as in Dop853, the first over the second
 /// shows how much smaller the true error is (Hairer, Norsett and Wanner, II.10).
 #[inline(always)]

@@ -8,3 +8,4 @@ mod methods;
 mod random_problems;
 mod states;
 mod time;
+mod work;

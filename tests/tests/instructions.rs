@@ -1,0 +1,41 @@
+//! The kernels that use the CPU's wider instructions, against the portable ones. Debug builds have only the
+//! portable ones, so CI also runs this with `--release`.
+
+use kutta::methods::{Radau5, Tsit5};
+use kutta::prelude::*;
+use kutta_tests::assert_near;
+use kutta_tests::zoo::Zoo;
+
+#[test]
+fn solvers_agree_on_every_set_of_instructions() {
+    let small = Problem::new(Zoo::RigidBody.field(), [1.0, 0.0, 0.9], (0.0, 2.0));
+    let wide = Zoo::Lorenz96.problem(&(0..19).map(|i| f64::from(i).sin()).collect::<Vec<_>>(), (0.0, 0.5));
+    macro_rules! compare {
+        ($problem:expr, $solver:expr, |$found:ident| $values:expr) => {
+            for save in [Save::Steps, Save::End] {
+                let [fast, plain] = [false, true].map(|portable| {
+                    let $found = $problem.clone().portable(portable).save(save.clone()).fixed_step(0.05).solve($solver).unwrap();
+                    let $found = $found.at(if save == Save::End { $found.end_time() } else { 0.33 }).unwrap();
+                    $values
+                });
+                fast.into_iter().zip(plain).for_each(|(fast, plain): (f64, f64)| assert_near!(fast, plain, 1e-7 * plain.abs()));
+            }
+        };
+    }
+    let (ek0, ek1) = (Ek0::<3>::new().calibration(Calibration::Dynamic), Ek1::<3>::new().calibration(Calibration::Dynamic));
+    compare!(small, Tsit5, |u| u);
+    compare!(wide, Radau5, |u| u);
+    compare!(small, ek0, |u| [*u.mean(), *u.std()].concat());
+    compare!(small, ek1, |u| [*u.mean(), *u.std()].concat());
+    compare!(wide, ek1, |u| [u.mean().clone(), u.std().clone()].concat());
+    compare!(wide, ek1.diagonal(), |u| [u.mean().clone(), u.std().clone()].concat());
+}
+
+#[test]
+fn lanes_round_as_single_solves_do() {
+    let forced = field!(|t, u, du| (du[0], du[1]) = (u[1], t.cos() - u[0] * u[0].abs().sqrt()));
+    let member = |i: usize| Problem::new(forced, [1.0, 0.1 * i as f64], (0.0, 5.0));
+    for (i, together) in Ensemble::solve(20, member, Tsit5).members().iter().enumerate() {
+        assert_eq!(together.as_ref().unwrap().states(), member(i).solve(Tsit5).unwrap().states());
+    }
+}

@@ -1,0 +1,73 @@
+//! Counts of steps, evaluations and allocations, so that extra work fails without a timer.
+
+use expect_test::expect;
+use kutta::methods::{Dop853, Radau5, Rk4, Tsit5, Vern9};
+use kutta::prelude::*;
+use kutta::{Solver, Stats};
+use kutta_tests::zoo::{ZooProblem, benchmark};
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+thread_local! {
+    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
+}
+
+struct Counting;
+
+// SAFETY: it passes every call on to the system's allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: the caller's promises are the system's.
+        unsafe { System.alloc(layout) }
+    }
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: as above.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+#[test]
+fn steps_allocate_nothing() {
+    fn compare<V: Solver<Vec<f64>> + Copy + std::fmt::Debug>(solver: V) {
+        for save in [Save::End, Save::At(vec![1.0, 7.0, 19.0])] {
+            let [few, many] = [0.02, 0.002].map(|h| {
+                let problem = benchmark("lotka_volterra").0.save(save.clone()).max_step(h).first_step(1e-4).rtol(1e-3);
+                let before = ALLOCATIONS.get();
+                assert!(problem.solve(solver).is_ok());
+                ALLOCATIONS.get() - before
+            });
+            assert_eq!(few, many, "{solver:?}, {save:?}");
+        }
+    }
+    compare(Tsit5);
+    compare(Rk4);
+    compare(Radau5);
+    compare(Ek0::<3>::new().calibration(Calibration::Dynamic));
+    compare(Ek1::<3>::new().calibration(Calibration::Dynamic));
+    compare(Ek1::<3>::new().calibration(Calibration::Global).diagonal());
+}
+
+#[test]
+fn work_is_pinned() {
+    let mut table = String::new();
+    let mut row = |solver: &str, name: &str, solve: &dyn Fn(ZooProblem) -> Stats| {
+        let Stats { steps, rejected, evaluations, jacobians, factorisations, .. } = solve(benchmark(name).0.portable(true).save(Save::End));
+        table += &format!("{solver} on {name}: {steps} + {rejected} steps, {evaluations} f, {jacobians} J, {factorisations} LU\n");
+    };
+    for name in ["lotka_volterra", "rigid_body"] {
+        row("Tsit5", name, &|problem| problem.solve(Tsit5).unwrap().stats());
+        row("Dop853", name, &|problem| problem.solve(Dop853).unwrap().stats());
+        row("dense Vern9", name, &|problem| problem.save(Save::Steps).solve(Vern9).unwrap().stats());
+        row("Ek0<3>", name, &|problem| problem.solve(Ek0::<3>::new()).unwrap().stats());
+    }
+    for name in ["van_der_pol", "robertson", "hires"] {
+        row("Radau5", name, &|problem| problem.solve(Radau5).unwrap().stats());
+        row("dense Radau5", name, &|problem| problem.save(Save::Steps).solve(Radau5).unwrap().stats());
+        row("Ek1<3>", name, &|problem| problem.solve(Ek1::<3>::new()).unwrap().stats());
+    }
+    expect![""].assert_eq(&table);
+}
