@@ -27,7 +27,8 @@ const CLEARANCE: f64 = 10.0;
 fn spread_times<T: Real>(chain: &Chain<T>) -> Vec<f64> {
     let (nodes, steps) = (&chain.nodes, chain.nodes.len() - 1);
     let (start, length) = (nodes[0].t, nodes[steps].t - nodes[0].t);
-    let count = (steps / 2).clamp(*POINTS.start(), *POINTS.end());
+    // A wide state has a cheap smoother beside the work at each of these times.
+    let count = (steps / if chain.layout.columns > 16 { 8 } else { 2 }).clamp(*POINTS.start(), *POINTS.end());
     let measure = |node: usize| 0.5 * (node as f64 / steps as f64 + (nodes[node].t - start) / length);
     let (mut times, mut node) = (vec![start], 0);
     for point in (1..count).filter(|_| length != 0.0) {
@@ -218,7 +219,16 @@ fn fit<S: State>(times: &[f64],
             let doubt =
                 if steps[point] > 0 && squares[i].value() > 0.0 { doubt(i, &means[point]) } else { 0.0 };
             let floor = Wide::<S>::constant(rounding * rounding * steps[point] as f64 + doubt * doubt);
-            let gain = if variances[i].value() > 1e-200 { root(squares[i] / variances[i]).times(MARGIN) } else { zero };
+            let mut gain = if variances[i].value() > 1e-200 { root(squares[i] / variances[i]).times(MARGIN) } else { zero };
+            // The sums are ruled by the largest variances, so a neighbour with a small one may need more.
+            let most = 10.0 * gain.value();
+            for near in (point.saturating_sub(1)..count.min(point + 2)).filter(|&near| (times[near] - times[point]).abs() < 0.5 * width) {
+                let (error, reported) = (errors[near].components()[i].widen(), deviations[near * size + i].times(MOST_DEVIATIONS));
+                let size = error.value().abs();
+                if size > gain.value() * reported.value() && size < most * reported.value() {
+                    gain = (error / reported).times(error.value().signum());
+                }
+            }
             let (error, scaled) =
                 (errors[point].components()[i].widen(), gain * deviations[point * size + i]);
             let missing = (error * error).times(MOST_DEVIATIONS.powi(-2)) - scaled * scaled;

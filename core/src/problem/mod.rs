@@ -56,6 +56,7 @@ impl<F: Field<S>, S: State> Problem<F, S> {
 
 impl<F: Field<S>, S: State, E: Events<S>> Problem<F, S, E> {
     /// The relative tolerance of a step, for all components or for each. The default is 1e-6.
+    /// Runge-Kutta methods take any above 0.05 as 0.05, since their error estimates fail beyond that.
     pub fn rtol(mut self, rtol: impl Into<PerComponent>) -> Self {
         self.options.rtol = rtol.into();
         self

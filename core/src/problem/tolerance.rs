@@ -110,6 +110,13 @@ impl Tolerance {
         Ok(tolerance)
     }
 
+    /// Lowers relative tolerances to at most `limit`.
+    #[inline]
+    pub fn cap(&mut self, limit: f64) {
+        self.rtol = self.rtol.min(limit);
+        self.each.iter_mut().for_each(|(_, rtol)| *rtol = rtol.min(limit));
+    }
+
     /// `(atol, rtol)` of a component.
     #[inline(always)]
     pub fn of(&self, component: usize) -> (f64, f64) {

@@ -7,7 +7,7 @@ use super::Solution;
 use super::combine::{combine, resolve};
 use super::declared::Method;
 use super::declared::unrolled::{Stages, Sums, Terms};
-use super::scheme::{estimate_order, has_own_interpolant, joined_error, tuning};
+use super::scheme::{LOOSEST_RTOL, estimate_order, has_own_interpolant, joined_error, tuning};
 use super::solution::Recording;
 use crate::cpu::dispatch;
 use crate::number::{LANES, Lane, Lanes, Real, Scalar, Time, lanes_diverged};
@@ -40,10 +40,11 @@ pub fn solve_in_lanes<M: Method, F: Field<S>, S: State, E: Events<S>>(
         && options.mass.is_none()
         && options.span.0 != options.span.1
         && problems[1..].iter().all(alike);
-    let (true, Ok(system)) = (suited, System::new(first.task())) else { return };
+    let (true, Ok(mut system)) = (suited, System::new(first.task())) else { return };
     if system.tolerance.rtol < f64::EPSILON {
         return;
     }
+    system.tolerance.cap(LOOSEST_RTOL);
     dispatch!(system.cpu, results, |results| {
         // The state, the result, a stage's argument, a second error estimate, the interpolant, the slopes.
         let rows = 4 + (1 + M::DENSE_ROWS) + M::STAGES + M::DENSE_STAGES;

@@ -15,6 +15,9 @@ use crate::problem::{
 use crate::stepping::{Scheme, Slot, Solver, Step, Stepwise, TimeLoop, Tuning};
 use std::marker::PhantomData;
 
+/// An error estimate means little on a step that is wrong by more, and a wild result would excuse itself.
+pub const LOOSEST_RTOL: f64 = 0.05;
+
 pub struct RungeKutta<'a, M, F, S: State> {
     pub(super) system: System<'a, F, S>,
     pub(super) u: S,
@@ -106,7 +109,8 @@ impl<'a, M: Method, F: Field<S>, S: State> RungeKutta<'a, M, F, S> {
     /// With `precise`, a method that is not `PRECISE` is extrapolated until it is.
     #[inline]
     pub fn new(task: Task<'a, F, S>, precise: bool) -> Result<Self, Error> {
-        let system = System::new(task)?;
+        let mut system = System::new(task)?;
+        system.tolerance.cap(LOOSEST_RTOL);
         if F::INVARIANTS > 0 && !precise {
             return Err(Error::unsupported(
                 "a Runge-Kutta method cannot use `.conserving(..)`; use Ek0 or Ek1, or leave it out",

@@ -80,6 +80,16 @@ fn output_between_steps_meets_the_tolerance() {
 }
 
 #[test]
+fn a_loose_tolerance_does_not_let_a_wild_step_through() {
+    for solver in catalog().iter().filter(|solver| solver.order >= 3) {
+        for rtol in [0.1, 1.0] {
+            let run = solver.run(&erased(Zoo::LotkaVolterra, &[20.0, 20.0], (0.0, 20.0)).rtol(rtol).atol(0.1));
+            assert!(run.end.0.iter().all(|x| (0.0..100.0).contains(x)), "{}: {:?}", solver.name, run.end);
+        }
+    }
+}
+
+#[test]
 fn benchmarks_end_at_their_reference_values() {
     for name in ["lotka_volterra", "fitzhugh_nagumo", "rigid_body", "pleiades", "lorenz96"] {
         let (problem, end) = benchmark(name);
