@@ -14,6 +14,7 @@ use crate::number::{LANES, Lane, Lanes, Real, Scalar, Time, lanes_diverged};
 use crate::problem::{Events, Field, Problem, Save, State, Stats, System, TimeOf, dimension};
 use crate::stepping::{Controller, Outset, Schedule, Slot, Step, end_of_step, largest};
 use std::convert::Infallible;
+use std::hint::black_box;
 
 /// Beyond this the lanes' states outgrow the cache, and a single solve vectorises well enough.
 const LARGEST_STATE: usize = 32;
@@ -82,6 +83,9 @@ impl<F: Field<S>, S: State, const FMA: bool> Stages for Kernel<'_, F, S, FMA> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn stage<const N: usize>(&mut self, stage: usize, c: f64, a: Terms<N>) -> Result<(), Infallible> {
         let d = self.u.len();
+        // Slopes are too many for the registers. Forgetting them lets each be an operand in memory, where the
+        // compiler would otherwise spill and reload a second copy.
+        black_box((self.k.as_mut_ptr(), self.u.as_mut_ptr()));
         let argument = if self.result == Some(stage) { &mut *self.next } else { &mut *self.argument };
         combine::<FMA, _, N>(argument, Some(self.u), self.h, resolve(a, |j| &self.k[j * d..][..d]));
         let mut t = self.t + self.h.scale(c);
@@ -107,6 +111,7 @@ impl<const FMA: bool> Sums for LaneSums<'_, FMA> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn sum<const N: usize>(&mut self, row: usize, weights: Terms<N>) {
         let d = self.d;
+        black_box(self.k.as_ptr());
         combine::<FMA, _, N>(
             &mut self.rows[row * d..][..d],
             self.base,

@@ -3,7 +3,7 @@
 use benchmark::problems::{LotkaVolterraEnsemble, RigidBodyEnsemble};
 use benchmark::{Data, Task, least_seconds, numbers, relative_error, sweep_tolerances, text, wanted};
 use contestant::{Posed, problem};
-use kutta::methods::{Tsit5, Vern7, Vern9};
+use kutta::methods::{CashKarp, Dop853, Tsit5, Vern7, Vern9};
 use kutta::{Ensemble, Method, State};
 use std::hint::black_box;
 use std::sync::LazyLock;
@@ -47,7 +47,9 @@ fn sweep<P: Posed<N>, M: Method, const N: usize>() {
 fn sweep_methods<P: Posed<N>, const N: usize>() {
     if wanted(P::NAME) {
         sweep::<P, Tsit5, N>();
+        sweep::<P, CashKarp, N>();
         sweep::<P, Vern7, N>();
+        sweep::<P, Dop853, N>();
         sweep::<P, Vern9, N>();
     }
 }

@@ -2,7 +2,7 @@
 
 use benchmark::{Method, Outcome, Task, sweep};
 use contestant::{Posed, outcome, problem, solve};
-use kutta::methods::{Dop853, Dopri5, Rk4, Tsit5, Vern7, Vern9};
+use kutta::methods::{CashKarp, Dop853, Dopri5, Rk4, Tsit5, Vern6, Vern7, Vern9};
 
 fn fixed<P: Posed<N>, M: kutta::Method, const N: usize>(task: &Task, end: &mut [f64]) -> Outcome {
     outcome(problem::<P, N>(task).fixed_step(task.fixed_step()).solve(M::default()), end)
@@ -12,6 +12,8 @@ fn methods<P: Posed<N>, const N: usize>() -> Vec<Method> {
     vec![
         ("dopri5", solve::<P, Dopri5, N>),
         ("tsit5", solve::<P, Tsit5, N>),
+        ("cash_karp", solve::<P, CashKarp, N>),
+        ("vern6", solve::<P, Vern6, N>),
         ("vern7", solve::<P, Vern7, N>),
         ("dop853", solve::<P, Dop853, N>),
         ("vern9", solve::<P, Vern9, N>),
