@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 /// The errors that the table shows.
 const ERRORS: [f64; 3] = [1e-3, 1e-6, 1e-9];
-/// A solve is repeated for this long.
+/// A solve is repeated for this long, and at least three times, since other programs disturb single ones.
 const REPEAT: Duration = Duration::from_millis(5);
 /// A sweep ends after a solve of this many steps, or with an error this small.
 const MANY_STEPS: usize = 100_000;
@@ -102,12 +102,13 @@ impl<F: Field<S> + Clone, S: State<Scalar = f64>> TestProblem<F, S> {
         V: Solver<S, Output: Trajectory<State = S> + Counted> + Clone,
     {
         let problem = self.checked()?.rtol(rtol).atol(1e-3 * rtol);
-        let (begun, mut least) = (Instant::now(), Duration::MAX);
+        let (begun, mut least, mut solves) = (Instant::now(), Duration::MAX, 0);
         loop {
             let start = Instant::now();
             let path = black_box(black_box(&problem).solve(solver.clone()))?;
             least = least.min(start.elapsed());
-            if begun.elapsed() >= REPEAT {
+            solves += 1;
+            if solves >= 3 && begun.elapsed() >= REPEAT {
                 let error = self.error(&path.state_at(problem.options.span.1)?);
                 return Ok(Run { rtol, error, seconds: least.as_secs_f64(), stats: path.stats() });
             }
