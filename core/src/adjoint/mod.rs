@@ -66,7 +66,7 @@ impl<F: Field<S>, S: State<Scalar = f64>, E: Events<S>> Problem<F, S, E> {
     /// let problem = Problem::new(decay.params([0.5]), [2.0], (0.0, 1.0)).save(Save::End);
     /// let gradient = problem.gradient(Tsit5, |_times, states, by_states| {
     ///     by_states[0][0] = 2.0 * states[0][0];
-    ///     states[0][0].powi(2)
+    ///     states[0][0] * states[0][0]
     /// })?;
     /// assert!((gradient.params()[0] + 8.0 * f64::exp(-1.0)).abs() < 1e-5);
     /// assert!((gradient.start()[0] - 4.0 * f64::exp(-1.0)).abs() < 1e-5);
