@@ -1,5 +1,6 @@
 //! What the tests share.
 
+mod manual;
 pub mod zoo;
 
 use serde_json::Value;
