@@ -22,11 +22,11 @@ pub enum Colour {
 }
 
 impl Colour {
-    /// The default for the series with this index.
-    pub(super) fn nth(index: usize) -> Self {
+    /// In the order in which series take them.
+    pub(super) const ALL: [Self; 8] = {
         use Colour::*;
-        [Blue, Red, Green, Orange, Purple, Sky, Black, Grey][index % 8]
-    }
+        [Blue, Red, Green, Orange, Purple, Sky, Black, Grey]
+    };
 
     pub(super) fn css(self) -> &'static str {
         match self {

@@ -8,7 +8,8 @@ use svg::node::element::Group;
 use svg::{Document, Node};
 
 use super::panel::{Drawing, Panel};
-use super::{Series, marks, text};
+use super::series::Shape;
+use super::{Colour, Series, marks, text};
 
 /// A picture: one pair of axes, or a grid of them.
 ///
@@ -42,6 +43,23 @@ impl Figure {
     /// Draws `series` over those added before.
     pub fn with(self, series: Series) -> Self {
         self.each(|panel| panel.series.push(series.clone()))
+    }
+
+    /// Draws the lines of `reference` over this figure, fine and black, under one name.
+    pub fn against(self, label: impl Into<String>, reference: Self) -> Self {
+        let series = reference.panels.into_iter().flat_map(|panel| panel.series);
+        let lines = series.filter(|series| matches!(series.shape, Shape::Line { .. }));
+        let lines = lines.map(|line| line.label("")).chain([Series::line([]).label(label)]);
+        lines.map(|line| line.colour(Colour::Black).thin()).fold(self, Self::with)
+    }
+
+    /// Replaces the title: on a grid of several panels, the common one.
+    pub fn title(mut self, title: impl Into<String>) -> Self {
+        match &mut self.panels[..] {
+            [panel] => panel.title = title.into(),
+            _ => self.title = title.into(),
+        }
+        self
     }
 
     /// Names the horizontal axis.

@@ -110,18 +110,41 @@ pub(super) fn rectangle(x: f64, y: f64, width: f64, height: f64, fill: &str) -> 
     Rectangle::new().set("x", x).set("y", y).set("width", width).set("height", height).set("fill", fill)
 }
 
-/// Path data through the points, without those too close to their predecessor to be seen.
+/// Path data through the points, without those that make no visible difference.
 pub(super) fn trace(points: impl IntoIterator<Item = Point>) -> String {
     let mut points: Vec<Point> = points.into_iter().collect();
     let last = points.pop();
     points.dedup_by(|next, kept| (next.0 - kept.0).abs() + (next.1 - kept.1).abs() < 0.4);
     points.extend(last);
+    let mut kept = Vec::from_iter(points.first().copied());
+    // Short stretches bound the quadratic worst case.
+    for start in (1..points.len()).step_by(64) {
+        keep_bends(&points[start - 1..points.len().min(start + 64)], &mut kept);
+    }
     let mut data = String::new();
-    for (index, (x, y)) in points.iter().enumerate() {
+    for (index, (x, y)) in kept.iter().enumerate() {
         data += &format!("{}{x:.1} {y:.1}", if index == 0 { 'M' } else { ' ' });
     }
     // A round cap makes a lone point visible.
     if points.len() == 1 { data + "h0" } else { data }
+}
+
+/// Adds the points after the first that keep the line within a tenth of a pixel (Douglas and Peucker, 1973).
+fn keep_bends(points: &[Point], kept: &mut Vec<Point>) {
+    let (from, to) = (points[0], points[points.len() - 1]);
+    let (dx, dy) = (to.0 - from.0, to.1 - from.1);
+    let distance = |index: usize| {
+        let (x, y) = (points[index].0 - from.0, points[index].1 - from.1);
+        let along = ((x * dx + y * dy) / (dx * dx + dy * dy).max(1e-12)).clamp(0.0, 1.0);
+        (index, (x - along * dx).hypot(y - along * dy))
+    };
+    match (1..points.len() - 1).map(distance).max_by(|a, b| a.1.total_cmp(&b.1)) {
+        Some((bend, distance)) if distance > 0.1 => {
+            keep_bends(&points[..=bend], kept);
+            keep_bends(&points[bend..], kept);
+        }
+        _ => kept.push(to),
+    }
 }
 
 fn pen(data: String, colour: Colour, width: f64) -> Path {
@@ -131,6 +154,7 @@ fn pen(data: String, colour: Colour, width: f64) -> Path {
 
 fn stroke(data: String, series: &Series, colour: Colour) -> Path {
     let path = pen(data, colour, if series.thin { 0.8 } else { 1.8 });
+    let path = if series.faint { path.set("stroke-opacity", 0.45) } else { path };
     if series.dashed { path.set("stroke-dasharray", "5 5") } else { path }
 }
 

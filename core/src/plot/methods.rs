@@ -110,10 +110,10 @@ fn median_size(points: &[Complex<f64>]) -> f64 {
 }
 
 /// Of the values that are finite and not zero, or 1 if there is none.
-fn percentile(values: impl Iterator<Item = f64>, percent: usize) -> f64 {
+pub(super) fn percentile(values: impl Iterator<Item = f64>, percent: usize) -> f64 {
     let mut sorted: Vec<f64> = values.filter(|value| value.is_normal()).collect();
     sorted.sort_by(f64::total_cmp);
-    sorted.get(sorted.len() * percent / 100).copied().unwrap_or(1.0)
+    sorted.get(sorted.len() * percent / 100).or(sorted.last()).copied().unwrap_or(1.0)
 }
 
 fn plane(title: String) -> Figure {

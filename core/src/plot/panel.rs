@@ -84,8 +84,10 @@ impl Panel {
     }
 
     fn coloured(&self) -> impl Iterator<Item = (&Series, Colour)> {
-        self.series.iter().scan(0, |used, series| {
-            let colour = series.colour.unwrap_or(Colour::nth(*used));
+        let mut free = Colour::ALL;
+        free.sort_by_key(|&colour| self.series.iter().any(|series| series.colour == Some(colour)));
+        self.series.iter().scan(0, move |used, series| {
+            let colour = series.colour.unwrap_or(free[*used % free.len()]);
             *used += usize::from(series.colour.is_none() && series.levels().is_none());
             Some((series, colour))
         })

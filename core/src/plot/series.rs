@@ -11,6 +11,7 @@ pub struct Series {
     pub(super) colour: Option<Colour>,
     pub(super) dashed: bool,
     pub(super) thin: bool,
+    pub(super) faint: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -24,7 +25,7 @@ pub(super) enum Shape {
 
 impl Series {
     fn new(shape: Shape) -> Self {
-        Self { shape, label: String::new(), colour: None, dashed: false, thin: false }
+        Self { shape, label: String::new(), colour: None, dashed: false, thin: false, faint: false }
     }
 
     /// A line through the points `(x, y)`.
@@ -66,7 +67,7 @@ impl Series {
         self
     }
 
-    /// Sets the colour. By default each series takes the next one.
+    /// Sets the colour. By default each series takes the next one that no other has.
     pub fn colour(mut self, colour: Colour) -> Self {
         self.colour = Some(colour);
         self
@@ -82,6 +83,11 @@ impl Series {
     pub fn thin(mut self) -> Self {
         self.thin = true;
         self
+    }
+
+    /// Thin and translucent, so that a line on top of many stands out.
+    pub(super) fn faint(self) -> Self {
+        Self { faint: true, ..self.thin() }
     }
 
     /// The points that the axes must reach.

@@ -6,6 +6,7 @@ mod design;
 mod maps;
 mod pictures;
 mod roots;
+mod solution_pictures;
 
 use kutta::learnability::Integrator;
 use kutta::{Complex, Tableau, methods};

@@ -19,6 +19,8 @@ fn a_file_reads_the_same_however_it_was_saved() {
     assert_eq!(read(HEUN).a, Heun::TABLEAU.a);
     for text in [
         HEUN.replace('\n', "\r\n"),
+        HEUN.replace('\n', "\r"),
+        format!("// A comment.\n{HEUN}").replace('\n', "\u{2028}"),
         format!("\u{feff}{HEUN}"),
         HEUN.replace('-', "\u{2212}"),
         HEUN.replace(' ', "\u{a0}").replace("///\u{a0}", "/// "),
@@ -42,6 +44,7 @@ fn errors_in_a_file_have_a_line_and_a_column() {
     assert_refused(&with("}", ""), &["line 3, column 17", "never closed"]);
     assert_refused(&with("1/2;", "1/2").replace("1/2, ", "1/2 "), &["line 7, column 7", "commas"]);
     assert_refused(&with("-----\n", ""), &["line 6", "dashes"]);
+    assert_refused(&with("2 - 1", "1/0").replace('\n', ""), &["line 5, column 7: division by zero"]);
     assert_refused("", &["line 1, column 1", "expected `struct`"]);
 }
 

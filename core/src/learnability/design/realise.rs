@@ -28,7 +28,8 @@ struct Tree {
     density: f64,
 }
 
-/// All trees up to `highest` order, by rising order.
+/// All trees up to `highest` order, by rising order. `kutta-symbolic` has them too, but runs only in the
+/// compiler: calling it here would link its parser and long arithmetic into every program.
 fn trees(highest: usize) -> Vec<Tree> {
     let mut trees = vec![Tree { stock: 0, graft: 0, order: 1, density: 1.0 }];
     for order in 2..=highest {

@@ -14,6 +14,8 @@ pub fn tokens(text: &str) -> Result<TokenStream> {
     }
     // One character stands for one, so columns stay right.
     let text = text.trim_start_matches('\u{feff}').replace('\u{2212}', "-");
+    // Rust ends a comment, and counts a line, only at a line feed.
+    let text = text.replace("\r\n", "\n").replace(['\r', '\u{85}', '\u{2028}', '\u{2029}'], "\n");
     let tokens = text.parse().map_err(|error: proc_macro2::LexError| unreadable(&text, error.span()))?;
     unwrapped(tokens)
 }
