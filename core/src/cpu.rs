@@ -25,6 +25,7 @@ impl Cpu {
         plain: impl FnOnce(&mut D) -> R,
     ) -> R {
         #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma"))]
+        #[inline(never)]
         unsafe fn with_fma<D: ?Sized, R>(data: &mut D, kernel: impl FnOnce(&mut D) -> R) -> R {
             kernel(data)
         }
@@ -33,7 +34,11 @@ impl Cpu {
             kernel(data)
         }
         // SAFETY: `self.fused` is set only by `detect`, where the CPU has both features.
-        if !cfg!(debug_assertions) && self.fused { unsafe { with_fma(data, fused) } } else { without_fma(data, plain) }
+        if !cfg!(debug_assertions) && self.fused {
+            unsafe { with_fma(data, fused) }
+        } else {
+            without_fma(data, plain)
+        }
     }
 }
 

@@ -14,15 +14,26 @@ fn solvers_agree_on_every_set_of_instructions() {
         ($problem:expr, $solver:expr, |$found:ident| $values:expr) => {
             for save in [Save::Steps, Save::End] {
                 let [fast, plain] = [false, true].map(|portable| {
-                    let $found = $problem.clone().portable(portable).save(save.clone()).fixed_step(0.05).solve($solver).unwrap();
+                    let $found = $problem
+                        .clone()
+                        .portable(portable)
+                        .save(save.clone())
+                        .fixed_step(0.05)
+                        .solve($solver)
+                        .unwrap();
                     let $found = $found.at(if save == Save::End { $found.end_time() } else { 0.33 }).unwrap();
                     $values
                 });
-                fast.into_iter().zip(plain).for_each(|(fast, plain): (f64, f64)| assert_near!(fast, plain, 1e-7 * plain.abs()));
+                fast.into_iter()
+                    .zip(plain)
+                    .for_each(|(fast, plain): (f64, f64)| assert_near!(fast, plain, 1e-7 * plain.abs()));
             }
         };
     }
-    let (ek0, ek1) = (Ek0::<3>::new().calibration(Calibration::Dynamic), Ek1::<3>::new().calibration(Calibration::Dynamic));
+    let (ek0, ek1) = (
+        Ek0::<3>::new().calibration(Calibration::Dynamic),
+        Ek1::<3>::new().calibration(Calibration::Dynamic),
+    );
     compare!(small, Tsit5, |u| u);
     compare!(wide, Radau5, |u| u);
     compare!(small, ek0, |u| [*u.mean(), *u.std()].concat());

@@ -1,5 +1,6 @@
 //! Forward-mode derivatives.
 
+use super::vector::{VECTOR, add_multiple};
 use super::{Elementary, Linear, Num, Real, Scalar};
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
@@ -139,6 +140,15 @@ impl<T: Scalar, const N: usize> Neg for Tangent<T, N> {
     }
 }
 
+/// `out += factor slopes`.
+#[inline(always)]
+fn add_slopes<const FMA: bool, const N: usize>(out: &mut [f64; N], factor: f64, slopes: &[f64; N]) {
+    add_multiple::<FMA, f64>(out, factor, slopes);
+    for i in N - N % VECTOR..N {
+        out[i] = slopes[i].times_plus::<FMA>(factor, out[i]);
+    }
+}
+
 impl<const N: usize> Linear for Dual<N> {
     type Step = f64;
 
@@ -147,10 +157,10 @@ impl<const N: usize> Linear for Dual<N> {
         self.scale(factor)
     }
     #[inline(always)]
-    fn times_plus<const FMA: bool>(self, factor: f64, Num(sum): Self) -> Self {
-        let x = self.0;
-        Num(tangent!(x.value.times_plus::<FMA>(factor, sum.value), |i| x.slopes[i]
-            .times_plus::<FMA>(factor, sum.slopes[i])))
+    fn times_plus<const FMA: bool>(self, factor: f64, Num(mut sum): Self) -> Self {
+        sum.value = self.0.value.times_plus::<FMA>(factor, sum.value);
+        add_slopes::<FMA, N>(&mut sum.slopes, factor, &self.0.slopes);
+        Num(sum)
     }
     /// Derivatives count as further components, so that step control sees them.
     #[inline(always)]
@@ -190,9 +200,11 @@ impl<const N: usize> Real for Dual<N> {
         self == other && self.0.slopes == other.0.slopes
     }
     #[inline(always)]
-    fn product_plus<const FMA: bool>(self, Num(y): Self, Num(sum): Self) -> Self {
+    fn product_plus<const FMA: bool>(self, Num(y): Self, Num(mut sum): Self) -> Self {
         let x = self.0;
-        Num(tangent!(x.value.times_plus::<FMA>(y.value, sum.value), |i| x.slopes[i]
-            .times_plus::<FMA>(y.value, y.slopes[i].times_plus::<FMA>(x.value, sum.slopes[i]))))
+        sum.value = x.value.times_plus::<FMA>(y.value, sum.value);
+        add_slopes::<FMA, N>(&mut sum.slopes, x.value, &y.slopes);
+        add_slopes::<FMA, N>(&mut sum.slopes, y.value, &x.slopes);
+        Num(sum)
     }
 }

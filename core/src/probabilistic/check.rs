@@ -8,9 +8,9 @@
 use super::posterior::{Chain, Correction, Marginal, Posterior};
 use super::{Wide, reference};
 use crate::number::{Elementary, Linear, Real, Scalar, Time};
-use crate::problem::{Error, Field, State, System, Task, TimeOf, zeros_like};
+use crate::problem::{Error, Field, Flow, State, System, Task, TimeOf, check_finite, zeros_like};
 use crate::rk::declared::Method;
-use crate::stepping::{Kept, crossing_delay};
+use crate::stepping::{Kept, crossing_delay, shift};
 
 /// The number of times at which a whole trajectory is checked.
 const POINTS: std::ops::RangeInclusive<usize> = 24..=100;
@@ -52,7 +52,6 @@ fn follow<M: Method, F: Field<S>, S: State>(
     let (direction, end) = (task.options.direction(), posterior.end_time().value());
     let (mut t, mut u, mut states) =
         (task.options.span.0, task.start.clone(), Vec::with_capacity(times.len()));
-    // Actions are not run again. Their effect on the mean is applied to the true solution too.
     let changes: Vec<_> = posterior
         .events()
         .iter()
@@ -82,8 +81,16 @@ fn follow<M: Method, F: Field<S>, S: State>(
             Some(event) => pass_event(task, event, &mut u, (until - t, until == end)),
             None => Ok(()),
         });
-        if outcome.is_err() {
-            return (states, outcome);
+        if let Err(error) = outcome {
+            // An event that stops the solve may guard a singularity, which the true solution meets a little sooner.
+            let stopped = posterior.events().last().is_some_and(|event| event.flow == Flow::Stop);
+            if stopped
+                && error.time().is_some_and(|t| (end - t).abs() < 0.02 * (end - task.options.span.0).abs())
+            {
+                states.resize(times.len(), u);
+                return (states, Ok(()));
+            }
+            return (states, Err(error));
         }
         t = until;
     }
@@ -109,10 +116,10 @@ fn pass_event<F: Field<S>, S: State>(
     if !(delay.value().abs() < since.abs()) {
         delay = Scalar::constant(0.0);
     }
-    for (i, u) in u.components_mut().iter_mut().enumerate() {
-        let jump = event.after.components()[i] - event.state.components()[i];
-        *u = *u + jump + delay * (before.components()[i] - after.components()[i]);
-    }
+    shift(u, &before, delay);
+    task.events.act(event.index, event.t + delay, u);
+    check_finite("the true state after an event", u.components())?;
+    shift(u, &after, -delay);
     Ok(())
 }
 
@@ -121,6 +128,13 @@ pub fn check<M: Method, F: Field<S>, S: State>(
     task: Task<F, S>,
     posterior: &mut Posterior<S>,
 ) -> Result<(), Error> {
+    if let Some(event) = posterior.events().iter().find(|event| event.flow == Flow::Restart) {
+        return Err(Error::unsupported(format!(
+            "event {} changed the field, so the error bars cannot be checked afterwards; keep the mode in a component of \
+             the state, or choose `Calibration::Dynamic`",
+            event.index
+        )));
+    }
     let chain = &posterior.chain;
     let mut times = if chain.kept == Kept::Steps { spread_times(chain) } else { chain.saves.clone() };
     let (start, end) = (task.options.span.0, posterior.end_time().value());
@@ -178,7 +192,8 @@ pub fn check<M: Method, F: Field<S>, S: State>(
     };
 
     times.truncate(errors.len());
-    let entries = fit(&times, &errors, &means, &deviations, &steps, |i, mean| 0.3 * tighten * allowance(i, mean));
+    let entries =
+        fit(&times, &errors, &means, &deviations, &steps, |i, mean| 0.3 * tighten * allowance(i, mean));
     posterior.errors = times.iter().map(|&t| Scalar::constant(t)).zip(errors).collect();
     posterior.correction = Correction { times, entries };
     posterior.refresh_end();
@@ -188,7 +203,8 @@ pub fn check<M: Method, F: Field<S>, S: State>(
 }
 
 /// The entries of the correction that fits `deviations` to `errors`, which are uncertain by `doubt`.
-fn fit<S: State>(times: &[f64], 
+fn fit<S: State>(
+    times: &[f64],
     errors: &[S],
     means: &[S],
     deviations: &[Wide<S>],
@@ -206,7 +222,8 @@ fn fit<S: State>(times: &[f64],
         variances.fill(zero);
         for near in point.saturating_sub(reach)..count.min(point + reach + 1) {
             let (error, deviation) = (&errors[near].components()[..size], &deviations[near * size..][..size]);
-            let weight = if near == point { 1.0 } else { (1.0 - (times[near] - times[point]).abs() / width).max(0.0) };
+            let weight =
+                if near == point { 1.0 } else { (1.0 - (times[near] - times[point]).abs() / width).max(0.0) };
             for i in 0..size {
                 squares[i] = squares[i] + error[i].widen().times(weight) * error[i].widen();
                 variances[i] = variances[i] + deviation[i].times(weight) * deviation[i];
@@ -219,11 +236,20 @@ fn fit<S: State>(times: &[f64],
             let doubt =
                 if steps[point] > 0 && squares[i].value() > 0.0 { doubt(i, &means[point]) } else { 0.0 };
             let floor = Wide::<S>::constant(rounding * rounding * steps[point] as f64 + doubt * doubt);
-            let mut gain = if variances[i].value() > 1e-200 { root(squares[i] / variances[i]).times(MARGIN) } else { zero };
+            let mut gain = if variances[i].value() > 1e-200 {
+                root(squares[i] / variances[i]).times(MARGIN)
+            } else {
+                zero
+            };
             // The sums are ruled by the largest variances, so a neighbour with a small one may need more.
             let most = 10.0 * gain.value();
-            for near in (point.saturating_sub(1)..count.min(point + 2)).filter(|&near| (times[near] - times[point]).abs() < 0.5 * width) {
-                let (error, reported) = (errors[near].components()[i].widen(), deviations[near * size + i].times(MOST_DEVIATIONS));
+            for near in (point.saturating_sub(1)..count.min(point + 2))
+                .filter(|&near| (times[near] - times[point]).abs() < 0.5 * width)
+            {
+                let (error, reported) = (
+                    errors[near].components()[i].widen(),
+                    deviations[near * size + i].times(MOST_DEVIATIONS),
+                );
                 let size = error.value().abs();
                 if size > gain.value() * reported.value() && size < most * reported.value() {
                     gain = (error / reported).times(error.value().signum());

@@ -19,6 +19,7 @@ pub enum Flow {
     /// Go on. If the action changed the state, nothing from before the event is reused.
     Continue,
     /// Go on as after a jump even if the state is unchanged, because the action changed the field.
+    /// [`Calibration::Checked`](crate::Calibration::Checked) cannot repeat such a solve, and refuses it.
     Restart,
     /// End the solve here, successfully.
     Stop,
@@ -36,6 +37,8 @@ pub struct Event<S: State> {
     pub state: S,
     /// The state after the action.
     pub after: S,
+    /// What the action returned.
+    pub flow: Flow,
 }
 
 /// The events of a problem.

@@ -36,7 +36,7 @@ pub trait Slope<S, T> {
 }
 
 /// A right-hand side: a closure `|t, u: &S, du: &mut S|`, which may return a `Result`, or a
-/// [`field!`](crate::field).
+/// [`field!`](crate::field). It may set the components of `du`, or add to them from zero.
 #[diagnostic::on_unimplemented(
     note = "write a closure with its types, `|t: f64, u: &S, du: &mut S|`, or use `field!`"
 )]

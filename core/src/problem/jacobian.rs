@@ -111,6 +111,7 @@ impl<S: State> Differentiator<S> {
                     slopes: std::array::from_fn(|j| Scalar::constant(f64::from(i == first + j))),
                 };
             }
+            dx.fill(Tangent::fixed(zero));
             field.eval_generic(t, x, p, dx);
             for (row, dx) in dx.iter().enumerate() {
                 for j in 0..COLUMNS.min(d - first) {

@@ -49,7 +49,19 @@ impl<F: Field<S>, S: State> System<'_, F, S> {
     /// jump too, so `u` is moved onto the new constraints.
     #[inline]
     pub fn starting_slope(&mut self, t: f64, u: &mut S, slope: &mut S) -> Result<(), Error> {
+        // A field that reads `du`, or skips some of it, passes these on. Others are spared the zeroing.
+        slope.components_mut().fill(Scalar::constant(f64::NAN));
         self.eval(t, u, slope)?;
+        let (written, wanted) = (slope.components().len(), u.components().len());
+        if written != wanted {
+            return Err(Error::invalid(format!(
+                "the field gave {written} components for a state of {wanted}"
+            )));
+        }
+        if !slope.components().iter().all(|x| x.finite()) {
+            self.needs_zeros = true;
+            self.eval(t, u, slope)?;
+        }
         super::check_finite("the field", slope.components())?;
         self.task.options.mass.as_ref().map_or(Ok(()), |mass| self.constrain(mass, t, u, slope))
     }

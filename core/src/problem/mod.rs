@@ -169,7 +169,8 @@ impl<F: Field<S>, S: State, E: Events<S>> Problem<F, S, E> {
     /// Adds an event: where `condition(t, u)` crosses zero, `action(t, u)` runs and may change `u`.
     ///
     /// A condition that is zero at the start does not fire there. Events at the same time run in the
-    /// order of declaration.
+    /// order of declaration. [`Calibration::Checked`](crate::Calibration::Checked) runs an action that changed
+    /// the state again, on its estimate of the true state, so that action should have no other effects.
     ///
     /// ```
     /// use kutta::{methods::Tsit5, prelude::*};

@@ -2,7 +2,7 @@
 
 use super::{Error, ErrorKind, Events, Field, Options, Save, State, TimeOf, Tolerance};
 use super::{dimension, is_small, keep_apart, zeros_like};
-use crate::cpu::Cpu;
+use crate::cpu::{Cpu, dispatch};
 use crate::number::{Real, Scalar, Time};
 
 /// The work that a solve did.
@@ -60,6 +60,8 @@ pub struct System<'a, F, S: State> {
     pub tolerance: Tolerance,
     pub cpu: Cpu,
     pub adaptive: bool,
+    /// Whether the field adds to `du`, or leaves some of it unwritten, so that it must start as zeros.
+    pub needs_zeros: bool,
     pub stats: Stats,
     /// The least and greatest time at which the field may be evaluated: the span, short of any jumps.
     pub window: (f64, f64),
@@ -84,7 +86,15 @@ impl<'a, F: Field<S>, S: State> System<'a, F, S> {
         }
         let (start, end) = options.span;
         let (cpu, window) = (Cpu::detect(options.portable), (start.min(end), start.max(end)));
-        Ok(Self { task, tolerance, cpu, adaptive: options.adaptive(), stats: Stats::default(), window })
+        Ok(Self {
+            task,
+            tolerance,
+            cpu,
+            adaptive: options.adaptive(),
+            needs_zeros: false,
+            stats: Stats::default(),
+            window,
+        })
     }
 
     /// The time to hand to the field in place of `t`.
@@ -112,7 +122,19 @@ impl<'a, F: Field<S>, S: State> System<'a, F, S> {
             *du = slope;
             return Ok(());
         }
-        self.task.field.eval(t, u, du).map_err(Error::from_field)
+        if self.needs_zeros {
+            du.components_mut().fill(Scalar::constant(0.0));
+        }
+        if const { matches!(S::LEN, Some(..=8)) } {
+            return self.task.field.eval(t, u, du).map_err(Error::from_field);
+        }
+        // One copy of a large field serves all stages, and knows that it does not write what it reads.
+        let field = self.task.field;
+        dispatch!(self.cpu, du, |du| {
+            let _ = FMA;
+            field.eval(t, u, du)
+        })
+        .map_err(Error::from_field)
     }
 
     /// Evaluates the field, out of line, for code that is not hot.

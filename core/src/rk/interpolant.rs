@@ -202,7 +202,9 @@ impl<M: Method, F: Field<S>, S: State> RungeKutta<'_, M, F, S> {
     /// method can take steps that are accurate at their ends and nowhere between.
     fn defect(&mut self, t: f64, h: f64, theta: f64) -> Result<f64, Error> {
         let Interpolant { rows, probes, .. } = &mut self.interpolant;
-        let (Some(newton), [point, slope, rate, ..]) = (&mut self.newton, &mut probes[..]) else { return Ok(0.0) };
+        let (Some(newton), [point, slope, rate, ..]) = (&mut self.newton, &mut probes[..]) else {
+            return Ok(0.0);
+        };
         evaluate(rows, &self.u, theta, point);
         self.system.eval(t + theta * h, point, slope)?;
         let (d, rate) = (dimension(&self.u), rate.components_mut());

@@ -94,7 +94,9 @@ impl<F: Field<S>, S: State, const FMA: bool> Stages for Kernel<'_, F, S, FMA> {
                 .larger(Lanes::<FMA>::constant(self.window.0))
                 .smaller(Lanes::<FMA>::constant(self.window.1));
         }
-        self.field.eval_generic(t, argument, self.p, &mut self.k[stage * d..][..d]);
+        let slope = &mut self.k[stage * d..][..d];
+        slope.fill(Lanes::<FMA>::constant(0.0));
+        self.field.eval_generic(t, argument, self.p, slope);
         Ok(())
     }
 }

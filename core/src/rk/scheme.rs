@@ -221,8 +221,11 @@ impl<'a, M: Method, F: Field<S>, S: State> RungeKutta<'a, M, F, S> {
         Ok(zero_if_finite(self.next.components()))
     }
 
-    /// The error that makes the controller halve the step.
+    /// The error of a step whose Newton iteration failed: one that makes the controller halve it.
     pub(super) fn halving_error(&self) -> f64 {
+        if self.newton.as_ref().is_some_and(|newton| !newton.finite) {
+            return f64::NAN;
+        }
         let tuning = self.tuning();
         crate::stepping::rough_power(4.0, tuning.order * (1.0 + tuning.margin))
     }

@@ -4,7 +4,7 @@ use super::combine::{combine, resolve};
 use super::declared::Method;
 use super::declared::unrolled::{Stages, Sums, Terms};
 use crate::number::{Scalar, Time};
-use crate::problem::{Error, FieldError, Problem, Save, Slope, State, TimeOf, check_finite, zeros_like};
+use crate::problem::{Error, FieldError, Problem, Save, Slope, State, TimeOf, check_finite};
 use std::marker::PhantomData;
 
 /// What an explicit method needs of a type to step it. Every [`State`] has it; implement it for a type
@@ -47,9 +47,7 @@ pub trait Combine: Clone {
     ) -> Result<(), FieldError>;
 
     #[doc(hidden)]
-    fn blank(&self) -> Self {
-        self.clone()
-    }
+    fn clear(&mut self) {}
 
     #[doc(hidden)]
     fn check(&self, _like: &Self) -> Result<(), Error> {
@@ -85,8 +83,9 @@ impl<S: State> Combine for S {
         Ok(())
     }
 
-    fn blank(&self) -> S {
-        zeros_like(self)
+    #[inline(always)]
+    fn clear(&mut self) {
+        self.components_mut().fill(Scalar::constant(0.0));
     }
 
     #[inline(always)]
@@ -94,7 +93,7 @@ impl<S: State> Combine for S {
         let (has, wanted) = (self.components().len(), like.components().len());
         if has != wanted {
             return Err(Error::invalid(format!(
-                "the state has {has} components, but the stepper was made for {wanted}"
+                "the state has {has} components, but the stepper or the field has {wanted}"
             )));
         }
         check_finite("the state", self.components())
@@ -139,11 +138,7 @@ pub struct Stepper<M, S> {
 impl<M: Method, S: Combine> Stepper<M, S> {
     /// A stepper for states of the shape of `like`.
     pub fn new(_method: M, like: &S) -> Self {
-        Self {
-            k: (0..M::STAGES).map(|_| like.blank()).collect(),
-            argument: like.clone(),
-            method: PhantomData,
-        }
+        Self { k: vec![like.clone(); M::STAGES], argument: like.clone(), method: PhantomData }
     }
 
     /// Moves `u` from `t` to `t + h`. Nothing is reused from earlier steps, so the caller may change `u`
@@ -173,8 +168,10 @@ impl<M: Method, S: Combine> Stepper<M, S> {
         u: &mut S,
     ) -> Result<(), Error> {
         let k = &mut self.k[..M::STAGES];
-        u.check(&k[0])?;
+        u.check(&self.argument)?;
+        k[0].clear();
         field.eval(t, u, &mut k[0]).map_err(Error::from_field)?;
+        u.check(&k[0])?;
         // The last stage of such a method serves only the error estimate and the next step.
         let unused = M::FSAL.then_some(M::STAGES - 1);
         let (t, h, argument) = (t.value(), h.value(), &mut self.argument);
@@ -208,6 +205,7 @@ impl<F: Slope<S, S::Time>, S: Combine> Stages for Kernel<'_, F, S> {
             return Ok(());
         }
         self.argument.combine(self.u, self.h, resolve(a, |j| &self.k[j]))?;
+        self.k[stage].clear();
         self.field.eval(Scalar::constant(self.t + c * self.h), self.argument, &mut self.k[stage])
     }
 }

@@ -7,7 +7,8 @@ use crate::problem::{Error, ErrorKind, State, TimeOf, Tolerance, zeros_like};
 #[cold]
 pub fn fixed_step_diverged(h: f64) -> Error {
     let message = format!(
-        "a fixed step of {h:?} gave a result that is not finite; try a smaller step, adaptive steps or an implicit solver"
+        "a fixed step of {h:.3e} gave a result that is not finite; the field is not finite there, or the step is too \
+         long to be stable (try a smaller one, or adaptive steps)"
     );
     Error::new(ErrorKind::NotFinite, message)
 }

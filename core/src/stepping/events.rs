@@ -149,7 +149,7 @@ impl<S: State> Watch<S> {
                 Flow::Continue | Flow::Restart => Verdict::Restart,
                 Flow::Stop => Verdict::Stop,
             });
-            self.log.push(Event { index, t: time, state, after: self.state.clone() });
+            self.log.push(Event { index, t: time, state, after: self.state.clone(), flow });
         }
         if S::Scalar::HAS_DERIVATIVES && verdict == Verdict::Restart {
             let slope = slope_at(system, t, &self.state)?;
@@ -202,7 +202,8 @@ fn slope_at<F: Field<S>, S: State>(system: &mut System<F, S>, t: f64, u: &S) -> 
     Ok(slope)
 }
 
-fn shift<S: State>(u: &mut S, slope: &S, delay: S::Scalar) {
+/// Moves `u` along `slope` for the time `delay`.
+pub fn shift<S: State>(u: &mut S, slope: &S, delay: S::Scalar) {
     for (u, &slope) in u.components_mut().iter_mut().zip(slope.components()) {
         *u = *u + slope * delay;
     }

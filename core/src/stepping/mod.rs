@@ -14,7 +14,7 @@ mod time_loop;
 
 pub use control::{Controller, Tuning, end_of_step, rough_power};
 pub use ensemble::{Ensemble, Spread};
-pub use events::crossing_delay;
+pub use events::{crossing_delay, shift};
 pub use first_step::{Outset, first_step, largest};
 pub use output::{Kept, Place, Trajectory, locate};
 pub use schedule::Schedule;

@@ -138,8 +138,7 @@ impl<'a, T: Time> Schedule<'a, T> {
     }
 
     fn next_given(&mut self, times: &[f64], t: f64, sliver: f64) -> (f64, f64) {
-        // The user chose these points, so they are given ten times the room.
-        let slack = |t: f64, beside: f64| rounding(t, t, T::EPSILON).max(0.1 * sliver * beside.abs());
+        let slack = |t: f64, beside: f64| rounding(t, t, T::EPSILON).max(0.8 * sliver * beside.abs());
         while times
             .get(self.cursor)
             .is_some_and(|next| (next - t) * self.direction <= slack(t, self.last_step))

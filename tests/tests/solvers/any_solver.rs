@@ -99,6 +99,10 @@ impl<E: Events<Vec<f64>>> AnySolver<E> {
         self.name.ends_with("global")
     }
 
+    pub fn is_checked(&self) -> bool {
+        self.is_filter && !self.is_global() && !self.name.ends_with("dynamic")
+    }
+
     pub fn attempt(&self, case: &Case<E>) -> Outcome {
         (self.solve)(case)
     }

@@ -63,6 +63,10 @@ fn a_root_on_a_step_boundary_fires_once() {
             move |_, _| flow,
         );
         for solver in solvers() {
+            if flow == Flow::Restart && solver.is_checked() {
+                assert_eq!(solver.fail(&case).0.kind(), ErrorKind::Unsupported);
+                continue;
+            }
             let run = solver.run(&case);
             assert_eq!(run.events.len(), 1, "{} {flow:?}", solver.name);
             assert_near!(run.events[0].t, root, 1e-12, "{}", solver.name);
@@ -125,11 +129,39 @@ fn doses_repeat_in_both_directions_of_time() {
             assert_eq!(run.events.len(), 3, "{}", solver.name);
             assert_near!(run.last(), exact(3.5), 1e-6, "{}", solver.name);
             assert_near!(run.at(sign * 1.5), exact(1.5), 1e-6, "{}", solver.name);
-            if solver.is_filter && solver.name.ends_with('>') {
+            if solver.is_checked() {
                 let ratio = (run.last() - exact(3.5)).abs() / run.end.1[0];
                 assert!(ratio < 3.0 && run.end.1[0] < 1e-6, "{}: {ratio}", solver.name);
             }
         }
+    }
+}
+
+#[test]
+fn error_bars_follow_what_an_action_does_to_the_error() {
+    let spring =
+        system(|_, u, du| (du[0], du[1]) = (u[1], -u[0]), &[1.0, 0.0], (0.0, 30.0)).rtol(1e-4).atol(1e-4);
+    let wall = spring.event(Crossing::Down, |_, u| u[0], |_, u| (u[1] = -u[1], Flow::Continue).1);
+    for solver in solvers().iter().filter(|solver| solver.is_checked()) {
+        let run = solver.run(&wall);
+        let at = |t: f64| {
+            (run.dense)(t).map(|(mean, std)| ((mean[0] - t.cos().abs()).powi(2), std[0].powi(2))).unwrap()
+        };
+        let (errors, variances) =
+            (1..=50).map(|i| at(0.6 * f64::from(i))).fold((0.0, 0.0), |sum, x| (sum.0 + x.0, sum.1 + x.1));
+        assert!(
+            (0.1..2.0).contains(&(errors / variances).sqrt()),
+            "{}: {errors:e} {variances:e}",
+            solver.name
+        );
+    }
+    let guarded = scalar(|_, u| u * u, 1.0, (0.0, 2.0)).rtol(1e-3).event(
+        Crossing::Up,
+        |_, u| u[0] - 1e6,
+        |_, _| Flow::Stop,
+    );
+    for solver in solvers().iter().filter(|solver| solver.is_checked()) {
+        assert_near!(solver.run(&guarded).end_time, 1.0, 1e-2, "{}", solver.name);
     }
 }
 

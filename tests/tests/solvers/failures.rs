@@ -76,6 +76,34 @@ fn a_blow_up_reports_its_time_and_keeps_what_came_before() {
 }
 
 #[test]
+fn fields_that_misbehave_are_named_or_forgiven() {
+    for solver in solvers() {
+        assert!(
+            solver
+                .fail(&system(|_, _, du| *du = vec![1.0; 3], &[0.0], (0.0, 1.0)))
+                .0
+                .to_string()
+                .contains("3 components")
+        );
+        let ends = scalar(|t, _| if t > 1.0 { f64::NAN } else { 1.0 }, 0.0, (0.0, 2.0));
+        for case in [ends.clone(), ends.fixed_step(0.1)] {
+            assert_eq!(solver.fail(&case).0.kind(), ErrorKind::NotFinite, "{}", solver.name);
+        }
+        let adding = solver.run(&system(|_, u, du| du[0] -= u[0], &[1.0, 5.0], (0.0, 1.0)));
+        assert_near!(adding.last() + adding.end.0[1], 5.0 + f64::exp(-1.0), 1e-6, "{}", solver.name);
+        if solver.is_filter && !solver.is_global() {
+            assert!(
+                solver
+                    .fail(&scalar(|_, u| -u, 1e200, (0.0, 1.0)).max_steps(1000))
+                    .0
+                    .to_string()
+                    .contains("rescaling")
+            );
+        }
+    }
+}
+
+#[test]
 fn stiffness_is_named() {
     let stiff = scalar(|t, u| -1e6 * (u - t.cos()), 1.0, (0.0, 10.0)).rtol(1e-5).max_steps(3000);
     let long = system(|_, u, du| (du[0], du[1]) = (u[1], -u[0]), &[1.0, 0.0], (0.0, 1e6))

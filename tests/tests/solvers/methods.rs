@@ -59,9 +59,13 @@ fn output_between_steps_meets_the_tolerance() {
                     run.saved.iter().zip(run.times.windows(2)).step_by(1 + run.times.len() / 25)
                 {
                     let local_error = |t: f64| {
-                        let tight = known.zoo.problem(&start.0, (pair[0], t)).rtol(1e-13).atol(1e-15).save(Save::End);
+                        let tight =
+                            known.zoo.problem(&start.0, (pair[0], t)).rtol(1e-13).atol(1e-15).save(Save::End);
                         let (exact, found) = (tight.solve(Radau9).unwrap(), (run.dense)(t).unwrap().0);
-                        found.iter().zip(exact.end()).fold(0.0, |error, (a, b)| f64::max(error, (a - b).abs()))
+                        found
+                            .iter()
+                            .zip(exact.end())
+                            .fold(0.0, |error, (a, b)| f64::max(error, (a - b).abs()))
                     };
                     // An error estimate can be fooled on a long step, and the interpolant ends where the step does.
                     let error = local_error(pair[0] + 0.37 * (pair[1] - pair[0])) - local_error(pair[1]);
@@ -83,7 +87,8 @@ fn output_between_steps_meets_the_tolerance() {
 fn a_loose_tolerance_does_not_let_a_wild_step_through() {
     for solver in catalog().iter().filter(|solver| solver.order >= 3) {
         for rtol in [0.1, 1.0] {
-            let run = solver.run(&erased(Zoo::LotkaVolterra, &[20.0, 20.0], (0.0, 20.0)).rtol(rtol).atol(0.1));
+            let run =
+                solver.run(&erased(Zoo::LotkaVolterra, &[20.0, 20.0], (0.0, 20.0)).rtol(rtol).atol(0.1));
             assert!(run.end.0.iter().all(|x| (0.0..100.0).contains(x)), "{}: {:?}", solver.name, run.end);
         }
     }

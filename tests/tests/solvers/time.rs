@@ -64,6 +64,15 @@ fn an_awkward_last_step_does_not_ruin_a_filter() {
 }
 
 #[test]
+fn an_uneven_grid_does_not_ruin_a_filter() {
+    let grid: Vec<f64> = (0..60).map(|i| 0.1 * f64::from(i / 2) + 0.003 * f64::from(i % 2)).collect();
+    let spring = system(|_, u, du| (du[0], du[1]) = (u[1], -u[0]), &[1.0, 0.0], (0.0, 3.0)).grid(grid);
+    for solver in solvers().iter().filter(|solver| solver.order == 3) {
+        assert_near!(solver.run(&spring).last(), 3f64.cos(), 1e-3, "{}", solver.name);
+    }
+}
+
+#[test]
 fn time_runs_backward() {
     for solver in solvers() {
         let backward = |t, u| {

@@ -35,7 +35,8 @@ fn steps_allocate_nothing() {
     fn compare<V: Solver<Vec<f64>> + Copy + std::fmt::Debug>(solver: V) {
         for save in [Save::End, Save::At(vec![1.0, 7.0, 19.0])] {
             let [few, many] = [0.02, 0.002].map(|h| {
-                let problem = benchmark("lotka_volterra").0.save(save.clone()).max_step(h).first_step(1e-4).rtol(1e-3);
+                let problem =
+                    benchmark("lotka_volterra").0.save(save.clone()).max_step(h).first_step(1e-4).rtol(1e-3);
                 let before = ALLOCATIONS.get();
                 assert!(problem.solve(solver).is_ok());
                 ALLOCATIONS.get() - before
@@ -55,8 +56,11 @@ fn steps_allocate_nothing() {
 fn work_is_pinned() {
     let mut table = String::new();
     let mut row = |solver: &str, name: &str, solve: &dyn Fn(ZooProblem) -> Stats| {
-        let Stats { steps, rejected, evaluations, jacobians, factorisations, .. } = solve(benchmark(name).0.portable(true).save(Save::End));
-        table += &format!("{solver} on {name}: {steps} + {rejected} steps, {evaluations} f, {jacobians} J, {factorisations} LU\n");
+        let Stats { steps, rejected, evaluations, jacobians, factorisations, .. } =
+            solve(benchmark(name).0.portable(true).save(Save::End));
+        table += &format!(
+            "{solver} on {name}: {steps} + {rejected} steps, {evaluations} f, {jacobians} J, {factorisations} LU\n"
+        );
     };
     for name in ["lotka_volterra", "rigid_body"] {
         row("Tsit5", name, &|problem| problem.solve(Tsit5).unwrap().stats());

@@ -7,7 +7,7 @@ use crate::probabilistic::gaussian::{Algebra, Link, Shape};
 use crate::probabilistic::posterior::{Node, Posterior};
 use crate::probabilistic::prior::{Bridge, Process, unit_spread};
 use crate::probabilistic::{Calibration, Wide};
-use crate::problem::{Error, Event, Field, State, System, dimension};
+use crate::problem::{Error, ErrorKind, Event, Field, State, System, dimension};
 use crate::rk::declared::Method;
 use crate::stepping::{Scheme, Step, Tuning};
 use std::mem::swap;
@@ -62,6 +62,18 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
         let mut u = self.point.clone();
         self.state(&mut u);
         self.begin(t, h, &u)
+    }
+
+    /// Fails if variances, which are squares of the state, overflow.
+    #[cold]
+    fn check_range(&self) -> Result<(), Error> {
+        if self.mean[..self.layout.d].iter().all(|x| x.value().abs() < 1e140) {
+            return Ok(());
+        }
+        Err(Error::new(
+            ErrorKind::NotFinite,
+            "the state passed 1e140, where a filter's variances overflow; it diverges, or needs rescaling",
+        ))
     }
 
     /// The state at time `t`, now or after the attempted step, to be kept.
@@ -198,11 +210,15 @@ impl<'a, const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
             self.begin_again(t, h)?;
         }
         self.next_h = h;
-        if Self::PLAIN && self.factored.is_none() {
+        let error = if Self::PLAIN && self.factored.is_none() {
             self.plain_step::<FMA>(t, h)
         } else {
             self.attempt_factored(t, h)
+        }?;
+        if error.is_nan() {
+            self.check_range()?;
         }
+        Ok(error)
     }
 
     fn build_interpolant(&mut self, _t: f64, _h: f64) -> Result<f64, Error> {

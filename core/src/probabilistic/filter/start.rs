@@ -24,7 +24,6 @@ pub fn taylor<const Q: usize, F: Field<S>, S: State>(
         u.components().iter().chain(u.components()).chain(field.parameters()).map(fixed).collect();
     let (x, rest) = jets.split_at_mut(d);
     let (slope, p) = rest.split_at_mut(d);
-    slope.fill(Scalar::constant(0.0));
     let mut time = Jet::constant(system.inside(t).value());
     if let Some(rate) = time.0.get_mut(1) {
         *rate = Scalar::constant(h);
@@ -33,6 +32,7 @@ pub fn taylor<const Q: usize, F: Field<S>, S: State>(
         out[i] = x[i].0[0];
     }
     for k in 1..=Q {
+        slope.fill(Scalar::constant(0.0));
         field.eval_generic(time, x, p, slope);
         for i in 0..d {
             out[k * d + i] = slope[i].0[k - 1].times(h / k as f64);

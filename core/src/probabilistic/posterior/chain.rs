@@ -107,7 +107,7 @@ impl<T: Real> Chain<T> {
         let after = self.nodes.partition_point(|node| (node.t - t) * direction <= 0.0);
         match (after.checked_sub(1), self.nodes.get(after)) {
             (Some(before), Some(end)) if self.nodes[before].t != t && !end.noise.is_empty() => {
-                Point { node: after, theta: (t - self.nodes[before].t) / end.h }
+                Point { node: after, theta: ((t - self.nodes[before].t) / end.h).min(1.0) }
             }
             (before, _) => Point { node: before.unwrap_or(0), theta: 1.0 },
         }

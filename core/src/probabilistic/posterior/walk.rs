@@ -72,19 +72,17 @@ impl<T: Real> Chain<T> {
             });
             link.weights_mut(block).copy_from_slice(back.weights(block));
         }
-        visit(Move::Through(&link));
 
-        let (mut algebra, mut bridge) = (Algebra::new(self.cpu), Bridge::empty());
-        let (whole, readout) = (
-            Link::selection(blocks, 0..n, n),
-            Link::selection(blocks, rank..rank + layout.state_rows(), rank + n),
-        );
+        let (mut algebra, mut bridge, whole) =
+            (Algebra::new(self.cpu), Bridge::empty(), Link::selection(blocks, 0..n, n));
+        let (mut entry, mut link, mut rows) = (Some(link), Link::default(), rank + n);
         // The share of the step that is left, and the share whose coordinates the state is in.
         let (mut left, mut unit) = (1.0, 1.0);
-        for (position, &(point, &Point { theta, .. })) in points.iter().enumerate() {
+        for &(point, &Point { theta, .. }) in points {
             if theta < left {
                 // Nothing is bridged from the last point, so it needs no higher derivatives.
-                let levels = if position + 1 == points.len() { layout.degree } else { layout.order + 1 };
+                let levels =
+                    if theta == points[points.len() - 1].1.theta { layout.degree } else { layout.order + 1 };
                 bridge.set(
                     &self.process(index),
                     (before.h, left * node.h),
@@ -93,9 +91,10 @@ impl<T: Real> Chain<T> {
                     &mut algebra,
                 );
                 bridge.end.rescale_columns(left / unit, layout.order + 1);
+                rows = rank + levels * layout.width;
                 link.reset(Shape {
                     blocks,
-                    rows: rank + n,
+                    rows,
                     columns: 0,
                     inputs: rank + n,
                     sources: levels * layout.width,
@@ -108,11 +107,15 @@ impl<T: Real> Chain<T> {
                 let noise: Vec<T> =
                     node.noise.iter().map(|noise| noise.times(noise_growth(left, layout.order))).collect();
                 bridge.place_noise(&mut link, rank, layout.width, &noise);
+                if let Some(entry) = entry.take() {
+                    algebra.multiply(&std::mem::take(&mut link), &entry, &mut link);
+                }
                 visit(Move::Through(&link));
                 (left, unit) = (theta, left);
             }
+            let readout = Link::selection(blocks, rank..rank + layout.state_rows(), rows);
             visit(Move::Read { point, readout: &readout, h: unit * node.h });
         }
-        visit(Move::Through(&Link::selection(blocks, 0..rank, rank + n)));
+        visit(Move::Through(&Link::selection(blocks, 0..rank, rows)));
     }
 }

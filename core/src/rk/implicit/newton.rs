@@ -37,6 +37,8 @@ pub struct Newton<S: State> {
     goal: f64,
     /// The number of tolerances that the method's error estimate may reach.
     pub slack: f64,
+    /// Whether the last correction was finite.
+    pub finite: bool,
 }
 
 #[cold]
@@ -118,6 +120,7 @@ impl<S: State> Newton<S> {
         };
         Ok(Box::new(Self {
             slack,
+            finite: true,
             differentiator: Differentiator::new(start),
             jacobian: DMatrix::from_element(d, columns, zero),
             jacobian_time: f64::NAN,
@@ -168,8 +171,11 @@ impl<S: State> Newton<S> {
                 return Ok(false);
             }
             if !self.predictor.forget() && self.jacobian_time == t {
+                if !self.finite {
+                    return Ok(false);
+                }
                 let message = format!(
-                    "Newton's iteration does not converge on a fixed step of {h:?}; try a smaller step or adaptive steps"
+                    "Newton's iteration does not converge on a fixed step of {h:.3e}; try a smaller step or adaptive steps"
                 );
                 return Err(Error::new(ErrorKind::NotConverged, message));
             }
@@ -273,7 +279,8 @@ impl<S: State> Newton<S> {
             let contraction = size / previous;
             let noise = size
                 <= if contraction > 0.3 { (1e3 * rounding).min(1e-2).max(10.0 * rounding) } else { rounding };
-            if !size.is_finite() {
+            self.finite = size.is_finite();
+            if !self.finite {
                 return Ok(false);
             } else if !noise && !contraction.is_nan() {
                 self.slowest = self.slowest.max(contraction);

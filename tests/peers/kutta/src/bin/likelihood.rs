@@ -35,8 +35,9 @@ fn sweep<const Q: usize, M: Method, const JACOBIAN: bool>(name: &str, filter: Od
 
 fn main() {
     if wanted(NAME) {
+        sweep("ek0", Ek0::<3>::new());
         sweep("ek0", Ek0::<4>::new());
-        sweep("ek0", Ek0::<6>::new());
-        sweep("ek1", Ek1::<6>::new());
+        sweep("ek0", Ek0::<5>::new());
+        sweep("ek1", Ek1::<4>::new());
     }
 }
