@@ -73,5 +73,23 @@ fn work_is_pinned() {
         row("dense Radau5", name, &|problem| problem.save(Save::Steps).solve(Radau5).unwrap().stats());
         row("Ek1<3>", name, &|problem| problem.solve(Ek1::<3>::new()).unwrap().stats());
     }
-    expect![""].assert_eq(&table);
+    expect![[r#"
+        Tsit5 on lotka_volterra: 56 + 1 steps, 344 f, 0 J, 0 LU
+        Dop853 on lotka_volterra: 24 + 3 steps, 322 f, 0 J, 0 LU
+        dense Vern9 on lotka_volterra: 19 + 0 steps, 642 f, 0 J, 0 LU
+        Ek0<3> on lotka_volterra: 399 + 0 steps, 1195 f, 0 J, 0 LU
+        Tsit5 on rigid_body: 323 + 0 steps, 1940 f, 0 J, 0 LU
+        Dop853 on rigid_body: 126 + 0 steps, 1513 f, 0 J, 0 LU
+        dense Vern9 on rigid_body: 99 + 0 steps, 3763 f, 0 J, 0 LU
+        Ek0<3> on rigid_body: 2486 + 26 steps, 7358 f, 0 J, 0 LU
+        Radau5 on van_der_pol: 1315 + 8 steps, 9065 f, 745 J, 1141 LU
+        dense Radau5 on van_der_pol: 1470 + 24 steps, 11467 f, 771 J, 1490 LU
+        Ek1<3> on van_der_pol: 6401 + 19 steps, 29545 f, 7340 J, 2827 LU
+        Radau5 on robertson: 53 + 3 steps, 359 f, 47 J, 53 LU
+        dense Radau5 on robertson: 57 + 4 steps, 444 f, 50 J, 61 LU
+        Ek1<3> on robertson: 208 + 0 steps, 2803 f, 293 J, 163 LU
+        Radau5 on hires: 122 + 2 steps, 1016 f, 55 J, 83 LU
+        dense Radau5 on hires: 135 + 8 steps, 1272 f, 66 J, 130 LU
+        Ek1<3> on hires: 608 + 0 steps, 3096 f, 693 J, 138 LU
+    "#]].assert_eq(&table);
 }
