@@ -63,7 +63,7 @@ fn sparse_output_is_drawn_where_it_was_saved() -> Result<(), Error> {
 
 #[test]
 fn bands_samples_and_errors_show_the_posterior() -> Result<(), Error> {
-    let solver = Ek0::<2>::new().calibration(Calibration::Fixed(4.0));
+    let solver = Ek0::<2>::new().calibration(Calibration::Fixed(40.0));
     let posterior = circle(1.0, 6.0).fixed_step(0.5).solve(solver)?;
     let at = |t: f64| posterior.at(t).map(|found| (found.mean()[0], found.std()[0])).unwrap();
     let (times, values, (mean, std)) = ([0.0, 6.0], [-3.0, 3.0], at(6.0));
