@@ -2,7 +2,7 @@
 
 use super::{Elementary, Scalar};
 use std::cmp::Ordering;
-use std::f64::consts::{FRAC_PI_2, LN_10, PI};
+use std::f64::consts::{FRAC_PI_2, LN_2, LN_10, PI};
 use std::iter::{Product, Sum};
 use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssign};
 
@@ -63,6 +63,30 @@ impl<S: Scalar> Num<S> {
     #[inline(always)]
     pub fn log10(self) -> Self {
         self.ln() / LN_10
+    }
+
+    /// As [`f64::log2`].
+    #[inline(always)]
+    pub fn log2(self) -> Self {
+        self.ln() / LN_2
+    }
+
+    /// As [`f64::ceil`].
+    #[inline(always)]
+    pub fn ceil(self) -> Self {
+        -(-self).floor()
+    }
+
+    /// As [`f64::rem_euclid`], for a positive `period`.
+    #[inline(always)]
+    pub fn rem_euclid(self, period: f64) -> Self {
+        self - period * (self / period).floor()
+    }
+
+    /// As [`f64::clamp`].
+    #[inline(always)]
+    pub fn clamp(self, least: f64, most: f64) -> Self {
+        self.max(least).min(most)
     }
 
     /// As [`f64::abs`].

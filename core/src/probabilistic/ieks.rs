@@ -136,7 +136,7 @@ fn movement<S: State>(
     let mut largest = vec![(0.0, 0.0); layout.degree * layout.d];
     for (point, node) in guides.iter().flat_map(|guide| &guide.point).zip(nodes) {
         for (i, (change, size)) in largest.iter_mut().enumerate() {
-            let scale = layout.to_state(i, node.h).abs();
+            let scale = layout.state_scale(i, node.h).abs();
             *change = f64::max(*change, scale * (node.mean[i] - point[i]).value().abs());
             *size = f64::max(*size, scale * node.mean[i].value().abs());
         }

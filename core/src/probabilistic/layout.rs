@@ -14,9 +14,7 @@
 
 use super::Wide;
 use crate::number::{Linear, Real};
-use crate::problem::{Error, ErrorKind, State};
-
-const MOST_BYTES: f64 = 4e9;
+use crate::problem::{Error, ErrorKind, MOST_BYTES, State};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
@@ -115,7 +113,7 @@ impl Layout {
 
     /// What turns a deviation of entry `index` of a mean into one of the state.
     #[inline]
-    pub fn to_state(&self, index: usize, h: f64) -> f64 {
+    pub fn state_scale(&self, index: usize, h: f64) -> f64 {
         if index < self.d { 1.0 } else { h.recip() }
     }
 }

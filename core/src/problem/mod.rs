@@ -20,10 +20,10 @@ pub use model::{Model, ModelField};
 pub use options::{Options, Save, Steps, check_times, rounding};
 pub use state::{State, TimeOf};
 pub(crate) use state::{copy, dimension, is_small, keep_apart, take, zeros_like};
-pub use system::{Stats, System, Task, check_finite};
+pub use system::{MOST_BYTES, Stats, System, Task, check_finite};
 pub use tolerance::{PerComponent, Tolerance};
 
-use crate::number::Scalar;
+use crate::number::{Scalar, Time};
 use extras::{Conserved, Diagonal, Jacobian, With};
 use nalgebra::DMatrix;
 
@@ -50,19 +50,23 @@ impl<F: Field<S>, S: State> Problem<F, S> {
     /// `u' = field(t, u)` with `u(span.0) = start`, up to `span.1`, which may lie before `span.0`.
     #[inline]
     pub fn new(field: F, start: S, span: (TimeOf<S>, TimeOf<S>)) -> Self {
-        Self { field, start, options: Options::new((span.0.value(), span.1.value())), events: () }
+        let mut options = Options::new((span.0.value(), span.1.value()));
+        if TimeOf::<S>::EPSILON > f64::EPSILON {
+            (options.rtol, options.atol) = (PerComponent::All(1e-4), PerComponent::All(1e-6));
+        }
+        Self { field, start, options, events: () }
     }
 }
 
 impl<F: Field<S>, S: State, E: Events<S>> Problem<F, S, E> {
-    /// The relative tolerance of a step, for all components or for each. The default is 1e-6.
+    /// The relative tolerance of a step, for all components or for each. The default is 1e-6, or 1e-4 in `f32`.
     /// Runge-Kutta methods take any above 0.05 as 0.05, since their error estimates fail beyond that.
     pub fn rtol(mut self, rtol: impl Into<PerComponent>) -> Self {
         self.options.rtol = rtol.into();
         self
     }
 
-    /// The absolute tolerance of a step, for all components or for each. The default is 1e-9.
+    /// The absolute tolerance of a step, for all components or for each. The default is 1e-9, or 1e-6 in `f32`.
     pub fn atol(mut self, atol: impl Into<PerComponent>) -> Self {
         self.options.atol = atol.into();
         self

@@ -5,6 +5,9 @@ use super::{dimension, is_small, keep_apart, zeros_like};
 use crate::cpu::{Cpu, dispatch};
 use crate::number::{Real, Scalar, Time};
 
+/// The most memory that a solver's dense matrices may take.
+pub const MOST_BYTES: f64 = 4e9;
+
 /// The work that a solve did.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]

@@ -7,7 +7,8 @@
 use super::combine::add_scaled;
 use super::declared::Method;
 use super::explicit::{StageKernel, SumKernel};
-use super::scheme::{RungeKutta, has_own_interpolant, zero_if_finite};
+use super::policy::{has_own_interpolant, has_sure_interpolant};
+use super::scheme::{RungeKutta, zero_if_finite};
 use crate::cpu::dispatch;
 use crate::number::{Linear, Scalar};
 use crate::problem::{Error, Field, State, dimension, zeros_like};
@@ -79,7 +80,8 @@ impl<M: Method, F: Field<S>, S: State> RungeKutta<'_, M, F, S> {
         for (i, change) in self.interpolant.rows[..d].iter_mut().enumerate() {
             *change = self.next.components()[i] - self.u.components()[i];
         }
-        if (!own || !M::EXPLICIT) && self.interpolant.probes.is_empty() {
+        let sure = own && const { has_sure_interpolant::<M>() };
+        if !sure && self.interpolant.probes.is_empty() {
             self.interpolant.probes = vec![zeros_like(&self.u); 4];
         }
         let mut error = 0.0;
@@ -89,9 +91,16 @@ impl<M: Method, F: Field<S>, S: State> RungeKutta<'_, M, F, S> {
             self.hermite(t, h)?;
             if M::EXPLICIT { error = self.bootstrap(t, h)? } else { self.refine_implicit(h) }
         }
-        if !M::EXPLICIT && self.system.adaptive {
+        if self.system.adaptive && !sure && (own || !M::EXPLICIT) {
             // Away from the nodes at which the defect vanishes.
-            error = self.defect(t, h, if own && M::DENSE_ORDER.is_none() { 0.4 } else { 0.22 })?;
+            let theta = if M::EXPLICIT {
+                0.68
+            } else if own && M::DENSE_ORDER.is_none() {
+                0.4
+            } else {
+                0.22
+            };
+            error = self.defect(t, h, theta)?;
         }
         Ok(error + zero_if_finite(&self.interpolant.rows))
     }
@@ -202,9 +211,7 @@ impl<M: Method, F: Field<S>, S: State> RungeKutta<'_, M, F, S> {
     /// method can take steps that are accurate at their ends and nowhere between.
     fn defect(&mut self, t: f64, h: f64, theta: f64) -> Result<f64, Error> {
         let Interpolant { rows, probes, .. } = &mut self.interpolant;
-        let (Some(newton), [point, slope, rate, ..]) = (&mut self.newton, &mut probes[..]) else {
-            return Ok(0.0);
-        };
+        let [point, slope, rate, ..] = &mut probes[..] else { return Ok(0.0) };
         evaluate(rows, &self.u, theta, point);
         self.system.eval(t + theta * h, point, slope)?;
         let (d, rate) = (dimension(&self.u), rate.components_mut());
@@ -212,7 +219,16 @@ impl<M: Method, F: Field<S>, S: State> RungeKutta<'_, M, F, S> {
         for (j, row) in rows[d..].chunks_exact(d).enumerate() {
             add_scaled::<false, _>(rate, bubble_slope(j, theta), row);
         }
-        newton.defect_to_error::<M, F>(&self.system, rate, h, slope.components());
+        match &mut self.newton {
+            Some(newton) if !M::EXPLICIT => {
+                newton.defect_to_error::<M, F>(&self.system, rate, h, slope.components())
+            }
+            // The error of a high-order interpolant swings within about a tenth of the step.
+            _ => rate
+                .iter_mut()
+                .zip(slope.components())
+                .for_each(|(rate, slope)| *rate = (*rate - slope.times(h)).times(0.1)),
+        }
         Ok(self.system.tolerance.mean_square::<false, _>(rate, self.u.components(), self.next.components()))
     }
 }

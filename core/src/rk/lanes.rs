@@ -7,12 +7,12 @@ use super::Solution;
 use super::combine::{combine, resolve};
 use super::declared::Method;
 use super::declared::unrolled::{Stages, Sums, Terms};
-use super::scheme::{LOOSEST_RTOL, estimate_order, has_own_interpolant, joined_error, tuning};
+use super::policy::{LOOSEST_RTOL, estimate_order, has_sure_interpolant, joined_error, tuning};
 use super::solution::Recording;
 use crate::cpu::dispatch;
 use crate::number::{LANES, Lane, Lanes, Real, Scalar, Time, lanes_diverged};
 use crate::problem::{Events, Field, Problem, Save, State, Stats, System, TimeOf, dimension};
-use crate::stepping::{Controller, Outset, Schedule, Slot, Step, end_of_step, largest};
+use crate::stepping::{Controller, Outset, QUIET, Schedule, Slot, Step, end_of_step, largest, quiet_step};
 use std::convert::Infallible;
 use std::hint::black_box;
 
@@ -35,7 +35,7 @@ pub fn solve_in_lanes<M: Method, F: Field<S>, S: State, E: Events<S>>(
         && problems.len() >= LANES / 4
         && d <= LARGEST_STATE
         && (M::TABLEAU.estimate.is_some() || !options.adaptive())
-        && (has_own_interpolant::<M>() || options.save == Save::End)
+        && (has_sure_interpolant::<M>() || options.save == Save::End)
         && first.events.count() == 0
         && options.stops.is_empty()
         && options.mass.is_none()
@@ -216,9 +216,13 @@ fn run<const FMA: bool, M: Method, F: Field<S>, S: State>(
 
         (steps, attempts) = (steps + accepted, attempts + moving);
         let mut after_rejection = controller;
-        size = controller
-            .accept::<FMA>(&tuning, h.magnitude(), error)
-            .smaller(Lanes::<FMA>::constant(options.max_step));
+        let [quiet, after_quiet, longest] =
+            [QUIET, quiet_step(options), options.max_step].map(Lanes::<FMA>::constant);
+        size = controller.accept::<FMA>(&tuning, h.magnitude(), error).smaller(error.if_less(
+            quiet,
+            after_quiet,
+            longest,
+        ));
         if accepted.total() == LANES as f64 {
             // The usual case, in which the next step need not wait for the masks.
             u.copy_from_slice(next);

@@ -7,6 +7,7 @@ mod explicit;
 mod implicit;
 mod interpolant;
 mod lanes;
+mod policy;
 mod richardson;
 mod scheme;
 mod solution;

@@ -5,18 +5,15 @@ use super::declared::Method;
 use super::explicit::{StageKernel, SumKernel};
 use super::implicit::Newton;
 use super::interpolant::Interpolant;
+use super::policy::{LOOSEST_RTOL, estimate_order, joined_error, tuning};
 use super::richardson::Richardson;
 use super::solution::Recording;
-use crate::number::Scalar;
 use crate::problem::{
     Error, Event, Events, Failure, Field, Problem, Save, State, System, Task, copy, is_small, keep_apart,
     take, zeros_like,
 };
 use crate::stepping::{Scheme, Slot, Solver, Step, Stepwise, TimeLoop, Tuning};
 use std::marker::PhantomData;
-
-/// An error estimate means little on a step that is wrong by more, and a wild result would excuse itself.
-pub const LOOSEST_RTOL: f64 = 0.05;
 
 pub struct RungeKutta<'a, M, F, S: State> {
     pub(super) system: System<'a, F, S>,
@@ -35,64 +32,6 @@ pub struct RungeKutta<'a, M, F, S: State> {
     pub(super) interpolant: Interpolant<S>,
     recording: Recording<S>,
     method: PhantomData<M>,
-}
-
-/// The power of h in a method's own error estimate.
-pub const fn estimate_order<M: Method>() -> usize {
-    match &M::TABLEAU.estimate {
-        None => M::ORDER + 1,
-        Some(estimate) => match estimate.second_order {
-            Some(second) => (2 * estimate.order + 1).saturating_sub(second),
-            None if estimate.order < M::ORDER => estimate.order + 1,
-            None => M::ORDER + 1,
-        },
-    }
-}
-
-/// Whether a method's declared interpolant, or its collocation polynomial, is the best there is to be had.
-pub const fn has_own_interpolant<M: Method>() -> bool {
-    M::DENSE_ROWS > 0
-        && if M::EXPLICIT { M::INTERPOLANT_ORDER + 1 >= M::ORDER } else { M::INTERPOLANT_ORDER >= 3 }
-}
-
-/// Joins the mean squares of a method's error estimates. With two, as in Dop853, the first over the second
-/// shows how much smaller the true error is (Hairer, Norsett and Wanner, II.10).
-#[inline(always)]
-pub fn joined_error<L: Scalar>(first: L, second: L) -> L {
-    first * (first / (first + second.scale(0.01) + L::constant(f64::MIN_POSITIVE)))
-}
-
-/// How a method's steps are controlled, given the power of h in its error estimate.
-#[inline(always)]
-pub fn tuning<M: Method>(order: usize) -> Tuning {
-    let order = order as f64;
-    let explicit = Tuning {
-        order,
-        margin: -0.45,
-        integral: 0.7,
-        proportional: 0.2,
-        foresight: 0.8,
-        growth: 3.3,
-        hold: 0.0,
-        patience: 0.15,
-        opening: 1.0,
-        sliver: 0.0,
-        stability: M::REAL_STABILITY_INTERVAL,
-    };
-    if M::EXPLICIT {
-        return explicit;
-    }
-    // Holding the step saves a factorisation.
-    Tuning {
-        margin: -0.3,
-        integral: 1.0,
-        proportional: 0.0,
-        foresight: 1.0,
-        growth: 3.0,
-        hold: 0.26,
-        patience: 0.0,
-        ..explicit
-    }
 }
 
 impl<'a, M: Method, F: Field<S>, S: State> RungeKutta<'a, M, F, S> {
@@ -148,18 +87,18 @@ impl<'a, M: Method, F: Field<S>, S: State> RungeKutta<'a, M, F, S> {
     pub(super) fn step<const FMA: bool>(&mut self, t: f64, h: f64) -> Result<bool, Error> {
         let Self { system, u, next, argument, .. } = self;
         let k = &mut self.k[..Self::SLOPES];
+        let known = std::mem::replace(&mut self.has_start_slope, true);
+        self.has_end_slope = false;
         if !M::STIFFLY_ACCURATE && const { is_small::<S>() } {
             // Through a local, so that the first stage does not wait for memory where the two paths meet.
             let mut slope = k[Self::START].clone();
-            if !self.has_start_slope {
+            if !known {
                 system.eval_at(system.inside(t), u, &mut slope)?;
             }
             take(&mut k[Self::START], &mut slope);
-        } else if !M::STIFFLY_ACCURATE && !self.has_start_slope {
+        } else if !M::STIFFLY_ACCURATE && !known {
             system.eval_at(system.inside(t), u, &mut k[Self::START])?;
         }
-        self.has_start_slope = true;
-        self.has_end_slope = false;
         if M::EXPLICIT {
             let result = M::FSAL.then_some(M::STAGES - 1);
             M::stages(&mut StageKernel::<F, S, FMA> { system, t, h, u, k, argument, next, result })?;

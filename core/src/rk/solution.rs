@@ -10,9 +10,11 @@ use crate::stepping::{Kept, Place, Step, Trajectory, locate};
 pub struct Solution<S: State> {
     end: (TimeOf<S>, S),
     /// Boxed, and absent if it would be empty, so that an ensemble of end values stays small.
-    saved: Option<Box<(Recording<S>, Vec<Event<S>>)>>,
+    saved: Option<Box<Saved<S>>>,
     stats: Stats,
 }
+
+type Saved<S> = (Recording<S>, Vec<Event<S>>);
 
 /// What has been saved so far.
 #[derive(Clone, Debug)]

@@ -4,6 +4,7 @@
 //! small step, and would differ between platforms.
 
 use crate::number::Lane;
+use crate::problem::Options;
 
 /// The base-2 logarithm of the most that a rejection shrinks a step, and of the least.
 const SHRINK: (f64, f64) = (-2.3, -0.3);
@@ -36,6 +37,16 @@ pub fn end_of_step<L: Lane>(t: L, limit: L, size: L, direction: f64, max_step: f
     let left = (limit - t).scale(direction);
     let short_of_limit = t + size.smaller(left.scale(0.5)).scale(direction);
     size.scale(1.02).smaller(L::constant(max_step)).if_less(left, short_of_limit, limit)
+}
+
+/// Below this squared error a step has seen nothing happen, and cannot tell when something will.
+pub const QUIET: f64 = 1e-12;
+
+/// The longest step after a quiet one, so that a later pulse of some width is met.
+#[inline]
+pub fn quiet_step(options: &Options) -> f64 {
+    let share = if options.land_on_saves { 1.0 } else { 1.0 / 24.0 };
+    options.max_step.smaller(share * (options.span.1 - options.span.0).abs())
 }
 
 /// How a solver's steps are to be controlled.

@@ -2,7 +2,7 @@
 
 use super::Scheme;
 use crate::number::{Linear, Scalar, Time};
-use crate::problem::{Error, ErrorKind, State, TimeOf, Tolerance, zeros_like};
+use crate::problem::{Error, ErrorKind, Field, State, TimeOf, Tolerance, zeros_like};
 
 #[cold]
 pub fn fixed_step_diverged(h: f64) -> Error {
@@ -63,7 +63,12 @@ pub fn step_limit<'a, C: Scheme<'a>>(scheme: &mut C, t: f64, h: f64) -> Error {
          higher order",
         h.abs()
     );
-    Error::new(ErrorKind::StepLimit, message)
+    let hint = if C::Field::INVARIANTS > 0 {
+        ", and check that the equation keeps what `.conserving(..)` names"
+    } else {
+        ""
+    };
+    Error::new(ErrorKind::StepLimit, message + hint)
 }
 
 /// The Jacobian's largest eigenvalue in modulus, by power iteration on differences of the field, and the

@@ -12,7 +12,7 @@ mod scheme;
 mod solver;
 mod time_loop;
 
-pub use control::{Controller, Tuning, end_of_step, rough_power};
+pub use control::{Controller, QUIET, Tuning, end_of_step, quiet_step, rough_power};
 pub use ensemble::{Ensemble, Spread};
 pub use events::{crossing_delay, shift};
 pub use first_step::{Outset, first_step, largest};

@@ -5,7 +5,7 @@
 
 use super::events::{Verdict, Watch};
 use super::schedule::{Schedule, representable};
-use super::{Controller, Scheme, Step, diagnosis, end_of_step, first_step};
+use super::{Controller, QUIET, Scheme, Step, diagnosis, end_of_step, first_step, quiet_step};
 use crate::cpu::dispatch;
 use crate::number::Time;
 use crate::problem::{Error, Failure, Options, TimeOf, rounding, zeros_like};
@@ -169,9 +169,10 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
                 // A step that was shortened to land says little about the next.
                 if adaptive && (end != limit || h.abs() > 0.5 * self.size) {
                     self.size = self.controller.accept::<FMA>(&tuning, h.abs(), error);
-                    if self.size > max_step {
+                    if self.size > max_step || error < QUIET {
                         std::hint::cold_path();
-                        self.size = max_step;
+                        self.size =
+                            self.size.min(if error < QUIET { quiet_step(self.options) } else { max_step });
                     }
                 }
                 if (end - attention) * direction >= 0.0 {

@@ -14,7 +14,7 @@ fn second_order_form_needs_fewer_steps() {
     let [first, second] = [problem.clone(), problem.second_order()]
         .map(|problem| Choice::new(false, 6).solve(&problem).unwrap());
     assert!(relative_error(second.end().mean(), &end) < 1e-5 && second.stats().steps < first.stats().steps);
-    let not_second_order = Zoo::LotkaVolterra.problem(&[1.0, 2.0], (0.0, 1.0)).second_order();
+    let not_second_order = Zoo::FitzhughNagumo.problem(&[0.0, 0.0], (0.0, 1.0)).second_order();
     assert!(Choice::new(false, 3).solve(&not_second_order).unwrap_err().to_string().contains("first half"));
 }
 

@@ -9,7 +9,7 @@ use nalgebra::{DMatrix, DVector, Matrix2, Vector2};
 fn decays<S: State>(start: S) {
     let decay = field!(|_t, u, du| du.iter_mut().zip(u).for_each(|(du, u)| *du = -*u));
     let span = [0.0, 1.0].map(<S::Scalar as Real>::Time::constant);
-    let problem = Problem::new(decay, start.clone(), (span[0], span[1]));
+    let problem = Problem::new(decay, start.clone(), (span[0], span[1])).rtol(1e-6);
     let half = Scalar::constant(0.5);
     let found = [
         problem.solve(Tsit5).unwrap().at(half).unwrap(),
@@ -30,6 +30,16 @@ fn every_container_is_a_state() {
     fn is_state(_: impl State) {}
     is_state(Vector2::new(1.0f32, 2.0));
     is_state(DVector::from_element(3, Complex::new(1.0, 0.0)));
+}
+
+#[test]
+fn single_precision_has_defaults_that_stiff_problems_can_meet() {
+    let stiff = |t: f32, u: &f32, du: &mut f32| *du = -1e4 * (u - t.cos()) - t.sin();
+    assert_near!(
+        Problem::new(stiff, 1.0, (0.0, 10.0)).solve(Radau5).unwrap().end().value(),
+        10f64.cos(),
+        1e-4
+    );
 }
 
 #[test]
@@ -81,7 +91,10 @@ fn step_control_sees_derivatives() {
 #[test]
 fn functions_have_their_derivatives() {
     type D = Dual<1>;
-    let functions: [fn(D) -> D; 25] = [
+    let functions: [fn(D) -> D; 28] = [
+        D::log2,
+        |x| x.ceil() * x.clamp(0.0, 1.0),
+        |x| (9.0 * x).rem_euclid(1.5),
         D::sqrt,
         D::cbrt,
         D::exp,

@@ -163,6 +163,18 @@ fn nothing_is_reused_across_a_jump() {
 }
 
 #[test]
+fn a_pulse_after_a_quiet_stretch_is_met() {
+    let bump = scalar(|t, _| (-(t - 50.0).powi(2)).exp(), 0.0, (0.0, 100.0));
+    for solver in solvers().iter().filter(|solver| !solver.is_filter || solver.is_checked()) {
+        for case in [bump.clone(), bump.clone().fixed_step(0.1).save(Save::End)] {
+            let run = solver.run(&case);
+            assert_near!(run.last(), std::f64::consts::PI.sqrt(), 1e-5, "{}", solver.name);
+            assert!(run.end.1[0] < 1e-4 || !solver.is_checked(), "{}", solver.name);
+        }
+    }
+}
+
+#[test]
 fn time_has_no_absolute_scale() {
     for solver in solvers() {
         let mut counts = Vec::new();

@@ -91,5 +91,6 @@ fn work_is_pinned() {
         Radau5 on hires: 122 + 2 steps, 1016 f, 55 J, 83 LU
         dense Radau5 on hires: 135 + 8 steps, 1272 f, 66 J, 130 LU
         Ek1<3> on hires: 608 + 0 steps, 3096 f, 693 J, 138 LU
-    "#]].assert_eq(&table);
+    "#]]
+    .assert_eq(&table);
 }

@@ -1,6 +1,7 @@
 //! The forward pass: an extended Kalman filter in the time loop.
 
 mod linearise;
+mod noise;
 mod plain;
 mod replay;
 mod scheme;
@@ -56,11 +57,14 @@ pub struct Filter<'a, const Q: usize, const JACOBIAN: bool, M, F, S: State> {
     fitted_for: f64,
     reach: f64,
     /// Room to interpolate in, for events.
-    between: Option<(Bridge<Wide<S>>, Vec<Wide<S>>)>,
+    between: Option<Between<Wide<S>>>,
     history: History<Wide<S>>,
     pub replay: Option<Replay<'a, Wide<S>>>,
     method: PhantomData<M>,
 }
+
+/// A bridge, and the mean that it gives.
+type Between<T> = (Bridge<T>, Vec<T>);
 
 /// What a filter needs unless it is the plain EK0.
 struct Factored<S: State> {

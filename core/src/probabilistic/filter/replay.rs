@@ -114,7 +114,7 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
         });
         let readout = Link::selection(blocks, 0..layout.state_rows(), rows);
         let entry = |i: usize| {
-            let scale = layout.to_state(i, self.h.0);
+            let scale = layout.state_scale(i, self.h.0);
             (self.mean[i].times(scale), Scalar::constant(scale), self.history.carried(i))
         };
         replay.of_data = replay.of_data + data.condition(row, layout, &mut state, &readout, entry);
@@ -154,7 +154,7 @@ impl<S: State> FirstPass<S> {
             (&posterior.chain, posterior.chain.nodes.iter().filter(|node| !node.noise.is_empty()));
         let calibrated = |(member, &noise): (usize, &Wide<S>)| {
             let spread = chain.spreads[member / chain.layout.width];
-            noise * spread * spread + Scalar::constant(super::step::LEAST_NOISE)
+            noise * spread * spread + Scalar::constant(super::noise::LEAST_NOISE)
         };
         let guides = steps
             .clone()

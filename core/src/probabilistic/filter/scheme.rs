@@ -185,13 +185,8 @@ impl<'a, const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
         self.layout.write_state(u, self.h.0, &mut self.mean);
     }
 
-    fn restart(&mut self, t: f64, h: f64, reach: f64, u: &S, slope: &S) -> Result<(), Error> {
+    fn restart(&mut self, t: f64, h: f64, reach: f64, u: &S, _slope: &S) -> Result<(), Error> {
         let d = self.layout.d;
-        if self.layout.degree == 2 && slope.components()[..d] != u.components()[d..] {
-            return Err(Error::invalid(
-                "`.second_order()` needs the first half of the field to be the second half of the state",
-            ));
-        }
         self.close_stretch(t);
         self.reach = reach;
         if self.unit.is_nan() {

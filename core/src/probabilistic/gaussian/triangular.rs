@@ -150,7 +150,7 @@ pub fn combine_rows<const FMA: bool, T: Real>(out: &mut [T], gains: &[T], rows: 
     let (stride, mut v) = (out.len(), 0);
     macro_rules! in_groups_of {
         ($($count:literal),*) => {$(
-            while v + $count <= stride {
+            while stride - v >= $count {
                 let mut sums = [[T::constant(0.0); VECTOR]; $count];
                 for (j, &gain) in gains.iter().enumerate() {
                     let row = &rows[j * stride + v..][..$count];

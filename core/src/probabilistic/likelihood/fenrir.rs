@@ -87,8 +87,8 @@ impl<S: State> Posterior<S> {
                         gain * chain.carried[stretch - 1][i] * gain
                     };
                     (
-                        marginal.mean[i].times(own.to_state(i, marginal.h)),
-                        gain.times(own.to_state(i, h)),
+                        marginal.mean[i].times(own.state_scale(i, marginal.h)),
+                        gain.times(own.state_scale(i, h)),
                         extra * extra + carried,
                     )
                 };

@@ -100,7 +100,7 @@ impl<T: Real> History<T> {
     pub fn close(&mut self, node: Node<T>, steps: usize) {
         let layout = self.chain.layout;
         let variance = |index: usize| {
-            let ((block, row, _), scale) = (layout.find(index), layout.to_state(index, node.h));
+            let ((block, row, _), scale) = (layout.find(index), layout.state_scale(index, node.h));
             self.carried(index) + node.factor.variance_from_inputs(block, row).times(scale * scale)
         };
         let carried = (0..layout.degree * layout.d).map(variance).collect();

@@ -98,7 +98,7 @@ impl<T: Real> Marginal<T> {
         for block in 0..layout.blocks {
             for row in 0..layout.state_rows() {
                 let place = layout.place(block, row);
-                let scale = layout.to_state(place.start, self.h);
+                let scale = layout.state_scale(place.start, self.h);
                 let own = self.deviation.covariance(block, row, row).times(scale * scale);
                 let variance = carried.map_or(own, |carried| own + carried[place.start]);
                 // Rounding can leave the plain covariance a little below zero.

@@ -169,7 +169,7 @@ impl<S: State> Posterior<S> {
         let mut marginal = Marginal::new(&self.chain);
         let (gaussian, correction) = (self.gaussian(t, point, &mut marginal), self.correction.at(t));
         let scale = |i: usize| {
-            (correction(i).0 * self.chain.spreads[layout.find(i).0]).times(layout.to_state(i, marginal.h))
+            (correction(i).0 * self.chain.spreads[layout.find(i).0]).times(layout.state_scale(i, marginal.h))
         };
         Ok(DMatrix::from_fn(size, size, |i, j| {
             let ((block, row, column), other, std) =

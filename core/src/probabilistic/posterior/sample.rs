@@ -62,7 +62,7 @@ impl<S: State> Posterior<S> {
                 algebra.multiply(readout, &draw, &mut next);
                 for (index, deviation) in deviations[slot * size..][..size].iter_mut().enumerate() {
                     let (block, row, column) = layout.find(index);
-                    *deviation = next.shift(block, row)[column].times(layout.to_state(index, h));
+                    *deviation = next.shift(block, row)[column].times(layout.state_scale(index, h));
                 }
             }
         });
@@ -91,7 +91,7 @@ impl<S: State> Posterior<S> {
                     if stretch == 0 { own[i] } else { own[i] + carried[(stretch - 1) * size + i] };
                 let (gain, extra) = correction(i);
                 let scaled = deviation * self.chain.spreads[layout.find(i).0] * gain + extra.times(common[i]);
-                *sample = Real::narrow(marginal.mean[i].times(layout.to_state(i, marginal.h)) + scaled);
+                *sample = Real::narrow(marginal.mean[i].times(layout.state_scale(i, marginal.h)) + scaled);
             }
         }
         Ok(samples)

@@ -6,15 +6,16 @@
 use super::matrices::{LARGEST_ALWAYS_DENSE, Matrices, representative, slot_of, slots};
 use super::predictor::Predictor;
 use crate::number::{Linear, Real, Scalar, Time};
-use crate::problem::{Differentiator, Error, ErrorKind, Field, State, System, TimeOf, copy, dimension};
+use crate::problem::{
+    Differentiator, Error, ErrorKind, Field, MOST_BYTES, State, System, TimeOf, copy, dimension,
+};
 use crate::rk::combine::add_scaled;
 use crate::rk::declared::Method;
-use crate::rk::scheme::estimate_order;
+use crate::rk::policy::estimate_order;
 use crate::stepping::rough_power;
 use nalgebra::DMatrix;
 use std::ops::Range;
 
-const MOST_BYTES: f64 = 4e9;
 /// On a fixed grid there is no smaller step to fall back on.
 const FIXED_ITERATIONS: usize = 60;
 

@@ -1,0 +1,74 @@
+//! Fits error bars to errors.
+
+use crate::number::{Elementary, Linear, Real, Scalar, Time};
+use crate::probabilistic::Wide;
+use crate::problem::{State, TimeOf};
+
+/// Errors and variances are compared over this share of the span, and of the checked times, to either side.
+const WINDOW: f64 = 0.08;
+/// No checked error is left larger than this many deviations.
+const MOST_DEVIATIONS: f64 = 2.0;
+/// Deviations are this much wider than the errors nearby, since errors between the checked times can be larger.
+const MARGIN: f64 = 1.3;
+
+/// The entries of the correction that fits `deviations` to `errors`, which are uncertain by `doubt`.
+pub fn fit<S: State>(
+    times: &[f64],
+    errors: &[S],
+    means: &[S],
+    deviations: &[Wide<S>],
+    steps: &[usize],
+    doubt: impl Fn(usize, &S) -> f64,
+) -> Vec<(Wide<S>, Wide<S>)> {
+    let (count, size, zero) = (errors.len(), means[0].components().len(), Wide::<S>::constant(0.0));
+    let reach = ((WINDOW * count as f64).round() as usize).clamp(2, 8);
+    let width = WINDOW * times.last().map_or(0.0, |end| (end - times[0]).abs());
+    let root = |x: Wide<S>| if x.value() > 0.0 { x.apply(Elementary::Sqrt) } else { zero };
+    let (mut entries, mut largest) = (Vec::with_capacity(count * size), vec![0.0; size]);
+    let (mut squares, mut variances) = (vec![zero; size], vec![zero; size]);
+    for point in 0..count {
+        squares.fill(zero);
+        variances.fill(zero);
+        for near in point.saturating_sub(reach)..count.min(point + reach + 1) {
+            let (error, deviation) = (&errors[near].components()[..size], &deviations[near * size..][..size]);
+            let weight =
+                if near == point { 1.0 } else { (1.0 - (times[near] - times[point]).abs() / width).max(0.0) };
+            for i in 0..size {
+                squares[i] = squares[i] + error[i].widen().times(weight) * error[i].widen();
+                variances[i] = variances[i] + deviation[i].times(weight) * deviation[i];
+            }
+        }
+        for i in 0..size {
+            // Rounding adds up like a random walk, and neither solve can see below it.
+            largest[i] = means[point].components()[i].value().abs().max(largest[i]);
+            let rounding = 0.5 * TimeOf::<S>::EPSILON * largest[i];
+            let doubt =
+                if steps[point] > 0 && squares[i].value() > 0.0 { doubt(i, &means[point]) } else { 0.0 };
+            let floor = Wide::<S>::constant(rounding * rounding * steps[point] as f64 + doubt * doubt);
+            let mut gain = if variances[i].value() > 1e-200 {
+                root(squares[i] / variances[i]).times(MARGIN)
+            } else {
+                zero
+            };
+            // The sums are ruled by the largest variances, so a neighbour with a small one may need more.
+            let most = 10.0 * gain.value();
+            for near in (point.saturating_sub(1)..count.min(point + 2))
+                .filter(|&near| (times[near] - times[point]).abs() < 0.5 * width)
+            {
+                let (error, reported) = (
+                    errors[near].components()[i].widen(),
+                    deviations[near * size + i].times(MOST_DEVIATIONS),
+                );
+                let size = error.value().abs();
+                if size > gain.value() * reported.value() && size < most * reported.value() {
+                    gain = (error / reported).times(error.value().signum());
+                }
+            }
+            let (error, scaled) =
+                (errors[point].components()[i].widen(), gain * deviations[point * size + i]);
+            let missing = (error * error).times(MOST_DEVIATIONS.powi(-2)) - scaled * scaled;
+            entries.push((gain, root(if missing.value() > 0.0 { missing + floor } else { floor })));
+        }
+    }
+    entries
+}

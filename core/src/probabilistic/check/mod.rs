@@ -1,0 +1,121 @@
+//! Error bars that agree with the true error.
+//!
+//! The error `e` of the mean `m` obeys `e' = f(m + e) - m'`, with `e = 0` at the start. The filter's method
+//! integrates that in the variable `m + e`, in which the right side is `f` alone. So it needs neither the
+//! mean's derivative nor the filter's steps, and one check serves every way of saving. Its tolerance is
+//! tightened until the error stands clear of it.
+
+mod fit;
+mod truth;
+
+use super::posterior::{Chain, Correction, Marginal, Posterior};
+use super::{Wide, reference};
+use crate::number::{Real, Scalar};
+use crate::problem::{Error, Field, Flow, State, System, Task, TimeOf};
+use crate::rk::declared::Method;
+use crate::stepping::Kept;
+use fit::fit;
+use truth::follow;
+
+/// The number of times at which a whole trajectory is checked.
+const POINTS: std::ops::RangeInclusive<usize> = 24..=100;
+/// An error counts as resolved at this many of the method's tolerances.
+const CLEARANCE: f64 = 10.0;
+
+/// Times that are spread half evenly and half as the steps are, at no fixed place within a step.
+fn spread_times<T: Real>(chain: &Chain<T>) -> Vec<f64> {
+    let (nodes, steps) = (&chain.nodes, chain.nodes.len() - 1);
+    let (start, length) = (nodes[0].t, nodes[steps].t - nodes[0].t);
+    // A wide state has a cheap smoother beside the work at each of these times.
+    let count = (steps / if chain.layout.columns > 16 { 8 } else { 2 }).clamp(*POINTS.start(), *POINTS.end());
+    let measure = |node: usize| 0.5 * (node as f64 / steps as f64 + (nodes[node].t - start) / length);
+    let (mut times, mut node) = (vec![start], 0);
+    for point in (1..count).filter(|_| length != 0.0) {
+        let target = (point as f64 + 0.8 * ((point as f64 * 0.618_034).fract() - 0.5)) / count as f64;
+        while measure(node + 1) < target {
+            node += 1;
+        }
+        let share = (target - measure(node)) / (measure(node + 1) - measure(node));
+        times.push(nodes[node].t + share * (nodes[node + 1].t - nodes[node].t));
+    }
+    times
+}
+
+/// Checks `posterior`, and corrects its error bars as far as the check reaches.
+pub fn check<M: Method, F: Field<S>, S: State>(
+    task: Task<F, S>,
+    posterior: &mut Posterior<S>,
+) -> Result<(), Error> {
+    if let Some(event) = posterior.events().iter().find(|event| event.flow == Flow::Restart) {
+        return Err(Error::unsupported(format!(
+            "event {} changed the field, so the error bars cannot be checked afterwards; keep the mode in a component of \
+             the state, or choose `Calibration::Dynamic`",
+            event.index
+        )));
+    }
+    let chain = &posterior.chain;
+    let mut times = if chain.kept == Kept::Steps { spread_times(chain) } else { chain.saves.clone() };
+    let (start, end) = (task.options.span.0, posterior.end_time().value());
+    times.push(end);
+    times
+        .iter_mut()
+        .for_each(|t| *t = TimeOf::<S>::constant(*t).value().clamp(start.min(end), start.max(end)));
+    times.dedup();
+
+    let size = task.start.components().len();
+    let (mut means, mut deviations) =
+        (Vec::with_capacity(times.len()), vec![Wide::<S>::constant(0.0); times.len() * size]);
+    let (mut marginal, mut steps) = (Marginal::new(chain), Vec::with_capacity(times.len()));
+    for (&t, deviations) in times.iter().zip(deviations.chunks_exact_mut(size)) {
+        let (point, mut mean) = (chain.point(t), task.start.clone());
+        marginal.find(chain, point);
+        chain.layout.read_state(&marginal.mean, marginal.h, &mut mean);
+        marginal.deviations(chain, point, |index, deviation| deviations[index] = deviation);
+        means.push(mean);
+        steps.push(chain.nodes[point.node].steps);
+    }
+
+    let tolerance = System::new(task)?.tolerance;
+    let in_tolerances = |values: &[S]| {
+        let squares = values.iter().zip(&means).map(|(x, mean)| {
+            tolerance.mean_square::<false, _>(x.components(), mean.components(), mean.components())
+        });
+        (squares.sum::<f64>() / means.len() as f64).sqrt()
+    };
+    let allowance =
+        |i: usize, mean: &S| tolerance.of(i).0 + tolerance.of(i).1 * mean.components()[i].value().abs();
+    // Large components must be resolved too, even where small ones use more of their tolerance.
+    let plainly = |errors: &[S]| {
+        let entries = || {
+            errors.iter().zip(&means).flat_map(|(error, mean)| {
+                (0..size).map(move |i| (error.components()[i].value(), allowance(i, mean)))
+            })
+        };
+        (entries().map(|(error, _)| error * error).sum::<f64>()
+            / entries().map(|(_, allowed)| allowed * allowed).sum::<f64>())
+        .sqrt()
+    };
+    let rounding = reference::tightest::<M, S>() * in_tolerances(&means);
+    let mut tighten = f64::min(1e-2, 1e-5 / tolerance.rtol);
+    let (errors, outcome) = loop {
+        let (mut errors, outcome) = follow::<M, F, S>(task, posterior, &times, tighten.max(rounding));
+        for (error, mean) in errors.iter_mut().zip(&means) {
+            error.components_mut().iter_mut().zip(mean.components()).for_each(|(x, &mean)| *x = *x - mean);
+        }
+        let found = in_tolerances(&errors).min(plainly(&errors));
+        if outcome.is_err() || !(found < CLEARANCE * tighten) || tighten <= rounding || rounding == 0.0 {
+            break (errors, outcome);
+        }
+        tighten = (found / (5.0 * CLEARANCE)).min(0.1 * tighten).max(1e-4 * tighten);
+    };
+
+    times.truncate(errors.len());
+    let entries =
+        fit(&times, &errors, &means, &deviations, &steps, |i, mean| 0.3 * tighten * allowance(i, mean));
+    posterior.errors = times.iter().map(|&t| Scalar::constant(t)).zip(errors).collect();
+    posterior.correction = Correction { times, entries };
+    posterior.refresh_end();
+    outcome.map_err(|error| {
+        error.within(&format!("the error bars could not be checked with {}", M::TABLEAU.name))
+    })
+}
