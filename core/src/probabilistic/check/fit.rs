@@ -9,7 +9,7 @@ const WINDOW: f64 = 0.08;
 /// No checked error is left larger than this many deviations.
 const MOST_DEVIATIONS: f64 = 2.0;
 /// Deviations are this much wider than the errors nearby, since errors between the checked times can be larger.
-const MARGIN: f64 = 1.3;
+const MARGIN: f64 = 1.1;
 
 /// The entries of the correction that fits `deviations` to `errors`, which are uncertain by `doubt`.
 pub fn fit<S: State>(
@@ -45,29 +45,14 @@ pub fn fit<S: State>(
             let doubt =
                 if steps[point] > 0 && squares[i].value() > 0.0 { doubt(i, &means[point]) } else { 0.0 };
             let floor = Wide::<S>::constant(rounding * rounding * steps[point] as f64 + doubt * doubt);
-            let mut gain = if variances[i].value() > 1e-200 {
+            let gain = if variances[i].value() > 1e-200 {
                 root(squares[i] / variances[i]).times(MARGIN)
             } else {
                 zero
             };
-            // The sums are ruled by the largest variances, so a neighbour with a small one may need more.
-            let most = 10.0 * gain.value();
-            for near in (point.saturating_sub(1)..count.min(point + 2))
-                .filter(|&near| (times[near] - times[point]).abs() < 0.5 * width)
-            {
-                let (error, reported) = (
-                    errors[near].components()[i].widen(),
-                    deviations[near * size + i].times(MOST_DEVIATIONS),
-                );
-                let size = error.value().abs();
-                if size > gain.value() * reported.value() && size < most * reported.value() {
-                    gain = (error / reported).times(error.value().signum());
-                }
-            }
-            let (error, scaled) =
-                (errors[point].components()[i].widen(), gain * deviations[point * size + i]);
-            let missing = (error * error).times(MOST_DEVIATIONS.powi(-2)) - scaled * scaled;
-            entries.push((gain, root(if missing.value() > 0.0 { missing + floor } else { floor })));
+            // The filter's variance can dip between checked times where the error does not.
+            let own = errors[point].components()[i].widen().times(MOST_DEVIATIONS.recip());
+            entries.push((gain, root(own * own + floor)));
         }
     }
     entries
