@@ -17,8 +17,10 @@ where
     Problem::new(field.params([damping]), vec![angle, T::constant(0.0)], (0.0, 3.0))
 }
 
-/// Each with the matrix that it applies to the state.
-fn data_sets() -> Vec<(Observations, DMatrix<f64>, Vec<Vec<f64>>, Vec<f64>)> {
+/// The data, and the matrix, the values and the noise that they were made of.
+type DataSet = (Observations, DMatrix<f64>, Vec<Vec<f64>>, Vec<f64>);
+
+fn data_sets() -> Vec<DataSet> {
     let matrices = [
         DMatrix::identity(2, 2),
         DMatrix::from_row_slice(1, 2, &[0.0, 1.0]),

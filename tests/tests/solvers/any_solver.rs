@@ -65,14 +65,15 @@ impl From<Posterior<Vec<f64>>> for Run {
     }
 }
 
-pub type Outcome = Result<Run, (Error, Option<Run>)>;
+pub type Outcome = Result<Run, (Error, Option<Box<Run>>)>;
+type Solve<E> = dyn Fn(&Case<E>) -> Outcome;
 
 pub struct AnySolver<E> {
     pub name: String,
     pub order: usize,
     pub is_filter: bool,
     pub stiff: bool,
-    solve: Box<dyn Fn(&Case<E>) -> Outcome>,
+    solve: Box<Solve<E>>,
 }
 
 impl<E: Events<Vec<f64>>> AnySolver<E> {
@@ -84,7 +85,7 @@ impl<E: Events<Vec<f64>>> AnySolver<E> {
     ) -> Self {
         let failed = |failure: Failure<V::Output>| {
             let (error, partial) = failure.into_parts();
-            (error, partial.map(Into::into))
+            (error, partial.map(|partial| Box::new(partial.into())))
         };
         let solve = Box::new(move |case: &Case<E>| case.solve(solver).map(Into::into).map_err(failed));
         Self { is_filter: name.starts_with("Ek"), name, order, stiff, solve }
@@ -111,7 +112,7 @@ impl<E: Events<Vec<f64>>> AnySolver<E> {
         self.attempt(case).unwrap_or_else(|(error, _)| panic!("{}: {error}", self.name))
     }
 
-    pub fn fail(&self, case: &Case<E>) -> (Error, Option<Run>) {
+    pub fn fail(&self, case: &Case<E>) -> (Error, Option<Box<Run>>) {
         self.attempt(case).err().unwrap_or_else(|| panic!("{} succeeded", self.name))
     }
 }

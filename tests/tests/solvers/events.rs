@@ -7,10 +7,6 @@ use kutta::{Dual, ErrorKind};
 use kutta_tests::assert_near;
 use std::f64::consts::PI;
 
-fn fall(_t: f64, u: &Vec<f64>, du: &mut Vec<f64>) {
-    (du[0], du[1]) = (u[1], -2.0);
-}
-
 #[test]
 fn every_root_in_one_step_is_found() {
     let cubic = scalar(|t, _| 3.0 * t * t - 12.0 * t + 11.0, -6.0, (0.0, 4.0)).first_step(4.0);
@@ -79,6 +75,7 @@ fn a_root_on_a_step_boundary_fires_once() {
 
 #[test]
 fn a_ball_bounces_until_its_bounces_pile_up() {
+    let fall = |_, u: &Vec<f64>, du: &mut Vec<f64>| (du[0], du[1]) = (u[1], -2.0);
     for (floor, restitution, crossing) in [
         (0.0, 0.5, Crossing::Down),
         (0.0, 0.5, Crossing::Any),
