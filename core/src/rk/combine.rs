@@ -19,57 +19,21 @@ pub fn combine<const FMA: bool, T: Linear, const N: usize>(
     for term in &mut terms {
         term.1 = &term.1[..d];
     }
-    let mut done = 0;
-    // An entry that is several vectors already gets no help from the vectoriser, and one chain of additions
-    // would leave the processor waiting.
-    if size_of::<T::Step>() > size_of::<f64>() {
-        while d - done == 2 || d - done > 3 {
-            entries::<FMA, T, N, 2>(out, base, h, &terms, done);
-            done += 2;
-        }
-        if d - done == 3 {
-            return entries::<FMA, T, N, 3>(out, base, h, &terms, done);
-        }
-    }
-    for i in done..d {
-        entries::<FMA, T, N, 1>(out, base, h, &terms, i);
-    }
-}
-
-/// `COUNT` entries of `combine`, side by side.
-#[cfg_attr(not(debug_assertions), inline(always))]
-fn entries<const FMA: bool, T: Linear, const N: usize, const COUNT: usize>(
-    out: &mut [T],
-    base: Option<&[T]>,
-    h: T::Step,
-    terms: &[(f64, &[T]); N],
-    first: usize,
-) {
-    let mut older = [T::constant(-0.0); COUNT];
-    for j in 0..if N > 2 { N - 1 } else { 0 } {
-        let (weight, term) = (T::Step::constant(terms[j].0), terms[j].1);
-        for i in 0..COUNT {
-            older[i] = if j == 0 {
-                term[first + i].times(weight)
-            } else {
-                term[first + i].times_plus::<FMA>(weight, older[i])
-            };
-        }
-    }
-    for i in 0..COUNT {
-        let mut sum = match base {
-            Some(base) => base[first + i],
-            None => T::constant(-0.0),
-        };
+    for i in 0..d {
+        let mut sum = base.map_or(T::constant(-0.0), |base| base[i]);
         if N == 2 {
-            sum = terms[0].1[first + i].times_plus::<FMA>(h.scale(terms[0].0), sum);
+            sum = terms[0].1[i].times_plus::<FMA>(h.scale(terms[0].0), sum);
         } else if N > 2 {
-            sum = older[i].times_plus::<FMA>(h, sum);
+            let mut older = terms[0].1[i].times(Scalar::constant(terms[0].0));
+            for (weight, term) in &terms[1..N - 1] {
+                older = term[i].times_plus::<FMA>(Scalar::constant(*weight), older);
+            }
+            sum = older.times_plus::<FMA>(h, sum);
         }
         if N > 0 {
-            sum = terms[N - 1].1[first + i].times_plus::<FMA>(h.scale(terms[N - 1].0), sum);
+            sum = terms[N - 1].1[i].times_plus::<FMA>(h.scale(terms[N - 1].0), sum);
         }
-        out[first + i] = sum;
+        out[i] = sum;
     }
 }
 

@@ -47,6 +47,10 @@ pub fn solve_in_lanes<M: Method, F: Field<S>, S: State, E: Events<S>>(
     }
     system.tolerance.cap(LOOSEST_RTOL);
     dispatch!(system.cpu, results, |results| {
+        // Lanes take long to optimise, and narrow vectors gain little. Single solves give the same results.
+        if const { !FMA && !cfg!(debug_assertions) } {
+            return;
+        }
         // The state, the result, a stage's argument, a second error estimate, the interpolant, the slopes.
         let rows = 4 + (1 + M::DENSE_ROWS) + M::STAGES + M::DENSE_STAGES;
         let mut memory = vec![Lanes::<FMA>::constant(0.0); rows * d + parameters];
