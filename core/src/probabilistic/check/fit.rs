@@ -50,6 +50,14 @@ pub fn fit<S: State>(
             } else {
                 zero
             };
+            // A front nearby rules the sums, and must not widen the bars far beyond the errors right here.
+            let adjacent = (point.saturating_sub(1)..count.min(point + 2)).map(|near| {
+                let ratio = errors[near].components()[i].widen() / deviations[near * size + i];
+                ratio.times(MOST_DEVIATIONS * ratio.value().signum())
+            });
+            let enough =
+                adjacent.filter(|ratio| ratio.finite()).max_by(|a, b| a.value().total_cmp(&b.value()));
+            let gain = enough.filter(|enough| enough.value() < gain.value()).unwrap_or(gain);
             // The filter's variance can dip between checked times where the error does not.
             let own = errors[point].components()[i].widen().times(MOST_DEVIATIONS.recip());
             entries.push((gain, root(own * own + floor)));

@@ -19,8 +19,11 @@ use truth::follow;
 
 /// The number of times at which a whole trajectory is checked.
 const POINTS: std::ops::RangeInclusive<usize> = 24..=100;
-/// An error counts as resolved at this many of the method's tolerances.
-const CLEARANCE: f64 = 10.0;
+
+/// An error counts as resolved at this many of the method's tolerances. Radau methods stay well below theirs.
+const fn clearance<M: Method>() -> f64 {
+    if M::EXPLICIT || M::ORDER < 5 { 10.0 } else { 3.0 }
+}
 
 /// Times that are spread half evenly and half as the steps are, at no fixed place within a step.
 fn spread_times<T: Real>(chain: &Chain<T>) -> Vec<f64> {
@@ -96,17 +99,20 @@ pub fn check<M: Method, F: Field<S>, S: State>(
         .sqrt()
     };
     let rounding = reference::tightest::<M, S>() * in_tolerances(&means);
-    let mut tighten = f64::min(1e-2, 1e-5 / tolerance.rtol);
+    // EK1 of a high order errs far less than its tolerance, and a first guess that is too loose costs a solve.
+    let guess = if chain.settings.jacobian && chain.layout.order >= 5 { 2e-3 } else { 1e-2 };
+    let mut tighten = f64::min(guess, 1e-5 / tolerance.rtol);
     let (errors, outcome) = loop {
         let (mut errors, outcome) = follow::<M, F, S>(task, posterior, &times, tighten.max(rounding));
         for (error, mean) in errors.iter_mut().zip(&means) {
             error.components_mut().iter_mut().zip(mean.components()).for_each(|(x, &mean)| *x = *x - mean);
         }
         let found = in_tolerances(&errors).min(plainly(&errors));
-        if outcome.is_err() || !(found < CLEARANCE * tighten) || tighten <= rounding || rounding == 0.0 {
+        if outcome.is_err() || !(found < clearance::<M>() * tighten) || tighten <= rounding || rounding == 0.0
+        {
             break (errors, outcome);
         }
-        tighten = (found / (5.0 * CLEARANCE)).min(0.1 * tighten).max(1e-4 * tighten);
+        tighten = (found / (5.0 * clearance::<M>())).min(0.1 * tighten).max(1e-4 * tighten);
     };
 
     times.truncate(errors.len());
