@@ -8,7 +8,7 @@ use kutta::prelude::*;
 use kutta_tests::zoo::{Known, Zoo, ZooProblem};
 use nalgebra::DMatrix;
 
-/// The check's constants were chosen on these.
+/// Failures on these led to changes in the check. The rest were only measured.
 const TUNED: [&str; 9] = [
     "lotka_volterra",
     "fitzhugh_nagumo",

@@ -1,15 +1,17 @@
 //! The kernels that use the CPU's wider instructions, against the portable ones. Debug builds have only the
-//! portable ones, so CI also runs this with `--release`.
+//! portable ones, so CI also runs this in the `training` profile, which has no debug assertions.
 
 use kutta::methods::{Radau5, Tsit5};
 use kutta::prelude::*;
-use kutta_tests::assert_near;
-use kutta_tests::zoo::Zoo;
 
 #[test]
 fn solvers_agree_on_every_set_of_instructions() {
-    let small = Problem::new(Zoo::RigidBody.field(), [1.0, 0.0, 0.9], (0.0, 2.0));
-    let wide = Zoo::Lorenz96.problem(&(0..19).map(|i| f64::from(i).sin()).collect::<Vec<_>>(), (0.0, 0.5));
+    let ring = field!(|_t, u, du| {
+        let d = u.len();
+        (0..d).for_each(|i| du[i] = (u[(i + 1) % d] - u[(i + d - 2) % d]) * u[(i + d - 1) % d] - u[i] + 8.0);
+    });
+    let small = Problem::new(ring, [1.0, 0.0, 0.9, 2.0], (0.0, 0.5));
+    let wide = Problem::new(ring, (0..19).map(|i| f64::from(i).sin()).collect::<Vec<_>>(), (0.0, 0.5));
     macro_rules! compare {
         ($problem:expr, $solver:expr, |$found:ident| $values:expr) => {
             for save in [Save::Steps, Save::End] {
@@ -24,9 +26,9 @@ fn solvers_agree_on_every_set_of_instructions() {
                     let $found = $found.at(if save == Save::End { $found.end_time() } else { 0.33 }).unwrap();
                     $values
                 });
-                fast.into_iter()
-                    .zip(plain)
-                    .for_each(|(fast, plain): (f64, f64)| assert_near!(fast, plain, 1e-7 * plain.abs()));
+                fast.into_iter().zip(plain).for_each(|(fast, plain): (f64, f64)| {
+                    assert!((fast - plain).abs() <= 1e-7 * plain.abs(), "{fast} against {plain}")
+                });
             }
         };
     }
