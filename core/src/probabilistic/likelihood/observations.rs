@@ -12,7 +12,7 @@ use nalgebra::DMatrix;
 /// use kutta::prelude::*;
 ///
 /// let spring = field!(|_t, u, du| (du[0], du[1]) = (u[1], -u[0]));
-/// let posterior = Problem::new(spring, [1.0, 0.0], (0.0, 3.0)).solve(Ek1::<4>::new())?;
+/// let posterior = Problem::new(spring, [1.0_f64, 0.0], (0.0, 3.0)).solve(Ek1::<4>::new())?;
 /// let positions = Observations::new(&[1.0, 2.0], &[[0.55], [-0.41]], 0.01)?.components(&[0]);
 /// assert!(posterior.log_likelihood(&positions)? > 6.0);
 /// # Ok::<(), kutta::Error>(())

@@ -147,7 +147,7 @@ mod tests {
             solve::<true, false, f64>(&real, &pivots, &mut x, d);
             let expected =
                 complex.map(|z| z.re).lu().solve(&DVector::from_column_slice(&right[..d])).unwrap();
-            assert!((0..d).all(|i| (x[i] - expected[i]).abs() < 1e-10));
+            assert!((0..d).all(|i| (x[i] - expected[i]).abs() < 1e-11 * expected.norm()));
 
             let mut x = right.clone();
             factor::<false, true>(&mut matrix, &mut pivots, d);
@@ -156,7 +156,9 @@ mod tests {
                 .lu()
                 .solve(&DVector::from_fn(d, |i, _| Complex::new(right[i], right[d + i])))
                 .unwrap();
-            assert!((0..d).all(|i| (Complex::new(x[i], x[d + i]) - expected[i]).norm() < 1e-10));
+            assert!(
+                (0..d).all(|i| (Complex::new(x[i], x[d + i]) - expected[i]).norm() < 1e-11 * expected.norm())
+            );
         }
     }
 }
