@@ -5,7 +5,8 @@
 //! checked the CPU. Both versions round alike, but for the fused multiply-add.
 
 use super::Real;
-use std::any::Any;
+#[cfg(target_arch = "x86_64")]
+use std::{any::TypeId, mem::transmute_copy};
 
 pub const VECTOR: usize = 4;
 pub type Vector<T> = [T; VECTOR];
@@ -16,28 +17,24 @@ macro_rules! lanewise {
         $(#[$doc])*
         #[inline(always)]
         pub fn $name<const FMA: bool, T: Real>($first: Vector<T> $(, $rest: Vector<T>)*) -> Vector<T> {
-            let mut out = $first;
             #[cfg(target_arch = "x86_64")]
-            if FMA && let Some(out_f64) = (&mut out as &mut dyn Any).downcast_mut::<Vector<f64>>() {
+            if const { FMA && size_of::<T>() == 8 } && TypeId::of::<T>() == TypeId::of::<f64>() {
                 use std::arch::x86_64::*;
-                let ($first, $($rest,)*): (__m256d, $(lanewise!(@type $rest),)*) = (register($first), $(register($rest),)*);
-                // SAFETY: `FMA` is true only where the CPU has AVX2 and FMA.
-                *out_f64 = bytemuck::cast(unsafe { $wide });
-                return out;
+                // SAFETY: `Vector<T>` is four `f64`, and `FMA` is true only where the CPU has AVX2 and FMA. Safe
+                // conversions go through memory, and the optimiser then takes vectors apart.
+                return unsafe {
+                    let $first: __m256d = transmute_copy(&$first);
+                    $(let $rest: __m256d = transmute_copy(&$rest);)*
+                    transmute_copy::<__m256d, Vector<T>>(&$wide)
+                };
             }
+            let mut out = $first;
             for $i in 0..VECTOR {
                 out[$i] = $plain;
             }
             out
         }
     )*};
-    (@type $name:ident) => { __m256d };
-}
-
-#[cfg(target_arch = "x86_64")]
-#[inline(always)]
-fn register<T: Real>(x: Vector<T>) -> std::arch::x86_64::__m256d {
-    bytemuck::cast((&x as &dyn Any).downcast_ref::<Vector<f64>>().copied().unwrap_or_default())
 }
 
 #[inline(always)]
@@ -59,6 +56,8 @@ pub fn fraction_to_bits(bits: u64) -> u64 {
 }
 
 lanewise! {
+    /// Changes nothing, but keeps the use of single lanes from breaking up the vectors before it.
+    whole(x) |i| x[i], x;
     add(x, y) |i| x[i] + y[i], _mm256_add_pd(x, y);
     sub(x, y) |i| x[i] - y[i], _mm256_sub_pd(x, y);
     mul(x, y) |i| x[i] * y[i], _mm256_mul_pd(x, y);
@@ -87,11 +86,36 @@ lanewise! {
     from_fraction(x) |i| with_bits(x[i], fraction_to_bits), _mm256_castsi256_pd(_mm256_slli_epi64::<11>(_mm256_castpd_si256(x)));
 }
 
+/// `factor x`, which on duals is cheaper than a product.
+#[inline(always)]
+pub fn times<const FMA: bool, T: Real>(mut x: Vector<T>, factor: f64) -> Vector<T> {
+    if !T::HAS_DERIVATIVES {
+        return mul::<FMA, T>(x, [T::constant(factor); VECTOR]);
+    }
+    for i in 0..VECTOR {
+        x[i] = x[i].times(factor);
+    }
+    x
+}
+
+/// `factor x + sum`, likewise.
+#[inline(always)]
+pub fn times_plus<const FMA: bool, T: Real>(mut x: Vector<T>, factor: f64, sum: Vector<T>) -> Vector<T> {
+    if !T::HAS_DERIVATIVES {
+        return product_plus::<FMA, T>(x, [T::constant(factor); VECTOR], sum);
+    }
+    for i in 0..VECTOR {
+        x[i] = x[i].times_plus::<FMA>(factor, sum[i]);
+    }
+    x
+}
+
 /// `out += factor x`, over the whole vectors that both have.
 #[inline(always)]
 pub fn add_multiple<const FMA: bool, T: Real>(out: &mut [T], factor: T, x: &[T]) {
-    for (out, &x) in out.as_chunks_mut::<VECTOR>().0.iter_mut().zip(x.as_chunks::<VECTOR>().0) {
-        *out = product_plus::<FMA, T>(x, [factor; VECTOR], *out);
+    let (out, x) = (out.as_chunks_mut::<VECTOR>().0, x.as_chunks::<VECTOR>().0);
+    for v in 0..out.len().min(x.len()) {
+        out[v] = product_plus::<FMA, T>(x[v], [factor; VECTOR], out[v]);
     }
 }
 

@@ -52,6 +52,10 @@ pub trait Scheme<'a> {
     /// returns 0, or NaN if the result is not finite.
     fn attempt<const FMA: bool>(&mut self, t: f64, h: f64, adaptive: bool) -> Result<f64, Error>;
 
+    /// Called after a run of steps, before anything is read. Until then a solver may keep its state as it likes.
+    #[inline(always)]
+    fn expose(&mut self) {}
+
     /// Prepares `interpolate` for the attempted step, and returns the interpolant's error as `attempt` does.
     fn build_interpolant(&mut self, t: f64, h: f64) -> Result<f64, Error>;
 

@@ -126,7 +126,9 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
                 this.run::<FMA>(limit, attention, false)
             } else {
                 this.run::<FMA>(limit, attention, C::FIXED_APART || adaptive)
-            })?;
+            });
+            self.scheme.expose();
+            let end = end?;
             let step = Step { t: self.t, h: end - self.t, end };
             let next_save = self.saves.iter().find(|&save| (save - step.t) * direction > 0.0);
             if !always_interpolate && next_save.is_none_or(|save| (save - end) * direction >= 0.0) {
@@ -210,6 +212,7 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
         if h == 0.0 {
             diagnosis::step_too_small(self.size, 0.0)
         } else {
+            self.scheme.expose();
             diagnosis::step_limit(&mut self.scheme, self.t, h)
         }
     }

@@ -6,7 +6,7 @@ use crate::number::{Real, Scalar, Time};
 use crate::probabilistic::layout::{Form, Layout};
 use crate::probabilistic::settings::Settings;
 use crate::probabilistic::{Prior, Wide};
-use crate::problem::{Differentiator, Error, Field, State, System, TimeOf, copy, zeros_like};
+use crate::problem::{Differentiator, Error, Field, State, System, TimeOf, copy, dimension, zeros_like};
 use nalgebra::DMatrix;
 
 /// `residual + mass dx[degree] - coupling dx[..degree] = 0`, where `dx` is the state less its prediction, and
@@ -36,10 +36,10 @@ impl<T: Real> Observation<T> {
     #[inline(always)]
     pub fn coupling(&self, layout: &Layout, block: usize, member: usize) -> &[T] {
         let length = layout.state_rows();
-        self.coupling
-            .get((block * layout.width + member) * length..)
-            .and_then(|rest| rest.get(..length))
-            .unwrap_or(&[])
+        if self.coupling.is_empty() {
+            return &[];
+        }
+        &self.coupling[(block * layout.width + member) * length..][..length]
     }
 
     /// Writes a block's observations into a sheet's `rows`, which hold the predicted derivatives.
@@ -65,8 +65,11 @@ impl<T: Real> Observation<T> {
                     );
                 }
             }
-            for (j, &entry) in self.coupling(layout, block, member).iter().enumerate() {
-                add_multiple::<FMA, T>(out, -entry, &state[row(j)]);
+            if !self.coupling.is_empty() {
+                let coupling = self.coupling(layout, block, member);
+                for j in 0..layout.state_rows() {
+                    add_multiple::<FMA, T>(out, -coupling[j], &state[row(j)]);
+                }
             }
         }
         for (index, invariant) in self.invariants.iter().enumerate().take(geometry.observed - width) {
@@ -157,19 +160,21 @@ impl<S: State> Lineariser<S> {
         let (d, coupling) = (layout.d, &mut observation.coupling);
         // From the derivatives by position and by velocity to Nordsieck coordinates.
         let (first, scales) = if layout.degree == 1 { (0, [h, 0.0]) } else { (d, [0.5 * h * h, 0.5 * h]) };
-        coupling.clear();
         if !settings.jacobian {
+            coupling.clear();
             coupling.extend(self.rate.iter().map(|entry| entry.scale(h)));
         } else if layout.form == Form::Dense {
             self.differentiator.jacobian(system, t, h, u, &mut self.jacobian)?;
-            let (size, entries) = (layout.degree * d, self.jacobian.as_slice());
-            for row in first..first + d {
-                coupling.extend((0..size).map(|column| {
-                    entries[column * size + row].widen().scale(scales[usize::from(column >= d)])
-                }));
+            let (size, entries) = (dimension(u), self.jacobian.as_slice());
+            coupling.resize(d * size, Scalar::constant(0.0));
+            for (row, coupling) in coupling.chunks_exact_mut(size).enumerate() {
+                for column in 0..size {
+                    coupling[column] = entries[column * size + first + row].widen().scale(scales[usize::from(column >= d)]);
+                }
             }
         } else {
             self.differentiator.diagonal(system, t, h, u, &mut self.scratch)?;
+            coupling.clear();
             for entry in &self.scratch.components()[first..] {
                 if layout.degree == 2 {
                     coupling.push(Scalar::constant(0.0));

@@ -43,8 +43,8 @@ pub struct Filter<'a, const Q: usize, const JACOBIAN: bool, M, F, S: State> {
     point: S,
     slope: S,
     error: S,
-    /// The covariance now and after the attempted step, unless it is kept in `factored`.
-    plain: [plain::Covariance<Wide<S>>; 2],
+    /// Unused if there is `factored`.
+    plain: plain::Plain<Wide<S>>,
     factored: Option<Box<Factored<S>>>,
     observation: Observation<Wide<S>>,
     /// The attempted step's process noise, for each member of each block.
@@ -78,7 +78,10 @@ struct Factored<S: State> {
     sizes_matter: bool,
     /// For each block, the noise that best explains the residual.
     fitted: Vec<Wide<S>>,
+    /// A change of the state.
     correction: Vec<Wide<S>>,
+    /// The mean in the coordinates of the attempted step, unless the prior is Wiener's.
+    rescaled: Vec<Wide<S>>,
 }
 
 #[inline(always)]

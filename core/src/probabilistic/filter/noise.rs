@@ -1,7 +1,8 @@
 //! The size of a step's process noise.
 
 use super::{Factored, Filter, sum_of_squares};
-use crate::number::{Scalar, Time};
+use crate::number::{Lane, Scalar, Time};
+use crate::probabilistic::layout::Layout;
 use crate::probabilistic::Wide;
 use crate::probabilistic::prior::{noise_growth, wiener};
 use crate::problem::{Field, State, TimeOf};
@@ -30,26 +31,27 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
 
     /// One prior for components of very different sizes would correct the small ones by the uncertainty of
     /// the large.
-    #[inline]
-    pub(super) fn rescale_prior(&self, work: &mut Factored<S>) {
-        let (d, mut least, mut largest) = (self.layout.d, f64::MAX, 0.0);
-        for (i, size) in work.sizes.iter_mut().enumerate() {
+    #[inline(always)]
+    pub(super) fn rescale_prior(&self, layout: &Layout, work: &mut Factored<S>) {
+        let (d, mut least, mut largest) = (layout.d, f64::MAX, 0.0);
+        let (sizes, shares) = (&mut work.sizes[..d], &mut work.shares[..d]);
+        let (mean, next) = (&self.mean[..d], &self.next[..2 * d]);
+        for i in 0..d {
             let (atol, rtol) = self.system.tolerance.of(i);
-            let reached = self.next[i].value().abs().max(self.next[d + i].value().abs());
+            let reached = next[i].value().abs().larger(next[d + i].value().abs());
             // A trial step that is about to be rejected can be wild, so only accepted sizes are kept.
-            *size = size.max(atol + rtol * self.mean[i].value().abs());
-            work.shares[i] = Scalar::constant(size.max(rtol * reached));
-            (least, largest) = (work.shares[i].value().min(least), work.shares[i].value().max(largest));
-            let own_rate =
-                self.observation.coupling(&self.layout, 0, i).get(i + (self.layout.degree - 1) * d);
+            sizes[i] = sizes[i].larger(atol + rtol * mean[i].value().abs());
+            let share = (rtol * reached).larger(sizes[i]);
+            (shares[i], least, largest) = (Scalar::constant(share), share.smaller(least), share.larger(largest));
+            let own_rate = self.observation.coupling(layout, 0, i).get(i + (layout.degree - 1) * d);
             work.sizes_matter |=
                 self.system.adaptive && own_rate.is_some_and(|rate| rate.value().abs() > 1.0);
         }
         work.sizes_matter |= largest > UNSCALED_RANGE * least;
         if !work.sizes_matter {
-            return work.shares.fill(Scalar::constant(1.0));
+            return shares.fill(Scalar::constant(1.0));
         }
-        for share in &mut work.shares {
+        for share in shares {
             // A power of two, so that it does not vary with every rounding.
             let power = f64::from_bits(
                 (SIZE_RANGE * share.value() / largest).clamp(1e-100, 1.0).to_bits() >> 52 << 52,
@@ -58,9 +60,8 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
         }
     }
 
-    #[inline]
-    pub(super) fn choose_noise(&mut self, work: &Factored<S>, h: f64) {
-        let layout = &self.layout;
+    #[inline(always)]
+    pub(super) fn choose_noise(&mut self, layout: &Layout, work: &Factored<S>, h: f64) {
         let (highest, count) = (&self.next[layout.degree * layout.d..], layout.width * layout.columns);
         let constant = if self.dynamic { None } else { Some(Self::constant_noise(h / self.unit)) };
         let rounding =

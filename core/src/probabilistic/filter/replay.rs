@@ -57,14 +57,24 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
             (t, h) = self.replay_up_to_observation(t, h);
         }
         let Some(mut work) = self.factored.take() else { return Ok(f64::NAN) };
+        let usual = Self::usual_layout(self.layout) == self.layout && self.observation.mass.is_none();
         let mut both = (&mut *self, &mut *work);
-        let error = dispatch!(both.0.system.cpu, &mut both, |both| both.0.factored_step::<FMA>(both.1, t, h));
+        let error = dispatch!(both.0.system.cpu, &mut both, |both| if FMA && usual {
+            both.0.factored_step::<FMA, true>(both.1, t, h)
+        } else {
+            both.0.any_factored_step(both.1, t, h)
+        });
         if let Some(sum) = &mut work.update.log_determinant {
             // The residual is in the coordinates of its step, which data between steps shorten.
             *sum = *sum - Scalar::constant(2.0 * (self.layout.degree * self.layout.d) as f64 * h.abs().ln());
         }
         self.factored = Some(work);
         error
+    }
+
+    #[inline(never)]
+    fn any_factored_step(&mut self, work: &mut Factored<S>, t: f64, h: f64) -> Result<f64, Error> {
+        self.factored_step::<false, false>(work, t, h)
     }
 
     /// Takes in the data before the end of a step, and returns what is left of the step.

@@ -1,9 +1,10 @@
 //! A filter as the time loop sees it.
 
 use super::linearise::Lineariser;
-use super::{Filter, plain, start};
+use super::{Filter, start};
+use crate::cpu::dispatch;
 use crate::number::{Elementary, Linear, Scalar};
-use crate::probabilistic::gaussian::{Algebra, Link, Shape};
+use crate::probabilistic::gaussian::{Algebra, Link};
 use crate::probabilistic::posterior::{Node, Posterior};
 use crate::probabilistic::prior::{Bridge, Process, unit_spread};
 use crate::probabilistic::{Calibration, Wide};
@@ -43,6 +44,9 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
         self.h = (h, h.recip());
         if size == d {
             self.next = std::mem::replace(&mut self.mean, whole);
+            if self.is_plain() {
+                self.plain.load::<Q>(&self.mean, size);
+            }
             return Ok(());
         }
         // The velocities' derivatives are the positions' next ones, and are known an order better.
@@ -66,8 +70,13 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
 
     /// Fails if variances, which are squares of the state, overflow.
     #[cold]
-    fn check_range(&self) -> Result<(), Error> {
-        if self.mean[..self.layout.d].iter().all(|x| x.value().abs() < 1e140) {
+    fn check_range(&mut self) -> Result<(), Error> {
+        let (d, in_range) = (self.layout.d, |x: Wide<S>| x.value().abs() < 1e140);
+        let all_in_range = match self.is_plain() {
+            true => self.plain.values::<Q>(d).all(in_range),
+            false => self.mean[..d].iter().copied().all(in_range),
+        };
+        if all_in_range {
             return Ok(());
         }
         Err(Error::new(
@@ -77,25 +86,24 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
     }
 
     /// The state at time `t`, now or after the attempted step, to be kept.
-    fn node(&self, t: f64, attempted: bool) -> Node<Wide<S>> {
+    fn node(&mut self, t: f64, attempted: bool) -> Node<Wide<S>> {
         let (mean, h) = if attempted { (&self.next, self.next_h) } else { (&self.mean, self.h.0) };
-        let mut factor = Link::default();
-        match &self.factored {
+        let (factor, back) = match &self.factored {
+            None if Self::PLAIN => self.plain.node::<Q>(attempted, self.system.cpu, dimension(&self.point)),
+            None => unreachable!("only a plain filter has no factors"),
             Some(work) => {
                 let whole = if attempted { &work.update.next_factor } else { &work.update.factor };
-                if work.update.links {
-                    factor = whole.clone()
-                } else {
-                    factor.set_to_head(whole, self.layout.state_rows())
+                match work.update.links {
+                    true => (whole.clone(), attempted.then(|| work.update.back.clone())),
+                    false => {
+                        let mut head = Link::default();
+                        head.set_to_head(whole, self.layout.state_rows());
+                        (head, None)
+                    }
                 }
             }
-            None => {
-                factor.reset(Shape { blocks: 1, rows: 1, inputs: 1, ..Shape::default() });
-                factor.gain_mut(0, 0)[0] = Scalar::constant(1.0);
-                factor.gain_mut(0, 1)[0] = self.plain[usize::from(attempted)].variance();
-            }
-        }
-        let mut node = Node::new(t, h, mean.clone(), factor);
+        };
+        let mut node = Node { back, ..Node::new(t, h, mean.clone(), factor) };
         if attempted {
             node.noise.clone_from(&self.noise);
             node.rate = self.factored.as_ref().map_or(Vec::new(), |work| work.lineariser.rate.clone());
@@ -103,12 +111,22 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
         node
     }
 
+    /// Keeps the current state, unless that has been done.
+    #[inline]
+    fn keep_current(&mut self, t: f64) {
+        if !self.history.has_node_after(self.system.stats.steps) {
+            let node = self.node(t, false);
+            self.history.push_alone(node, self.system.stats.steps);
+        }
+    }
+
     /// Ends the stretch since the last start, and makes the state certain. Its variance is carried on.
     #[inline]
     fn close_stretch(&mut self, t: f64) {
         if self.history.is_open(self.system.stats.steps) {
-            self.history.close(self.node(t, false), self.system.stats.steps);
-            self.plain[0] = plain::Covariance::zero();
+            let node = self.node(t, false);
+            self.history.close(node, self.system.stats.steps);
+            self.plain.clear();
             if let Some(work) = &mut self.factored {
                 work.update.clear();
             }
@@ -205,7 +223,7 @@ impl<'a, const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
             self.begin_again(t, h)?;
         }
         self.next_h = h;
-        let error = if Self::PLAIN && self.factored.is_none() {
+        let error = if self.is_plain() {
             self.plain_step::<FMA>(t, h)
         } else {
             self.attempt_factored(t, h)
@@ -214,6 +232,13 @@ impl<'a, const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
             self.check_range()?;
         }
         Ok(error)
+    }
+
+    #[inline]
+    fn expose(&mut self) {
+        if self.is_plain() {
+            dispatch!(self.system.cpu, self, |this| this.plain.expose::<FMA, Q>([&mut this.mean, &mut this.next], dimension(&this.point)));
+        }
     }
 
     fn build_interpolant(&mut self, _t: f64, _h: f64) -> Result<f64, Error> {
@@ -249,7 +274,7 @@ impl<'a, const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
 
     #[inline]
     fn records_every_step(&self) -> bool {
-        self.history.sees_every_step()
+        self.history.keeps(&[]) || self.factored.as_ref().is_some_and(|work| work.update.links)
     }
 
     #[inline]
@@ -259,34 +284,28 @@ impl<'a, const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
 
     fn record(&mut self, step: Step, saves: &[f64]) {
         let steps = self.system.stats.steps;
-        let keep = self.history.keeps(saves);
-        if keep && !self.history.has_node_after(steps) {
-            self.history.push_alone(self.node(step.t, false), steps);
+        if self.history.keeps(saves) {
+            self.keep_current(step.t);
+            let node = self.node(step.end, true);
+            self.history.keep_step(node, saves, steps + 1);
+        } else if let Some(work) = self.factored.as_ref().filter(|work| work.update.links) {
+            self.history.pass_step(&work.update.back);
         }
-        let node = keep.then(|| self.node(step.end, true));
-        let back = self.factored.as_ref().filter(|work| work.update.links).map(|work| &work.update.back);
-        self.history.record(node, back, saves, steps + 1);
     }
 
     #[inline(always)]
     fn commit(&mut self) {
-        swap(&mut self.mean, &mut self.next);
         (self.h, self.fitted_for) = ((self.next_h, self.next_h.recip()), 0.0);
-        match &mut self.factored {
-            Some(work) => swap(&mut work.update.factor, &mut work.update.next_factor),
-            None if Self::PLAIN => {
-                let [now, after] = &mut self.plain;
-                now.copy_from::<Q>(after);
-            }
-            None => {}
+        if let Some(work) = &mut self.factored {
+            swap(&mut work.update.factor, &mut work.update.next_factor);
+        } else if Self::PLAIN && !self.plain.commit::<Q>(self.system.cpu, dimension(&self.point)) {
+            return;
         }
+        swap(&mut self.mean, &mut self.next);
     }
 
     fn finish(&mut self, t: f64, saves: &[f64], events: Vec<Event<S>>) -> Posterior<S> {
-        let steps = self.system.stats.steps;
-        if !self.history.has_node_after(steps) {
-            self.history.push_alone(self.node(t, false), steps);
-        }
+        self.keep_current(t);
         self.finish_replay(t);
         let (spreads, unit) = (self.spreads(), if self.dynamic { None } else { Some(self.unit) });
         let chain = self.history.finish(saves, spreads, unit);

@@ -57,6 +57,11 @@ impl<'a, const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
     /// Whether the plain covariance can ever serve.
     pub(super) const PLAIN: bool = !JACOBIAN && Q <= plain::MAX_ORDER && F::INVARIANTS == 0;
 
+    #[inline(always)]
+    pub(super) fn is_plain(&self) -> bool {
+        Self::PLAIN && self.factored.is_none()
+    }
+
     #[inline]
     pub fn new(
         task: Task<'a, F, S>,
@@ -78,7 +83,7 @@ impl<'a, const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
         let links = settings.smooth && *task.save() != Save::End;
 
         let is_plain =
-            Self::PLAIN && form == Form::Isotropic && wiener && degree == 1 && !links && replay.is_none();
+            Self::PLAIN && form == Form::Isotropic && wiener && degree == 1 && replay.is_none();
         let factored = (!is_plain).then(|| {
             let mut update = Update::new(layout, Algebra::new(system.cpu), wiener, links);
             update.log_determinant = replay.as_ref().and_then(|replay| replay.data.as_ref()).map(|_| zero);
@@ -92,6 +97,7 @@ impl<'a, const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
                 sizes_matter: false,
                 fitted: vec![zero; layout.blocks],
                 correction: vec![zero; degree * layout.d],
+                rescaled: Vec::new(),
             })
         });
         let dynamic = settings.dynamic(system.adaptive);
@@ -108,9 +114,9 @@ impl<'a, const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
             point: task.start.clone(),
             slope: zeros_like(task.start),
             error: zeros_like(task.start),
-            plain: [plain::Covariance::zero(); 2],
+            plain: plain::Plain::new(Q, if is_plain { layout.d } else { 0 }, is_plain && links),
             factored,
-            observation: Observation::new(layout.d, options.mass.clone()),
+            observation: Observation::new(if is_plain { 0 } else { layout.d }, options.mass.clone()),
             noise: vec![zero; layout.blocks * layout.width],
             squares: vec![zero; layout.blocks],
             unit: f64::NAN,

@@ -27,26 +27,17 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
 
     /// Predicts the mean over `h` into `next`.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn predict_mean<const FMA: bool>(
-        &mut self,
-        work: &mut Factored<S>,
-        d: usize,
-        (t, h): (f64, f64),
-    ) -> Result<(), Error> {
-        if work.update.wiener {
-            wiener::predict::<FMA, Q, _>(&self.mean, &mut self.next, d, &wiener::powers::<Q>(h * self.h.1));
-            return Ok(());
+    fn predict_mean<const FMA: bool>(&mut self, work: &mut Factored<S>, d: usize, h: f64) {
+        if !work.update.wiener {
+            return self.predict_by_matrix(work, h);
         }
-        self.predict_by_matrix(work, t, h)
+        let powers = wiener::powers::<Q>(h * self.h.1);
+        wiener::predict::<FMA, Q, _>(&self.mean, &mut self.next, d, &powers);
     }
 
     #[inline(never)]
-    fn predict_by_matrix(&mut self, work: &mut Factored<S>, t: f64, h: f64) -> Result<(), Error> {
+    fn predict_by_matrix(&mut self, work: &mut Factored<S>, h: f64) {
         let prior = self.settings.prior;
-        if prior == Prior::Rosenbrock && t.is_finite() {
-            self.layout.read_state(&self.mean, self.h.0, &mut self.point);
-            work.lineariser.follow_jacobian(&mut self.system, (t, h), &self.point)?;
-        }
         // Times round, so equal steps differ in their last digits.
         if prior == Prior::Rosenbrock || !((h - work.transition_h).abs() <= 1e-14 * h.abs()) {
             let process = Process { prior, order: Q, rate: &work.lineariser.rate };
@@ -54,11 +45,11 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
             work.update.set_transition(transition);
             work.transition_h = h;
         }
-        let mut matrix = work.update.transition().matrix.clone();
-        matrix.rescale_columns(h * self.h.1, Q + 1);
+        let (powers, d) = (wiener::powers::<Q>(h * self.h.1), self.layout.d);
+        work.rescaled.clear();
+        work.rescaled.extend(self.mean.iter().enumerate().map(|(i, x)| x.times(powers[i / d])));
         self.next.fill(Scalar::constant(0.0));
-        matrix.add_applied(&self.mean, &mut self.next);
-        Ok(())
+        work.update.transition().matrix.add_applied(&work.rescaled, &mut self.next);
     }
 
     /// A step without an observation, over the fraction `theta` of the one that `noise` is for.
@@ -68,9 +59,7 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
         self.next_h = h;
         let ratio = h * self.h.1;
         if let Some(mut work) = self.factored.take() {
-            // Without a time, the prior keeps its rate and nothing is evaluated.
-            self.predict_mean::<false>(&mut work, self.layout.d, (f64::NAN, h))
-                .expect("only the field can fail");
+            self.predict_mean::<false>(&mut work, self.layout.d, h);
             work.update.any_step::<Q>(Exchange {
                 ratio,
                 variances: &self.noise,
@@ -82,25 +71,29 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
         } else if Self::PLAIN {
             let (d, powers) = (self.layout.d, wiener::powers::<Q>(ratio));
             wiener::predict::<false, Q, _>(&self.mean, &mut self.next, d, &powers);
-            self.plain[1] = self.plain[0].predict::<false, Q>(&powers, self.noise[0]);
+            self.plain.coast::<Q>(powers, self.noise[0]);
         }
     }
 
+    /// A step, compiled for the `USUAL` layout or for any.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn factored_step<const FMA: bool>(
+    pub(super) fn factored_step<const FMA: bool, const USUAL: bool>(
         &mut self,
         work: &mut Factored<S>,
         t: f64,
         h: f64,
     ) -> Result<f64, Error> {
-        self.predict_mean::<FMA>(work, self.layout.d, (t, h))?;
-        let usual = Some(Self::usual_layout(self.layout))
-            .filter(|usual| FMA && *usual == self.layout && self.observation.mass.is_none());
+        let layout = if USUAL { Self::usual_layout(self.layout) } else { self.layout };
+        if JACOBIAN && self.settings.prior == Prior::Rosenbrock {
+            layout.read_state(&self.mean, self.h.0, &mut self.point);
+            work.lineariser.follow_jacobian(&mut self.system, (t, h), &self.point)?;
+        }
+        self.predict_mean::<FMA>(work, layout.d, h);
         let guide = self.replay.as_ref().and_then(|replay| replay.guides.get(self.system.stats.steps));
         let point = guide.and_then(|guide| guide.point.as_deref());
-        self.layout.read_state(point.unwrap_or(&self.next), h, &mut self.point);
+        layout.read_state(point.unwrap_or(&self.next), h, &mut self.point);
         self.system.eval_at(self.system.inside(t + h), &self.point, &mut self.slope)?;
-        let velocities = &self.point.components()[self.layout.d..];
+        let velocities = &self.point.components()[layout.d..];
         if velocities
             .iter()
             .zip(self.slope.components())
@@ -110,9 +103,9 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
                 "`.second_order()` needs the first half of the field to be the second half of the state",
             ));
         }
-        self.write_residual::<FMA>(h);
+        self.write_residual::<FMA>(&layout, h);
         if JACOBIAN || F::INVARIANTS > 0 || !work.lineariser.rate.is_empty() {
-            let model = (&self.settings, &self.layout);
+            let model = (&self.settings, &layout);
             work.lineariser.linearise(
                 &mut self.system,
                 model,
@@ -122,29 +115,30 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
             )?;
         }
         if let Some(point) = point {
-            let offset: Vec<_> = self.next.iter().zip(point).map(|(&x, &point)| x - point).collect();
-            self.observation.shift_residual(&self.layout, &offset);
+            let offset = &mut work.correction;
+            offset.iter_mut().zip(self.next.iter().zip(point)).for_each(|(to, (&x, &point))| *to = x - point);
+            self.observation.shift_residual(&layout, offset);
         }
         let mut error = 0.0;
         if guide.is_none_or(|guide| guide.noise.is_empty()) {
             if self.scaled {
-                self.rescale_prior(work);
+                self.rescale_prior(&layout, work);
             }
             if self.system.adaptive || self.dynamic {
                 let Factored { update, shares, correction, fitted, .. } = work;
-                match usual {
-                    Some(layout) => {
+                match USUAL {
+                    true => {
                         update.local::<FMA>(layout, &self.observation, false, shares, (correction, fitted))
                     }
-                    None => update.any_local(&self.observation, shares, (correction, fitted)),
+                    false => update.any_local(&self.observation, shares, (correction, fitted)),
                 }
-                self.layout.read_state(&work.correction, h, &mut self.error);
+                layout.read_state(&work.correction, h, &mut self.error);
                 error = Self::judge::<FMA>(&self.system, &self.error, &self.point);
                 if !(error <= 1.0) {
                     return Ok(error);
                 }
             }
-            self.choose_noise(work, h);
+            self.choose_noise(&layout, work, h);
         }
         let (ratio, observation) = (h * self.h.1, Some(&self.observation));
         let mut exchange = Exchange {
@@ -154,19 +148,19 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
             mean: &mut self.next,
             squares: &mut self.squares,
         };
-        match usual.map(|layout| (layout, Geometry::steady(&layout, work.update.links))) {
-            Some((layout, steady)) if steady == work.update.geometry(observation) => {
-                work.update.step::<FMA, Q>(layout, steady, &mut exchange)
-            }
-            _ => work.update.any_step::<Q>(exchange),
+        let steady = Geometry::steady(&layout, work.update.links);
+        if USUAL && steady == work.update.geometry(observation) {
+            work.update.step::<FMA, Q>(layout, steady, &mut exchange);
+        } else {
+            work.update.any_step::<Q>(exchange);
         }
-        Ok(error + zero_if_finite(&self.next[..self.layout.degree * self.layout.d]))
+        Ok(error + zero_if_finite(&self.next[..layout.degree * layout.d]))
     }
 
     /// The layout that this filter most likely has, with the sizes of a block as constants. Steps are compiled
     /// for it as well as for any layout, since small loops cost more than their arithmetic.
     #[inline(always)]
-    fn usual_layout(actual: Layout) -> Layout {
+    pub(super) fn usual_layout(actual: Layout) -> Layout {
         let (order, form) = (Q, Form::Dense);
         match S::LEN {
             Some(d @ ..=4) if JACOBIAN => {
@@ -178,8 +172,7 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
     }
 
     #[inline(always)]
-    fn write_residual<const FMA: bool>(&mut self, h: f64) {
-        let (d, degree) = (self.layout.d, self.layout.degree);
+    fn write_residual<const FMA: bool>(&mut self, &Layout { d, degree, .. }: &Layout, h: f64) {
         let (highest, residual) = (&self.next[degree * d..][..d], &mut self.observation.residual[..d]);
         let (field, scale) =
             (&self.slope.components()[(degree - 1) * d..][..d], if degree == 1 { -h } else { -0.5 * h * h });

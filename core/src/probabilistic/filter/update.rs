@@ -267,10 +267,10 @@ impl<T: Real> Update<T> {
                         change,
                     );
                 }
-                mean[layout.place(block, row)]
-                    .iter_mut()
-                    .zip(change)
-                    .for_each(|(mean, change)| *mean = *mean - *change);
+                let mean = &mut mean[layout.place(block, row).start..][..columns];
+                for column in 0..columns {
+                    mean[column] = mean[column] - change[column];
+                }
             }
         }
         if let Some(sum) = &mut self.log_determinant {
@@ -304,8 +304,8 @@ impl<T: Real> Update<T> {
         for member in 0..implied {
             let out = &mut factor[(highest + member) * stride..][..kept];
             out.fill(T::constant(0.0));
-            let coupling =
-                observation.map_or(&[][..], |observation| observation.coupling(layout, block, member));
+            let Some(observation) = observation else { continue };
+            let coupling = observation.coupling(layout, block, member);
             for (row, &entry) in coupling.iter().enumerate() {
                 add_product::<FMA, T>(
                     out,

@@ -1,7 +1,7 @@
 //! Affine Gaussian maps.
 
 use crate::number::Real;
-use crate::number::vector::VECTOR;
+use crate::number::vector::{VECTOR, Vector};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Shape {
@@ -38,8 +38,9 @@ pub struct Mix<T> {
 
 #[inline(always)]
 pub fn add_product<const FMA: bool, T: Real>(out: &mut [T], factor: T, x: &[T]) {
-    for (out, x) in out.iter_mut().zip(x) {
-        *out = x.product_plus::<FMA>(factor, *out);
+    // `zip` can stay a call until it is too late to unroll a loop of known length.
+    for i in 0..out.len().min(x.len()) {
+        out[i] = x[i].product_plus::<FMA>(factor, out[i]);
     }
 }
 
@@ -171,6 +172,12 @@ impl<T: Real> Link<T> {
         shift shift_mut |link| 0, link.shape.columns;
         gain gain_mut |link| link.inputs_at, link.shape.inputs;
         noise noise_mut |link| link.sources_at, link.shape.sources;
+    }
+
+    #[inline(always)]
+    pub fn padded_shift_mut(&mut self, block: usize, row: usize) -> &mut [Vector<T>] {
+        let start = self.start_of(block, row);
+        self.data[start..][..self.inputs_at].as_chunks_mut().0
     }
 
     /// All rows of a block, and then its weights.

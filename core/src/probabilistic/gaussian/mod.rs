@@ -9,4 +9,4 @@ mod triangular;
 
 pub use algebra::Algebra;
 pub use link::{Link, Mix, Shape, add_product, dot};
-pub use triangular::{Extent, triangularise};
+pub use triangular::{Extent, NEGLIGIBLE, triangularise};

@@ -1,12 +1,10 @@
 //! Modified weighted Gram-Schmidt (Thornton and Bierman, 1975), the one kernel under filtering and smoothing.
 
 use crate::number::Real;
-use crate::number::vector::{VECTOR, Vector, less_product, mul, product_plus, total};
+use crate::number::vector::{VECTOR, Vector, less_product, mul, product_plus, total, whole};
 
 /// Below this a variance counts as zero, since its reciprocal would overflow.
-const NEGLIGIBLE: f64 = 1e-290;
-/// A pivot row of up to this many vectors stays in registers, beside its weighted copy.
-const IN_REGISTERS: usize = 6;
+pub const NEGLIGIBLE: f64 = 1e-290;
 
 /// The sizes of a triangularisation.
 #[derive(Clone, Copy, Debug)]
@@ -22,85 +20,112 @@ pub struct Extent {
     pub out_stride: usize,
 }
 
-/// Takes the pivot's direction out of `ROWS` rows at once, and returns their parts in it.
-#[inline(always)]
-fn eliminate<const FMA: bool, const ROWS: usize, T: Real>(
-    rows: [&mut [Vector<T>]; ROWS],
-    (pivot, weighted): (&[Vector<T>], &[Vector<T>]),
+/// A row whose direction is taken out of those below it.
+#[derive(Clone, Copy)]
+struct Pivot<'p, T> {
+    row: &'p [Vector<T>],
+    /// The row times the sources' weights.
+    weighted: &'p [Vector<T>],
+    variance: T,
+    /// Zero if the variance is.
     inverse: Vector<T>,
-) -> [T; ROWS] {
-    let n = pivot.len();
-    let (weighted, rows) = (
-        &weighted[..n],
-        rows.map(
-            #[inline(always)]
-            |row| &mut row[..n],
-        ),
-    );
-    let mut parts = [inverse; ROWS];
+}
+
+#[inline(always)]
+fn dot<const FMA: bool, T: Real>(x: &[Vector<T>], y: &[Vector<T>]) -> Vector<T> {
+    let mut sum = mul::<FMA, T>(x[0], y[0]);
+    for v in 1..x.len() {
+        sum = product_plus::<FMA, T>(x[v], y[v], sum);
+    }
+    total::<FMA, T>(sum)
+}
+
+impl<'p, T: Real> Pivot<'p, T> {
+    #[inline(always)]
+    fn new<const FMA: bool>(row: &'p [Vector<T>], weights: &[Vector<T>], weighted: &'p mut [Vector<T>]) -> Self {
+        let (weighted, weights) = (&mut weighted[..row.len()], &weights[..row.len()]);
+        for v in 0..row.len() {
+            weighted[v] = mul::<FMA, T>(row[v], weights[v]);
+        }
+        let mut variance = dot::<FMA, T>(row, weighted)[0];
+        let mut inverse = T::constant(1.0) / variance;
+        if variance.value() <= NEGLIGIBLE {
+            std::hint::cold_path();
+            // Keeps this a branch, which the division does not wait for.
+            std::hint::black_box(());
+            (variance, inverse) = (T::constant(0.0), T::constant(0.0));
+        }
+        Self { row, weighted, variance, inverse: [inverse; VECTOR] }
+    }
+}
+
+/// Takes one pivot or two out of each of the first `ROWS` of `rows`, and writes their parts to as many of `out`.
+/// `overlap` is what rounding left of the first pivot in the second. Allowing for it makes two at once as
+/// stable as one after the other.
+#[inline(always)]
+fn eliminate<const FMA: bool, const ROWS: usize, const PIVOTS: usize, T: Real>(
+    (pivots, overlap): (&[Pivot<T>; PIVOTS], Vector<T>),
+    (mut rest, stride): (&mut [Vector<T>], usize),
+    (out, out_stride): (&mut [T], usize),
+) {
+    let n = pivots[0].row.len();
+    let mut rows: [&mut [Vector<T>]; ROWS] = std::array::from_fn(|_| Default::default());
     for r in 0..ROWS {
-        parts[r] = mul::<FMA, T>(rows[r][0], weighted[0]);
+        let row;
+        (row, rest) = rest.split_at_mut(stride);
+        rows[r] = &mut row[..n];
+    }
+    let (mut sums, mut parts) = ([[overlap; PIVOTS]; ROWS], [[overlap; PIVOTS]; ROWS]);
+    for r in 0..ROWS {
+        for p in 0..PIVOTS {
+            sums[r][p] = mul::<FMA, T>(rows[r][0], pivots[p].weighted[0]);
+        }
     }
     for v in 1..n {
         for r in 0..ROWS {
-            parts[r] = product_plus::<FMA, T>(rows[r][v], weighted[v], parts[r]);
+            for p in 0..PIVOTS {
+                sums[r][p] = product_plus::<FMA, T>(rows[r][v], pivots[p].weighted[..n][v], sums[r][p]);
+            }
         }
     }
-    let mut firsts = [inverse[0]; ROWS];
     for r in 0..ROWS {
-        parts[r] = mul::<FMA, T>(total::<FMA, T>(parts[r]), inverse);
-        firsts[r] = parts[r][0];
+        for p in 0..PIVOTS {
+            let mut sum = total::<FMA, T>(sums[r][p]);
+            if p > 0 {
+                sum = less_product::<FMA, T>(parts[r][0], overlap, sum);
+            }
+            parts[r][p] = mul::<FMA, T>(sum, pivots[p].inverse);
+            out[r * out_stride + p] = whole::<FMA, T>(parts[r][p])[0];
+        }
     }
     for v in 0..n {
-        let pivot = pivot[v];
+        let directions = [pivots[0].row[v], pivots[PIVOTS - 1].row[..n][v]];
         for r in 0..ROWS {
-            rows[r][v] = less_product::<FMA, T>(pivot, parts[r], rows[r][v]);
+            let mut entry = rows[r][v];
+            for p in 0..PIVOTS {
+                entry = less_product::<FMA, T>(directions[p], parts[r][p], entry);
+            }
+            rows[r][v] = entry;
         }
     }
-    firsts
 }
 
-/// Takes `pivot` out of the rows `below` it, writes their parts down a column of `out`, and returns its variance.
+/// Takes the pivots out of all rows `below` them. Those go `ROWS` at a time, which shares the pivots' loads.
 #[inline(always)]
-fn sweep<const FMA: bool, const GROUP: bool, T: Real>(
-    (pivot, weighted): (&[Vector<T>], &mut [Vector<T>]),
-    weights: &[Vector<T>],
+fn sweep<const FMA: bool, const ROWS: usize, const PIVOTS: usize, T: Real>(
+    pivots: (&[Pivot<T>; PIVOTS], Vector<T>),
     (mut below, stride): (&mut [Vector<T>], usize),
     (mut out, out_stride): (&mut [T], usize),
-) -> T {
-    let (n, zero) = (pivot.len(), T::constant(0.0));
-    let (weighted, weights, mut sum) = (&mut weighted[..n], &weights[..n], [zero; VECTOR]);
-    for v in 0..n {
-        weighted[v] = mul::<FMA, T>(pivot[v], weights[v]);
-        sum = if v == 0 {
-            mul::<FMA, T>(pivot[v], weighted[v])
-        } else {
-            product_plus::<FMA, T>(pivot[v], weighted[v], sum)
-        };
+) {
+    macro_rules! in_groups_of {
+        ($($count:literal),*) => {$(
+            while $count <= ROWS && below.len() >= $count * stride {
+                eliminate::<FMA, $count, PIVOTS, T>(pivots, (below, stride), (out, out_stride));
+                (below, out) = (&mut below[$count * stride..], &mut out[$count * out_stride..]);
+            }
+        )*};
     }
-    let variance = total::<FMA, T>(sum)[0];
-    if variance.value() <= NEGLIGIBLE {
-        std::hint::cold_path();
-        out.iter_mut().step_by(out_stride).take(below.len().div_ceil(stride)).for_each(|part| *part = zero);
-        return zero;
-    }
-    let inverse = [T::constant(1.0) / variance; VECTOR];
-    // Long rows go four at a time, which shares the pivot's loads.
-    while GROUP && below.len() >= 4 * stride {
-        let (group, rest) = below.split_at_mut(4 * stride);
-        let (first, second) = group.split_at_mut(2 * stride);
-        let ((a, b), (c, d)) = (first.split_at_mut(stride), second.split_at_mut(stride));
-        let parts = eliminate::<FMA, 4, T>([a, b, c, d], (pivot, weighted), inverse);
-        for r in 0..4 {
-            out[r * out_stride] = parts[r];
-        }
-        (below, out) = (rest, &mut out[4 * out_stride..]);
-    }
-    while let Some((row, rest)) = below.split_at_mut_checked(stride) {
-        [out[0]] = eliminate::<FMA, 1, T>([row], (pivot, weighted), inverse);
-        (below, out) = (rest, &mut out[out_stride..]);
-    }
-    variance
+    in_groups_of!(4, 2, 1);
 }
 
 /// Rewrites noise on new independent sources, one for each of its first rows in turn.
@@ -116,30 +141,55 @@ pub fn triangularise<const FMA: bool, T: Real>(
 ) {
     let Extent { rows, pivots, sources, dense, lead, stride, out_stride } = extent;
     let (mut below, weights) = sheet.as_chunks_mut::<VECTOR>().0[first..].split_at_mut(rows * stride);
-    for j in 0..pivots {
-        let n = sources.min(dense + lead.max(j + 1)).div_ceil(VECTOR);
-        let (pivot, rest) = below.split_at_mut(stride);
+    let length = |j: usize| sources.min(dense + lead.max(j + 1)).div_ceil(VECTOR);
+    let (mut j, none) = (0, [T::constant(0.0); VECTOR]);
+    while j < pivots {
+        let (row, rest) = below.split_at_mut(stride);
         below = rest;
         out[j * out_stride + j] = T::constant(1.0);
         let column = (&mut out[(j + 1) * out_stride + j..], out_stride);
-        macro_rules! by_length {
-            ($($length:literal)*) => {
-                match n {
-                    $($length if !T::HAS_DERIVATIVES => {
-                        const { assert!($length <= IN_REGISTERS) };
-                        let pivot = *pivot.first_chunk::<$length>().expect("a row holds its sources");
-                        sweep::<FMA, false, T>((&pivot, &mut { pivot }), weights, (below, stride), column)
-                    })*
-                    _ => {
-                        if weighted.len() < n {
-                            weighted.resize(stride, pivot[0]);
-                        }
-                        sweep::<FMA, true, T>((&pivot[..n], weighted), weights, (below, stride), column)
-                    }
-                }
-            };
+        // A short pivot stays in registers, beside its weighted copy.
+        macro_rules! short {
+            ($length:literal) => {{
+                let (row, mut weighted) = (*row.first_chunk::<$length>().expect("a row holds its sources"), [none; $length]);
+                let pivot = Pivot::new::<FMA>(&row, weights, &mut weighted);
+                sweep::<FMA, 1, 1, T>((&[pivot], none), (below, stride), column);
+                pivot.variance
+            }};
         }
-        out[rows * out_stride + j] = by_length!(1 2 3 4 5 6);
+        let variance = match length(j) {
+            1 if !T::HAS_DERIVATIVES => short!(1),
+            2 if !T::HAS_DERIVATIVES => short!(2),
+            3 if !T::HAS_DERIVATIVES => short!(3),
+            4 if !T::HAS_DERIVATIVES => short!(4),
+            _ => {
+                if weighted.len() < 2 * stride {
+                    weighted.resize(2 * stride, none);
+                }
+                let (n, (weighted, next_weighted)) = (length(j + 1), weighted.split_at_mut(stride));
+                let first = Pivot::new::<FMA>(&row[..n], weights, weighted);
+                // Long pivots go in pairs, which halves the loads and stores of the rows.
+                let paired = j + 1 < pivots && !T::HAS_DERIVATIVES;
+                let alone = if paired { stride } else { below.len() };
+                sweep::<FMA, 1, 1, T>((&[first], none), (&mut below[..alone], stride), column);
+                if !paired {
+                    first.variance
+                } else {
+                    let next;
+                    (next, below) = below.split_at_mut(stride);
+                    let second = Pivot::new::<FMA>(&next[..n], weights, next_weighted);
+                    let overlap = dot::<FMA, T>(first.row, second.weighted);
+                    let columns = (&mut out[(j + 2) * out_stride + j..], out_stride);
+                    sweep::<FMA, 4, 2, T>((&[first, second], overlap), (below, stride), columns);
+                    out[rows * out_stride + j] = first.variance;
+                    j += 1;
+                    out[j * out_stride + j] = T::constant(1.0);
+                    second.variance
+                }
+            }
+        };
+        out[rows * out_stride + j] = variance;
+        j += 1;
     }
 }
 

@@ -40,11 +40,6 @@ impl<T: Real> History<T> {
         }
     }
 
-    #[inline]
-    pub fn sees_every_step(&self) -> bool {
-        self.chain.kept == Kept::Steps || (self.chain.smoothed() && self.chain.kept == Kept::Times)
-    }
-
     /// Whether both ends of a step with these save times are kept.
     #[inline]
     pub fn keeps(&self, saves: &[f64]) -> bool {
@@ -70,7 +65,7 @@ impl<T: Real> History<T> {
     /// Keeps a node without the step that led to it.
     #[inline]
     pub fn push_alone(&mut self, mut node: Node<T>, steps: usize) {
-        node.back = self.pending.take();
+        node.back = node.back.or(self.pending.take());
         self.push(node, steps);
     }
 
@@ -82,17 +77,20 @@ impl<T: Real> History<T> {
         self.last_node = Some(steps);
     }
 
-    /// Takes note of a step: the node at its end if it is kept, and its backward link if there is smoothing.
-    pub fn record(&mut self, node: Option<Node<T>>, back: Option<&Link<T>>, saves: &[f64], steps: usize) {
+    /// Keeps a step: the node at its end, and the times that are saved in it.
+    #[inline]
+    pub fn keep_step(&mut self, node: Node<T>, saves: &[f64], steps: usize) {
         self.chain.saves.extend_from_slice(saves);
-        match (node, back, &mut self.pending) {
-            (Some(node), ..) => self.push(Node { back: back.cloned(), ..node }, steps),
-            (None, Some(back), Some(pending)) => {
-                self.algebra.compose(pending, back, &mut self.spare);
-                swap(pending, &mut self.spare);
-            }
-            (None, Some(back), None) if self.last_node.is_some() => self.pending = Some(back.clone()),
-            _ => {}
+        self.push(node, steps);
+    }
+
+    /// Takes note of the backward link of a step that is not kept.
+    pub fn pass_step(&mut self, back: &Link<T>) {
+        if let Some(pending) = &mut self.pending {
+            self.algebra.compose(pending, back, &mut self.spare);
+            swap(pending, &mut self.spare);
+        } else if self.last_node.is_some() {
+            self.pending = Some(back.clone());
         }
     }
 

@@ -3,7 +3,7 @@
 
 use super::Transition;
 use crate::number::Real;
-use crate::number::vector::{self, VECTOR};
+use crate::number::vector::{self, VECTOR, Vector};
 use crate::probabilistic::gaussian::Mix;
 
 pub const MAX_ORDER: usize = 11;
@@ -76,15 +76,68 @@ pub fn powers<const Q: usize>(x: f64) -> [f64; LEVELS] {
     power
 }
 
-/// Multiplies by Pascal's triangle, with additions alone.
-#[inline(always)]
-pub fn advance<const Q: usize, X: Copy>(x: &mut [X; LEVELS], add: impl Fn(X, X) -> X) {
-    for first in 0..Q {
-        for step in 0..Q {
+/// What can be a derivative: a number, a vector of them, or several vectors.
+pub trait Column: Copy {
+    fn scaled<const FMA: bool>(self, factor: f64) -> Self;
+    fn scaled_plus<const FMA: bool>(self, factor: f64, sum: Self) -> Self;
+    fn plus<const FMA: bool>(self, other: Self) -> Self;
+}
+
+impl<T: Real> Column for T {
+    #[inline(always)]
+    fn scaled<const FMA: bool>(self, factor: f64) -> Self {
+        self.times(factor)
+    }
+    #[inline(always)]
+    fn scaled_plus<const FMA: bool>(self, factor: f64, sum: Self) -> Self {
+        self.times_plus::<FMA>(factor, sum)
+    }
+    #[inline(always)]
+    fn plus<const FMA: bool>(self, other: Self) -> Self {
+        self + other
+    }
+}
+
+impl<T: Real, const W: usize> Column for [Vector<T>; W] {
+    #[inline(always)]
+    fn scaled<const FMA: bool>(mut self, factor: f64) -> Self {
+        for w in 0..W {
+            self[w] = vector::times::<FMA, T>(self[w], factor);
+        }
+        self
+    }
+    #[inline(always)]
+    fn scaled_plus<const FMA: bool>(mut self, factor: f64, sum: Self) -> Self {
+        for w in 0..W {
+            self[w] = vector::times_plus::<FMA, T>(self[w], factor, sum[w]);
+        }
+        self
+    }
+    #[inline(always)]
+    fn plus<const FMA: bool>(mut self, other: Self) -> Self {
+        for w in 0..W {
+            self[w] = vector::add::<FMA, T>(self[w], other[w]);
+        }
+        self
+    }
+}
+
+/// The transition: rescales by `powers` and multiplies by Pascal's triangle. That takes Q sweeps of additions,
+/// and sweep `k` finishes entry `k`.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn advance<const FMA: bool, const Q: usize, X: Column>(x: &mut [X; LEVELS], powers: &[f64; LEVELS]) {
+    x[Q] = x[Q].scaled::<FMA>(powers[Q]);
+    for step in 1..Q {
+        let k = Q - step;
+        x[k] = x[k].scaled_plus::<FMA>(powers[k], x[k + 1]);
+    }
+    x[0] = x[0].plus::<FMA>(x[1]);
+    for first in 1..Q {
+        for step in 1..Q {
             // A loop of constant length, which is what unrolls.
-            let k = Q - 1 - step;
+            let k = Q - step;
             if k >= first {
-                x[k] = add(x[k], x[k + 1]);
+                x[k] = x[k].plus::<FMA>(x[k + 1]);
             }
         }
     }
@@ -100,23 +153,14 @@ pub fn predict_vectors<const FMA: bool, const Q: usize, const ADD: bool, T: Real
     powers: &[f64; LEVELS],
 ) {
     for v in 0..count / VECTOR {
-        let mut x = [[T::constant(0.0); VECTOR]; LEVELS];
+        let mut x = [[[T::constant(0.0); VECTOR]]; LEVELS];
         for k in 0..Q + 1 {
-            x[k].copy_from_slice(&from[source(k) + v * VECTOR..][..VECTOR]);
-            if T::HAS_DERIVATIVES {
-                x[k] = x[k].map(|x| x.times(powers[k]));
-            } else if k > 0 {
-                x[k] = vector::mul::<FMA, T>(x[k], [T::constant(powers[k]); VECTOR]);
-            }
+            x[k][0].copy_from_slice(&from[source(k) + v * VECTOR..][..VECTOR]);
         }
-        advance::<Q, _>(
-            &mut x,
-            #[inline(always)]
-            |a, b| vector::add::<FMA, T>(a, b),
-        );
+        advance::<FMA, Q, _>(&mut x, powers);
         for k in 0..Q + 1 {
             let out = to[target(k) + v * VECTOR..].first_chunk_mut().expect("the vector lies inside");
-            *out = if ADD { vector::add::<FMA, T>(*out, x[k]) } else { x[k] };
+            *out = if ADD { vector::add::<FMA, T>(*out, x[k][0]) } else { x[k][0] };
         }
     }
 }
@@ -134,9 +178,9 @@ pub fn predict<const FMA: bool, const Q: usize, T: Real>(
     for i in d - d % VECTOR..d {
         let mut x = [T::constant(0.0); LEVELS];
         for k in 0..Q + 1 {
-            x[k] = from[k * d + i].apart().times(powers[k]);
+            x[k] = from[k * d + i].apart();
         }
-        advance::<Q, T>(&mut x, T::add);
+        advance::<FMA, Q, T>(&mut x, powers);
         for k in 0..Q + 1 {
             to[k * d + i] = x[k].apart();
         }
