@@ -22,6 +22,27 @@ fn a_study_sees_the_order_of_methods_and_filters() {
     }
 }
 
+#[test]
+fn an_end_value_of_few_digits_does_not_flatten_the_order() {
+    let exact = problems::fehlberg();
+    let study =
+        |miss: f64| TestProblem::new("mine", exact.problem(), exact.end().map(|u| u + miss)).convergence(Rk4);
+    for miss in [1e-9, 1e-10, 1e-11, 1e-12, 3e-13, 1e-13] {
+        let study = study(miss).unwrap();
+        assert!((study.order() - 4.0).abs() < 0.3, "{study}");
+    }
+    assert!(study(1e-2).unwrap_err().to_string().contains("stops falling"));
+}
+
+#[test]
+fn a_comparison_adapts_whatever_steps_the_problem_had() {
+    let plain = problems::fehlberg();
+    let fixed = TestProblem::new("mine", plain.problem().fixed_step(0.1), *plain.end());
+    let [plain, fixed] = [plain.compare().with(Tsit5), fixed.compare().with(Tsit5)]
+        .map(|comparison| comparison.sweeps()[0].evaluations_at(1e-9).unwrap());
+    assert_eq!(plain, fixed);
+}
+
 fn assert_reaches_its_end<F: Field<S> + Clone, S: State<Scalar = f64>>(test: TestProblem<F, S>) {
     let solution = test.problem().rtol(1e-12).atol(1e-15).save(Save::End).solve(Radau5).unwrap();
     for (found, expected) in solution.end().components().iter().zip(test.end().components()) {

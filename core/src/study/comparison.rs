@@ -109,7 +109,7 @@ impl<F: Field<S> + Clone, S: State<Scalar = f64>> TestProblem<F, S> {
             least = least.min(start.elapsed());
             solves += 1;
             if solves >= 3 && begun.elapsed() >= REPEAT {
-                let error = self.error(&path.state_at(problem.options.span.1)?);
+                let error = self.distance(&path.state_at(problem.options.span.1)?, &self.end);
                 return Ok(Run { rtol, error, seconds: least.as_secs_f64(), stats: path.stats() });
             }
         }

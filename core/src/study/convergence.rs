@@ -13,6 +13,10 @@ const CEILING: f64 = 0.1;
 const GRIDS: std::ops::RangeInclusive<i32> = 2..=32;
 /// The order is fitted to this many of the finest grids.
 const FITTED: usize = 3;
+/// If the next grid moves the result by less than this share of its error, that error is the end value's.
+const SETTLED: f64 = 0.1;
+/// Errors must be this many times the end value's own to show an order.
+const CLEARANCE: f64 = 100.0;
 
 /// Errors on ever finer grids, from [`TestProblem::convergence`]. It prints as a table.
 #[derive(Clone, Debug)]
@@ -23,10 +27,11 @@ pub struct Convergence {
 
 impl<F: Field<S> + Clone, S: State<Scalar = f64>> TestProblem<F, S> {
     /// Solves with a method or a filter on even grids, until the error nears rounding or there are 65,536
-    /// steps. Coarse grids on which the solve fails are left out.
+    /// steps. Coarse grids on which the solve fails are left out, and so are fine ones on which the solver is
+    /// about as accurate as the given end value.
     ///
     /// # Errors
-    /// If fewer than two grids give an error between rounding and 0.1, so that no order can be seen.
+    /// If fewer than two grids remain with an error below 0.1, so that no order can be seen.
     pub fn convergence<V>(&self, solver: V) -> Result<Convergence, Error>
     where
         V: Solver<S, Output: Trajectory<State = S>> + Clone,
@@ -35,19 +40,34 @@ impl<F: Field<S> + Clone, S: State<Scalar = f64>> TestProblem<F, S> {
         let mut points = Vec::new();
         let far = || Error::new(ErrorKind::NotConverged, "the error stays above 0.1; check the end value");
         let mut reason = far();
+        let (mut previous, mut end_error, mut near_rounding) = (None, 0.0, false);
         for steps in GRIDS.map(|grid| std::f64::consts::SQRT_2.powi(grid).round()) {
             let h = (end - start).abs() / steps;
             let result = problem.clone().fixed_step(h).solve(solver.clone()).map_err(Error::from);
-            match result.and_then(|path| path.state_at(end)).map(|u| self.error(&u)) {
-                // Rounding errors add up as a random walk does.
-                Ok(error) if error < FLOOR * steps.sqrt() => {
-                    reason = Error::invalid("the solver is exact to rounding; choose a harder problem");
-                    break;
+            match result.and_then(|path| path.state_at(end)).map(|u| (self.distance(&u, &self.end), u)) {
+                Ok((error, u)) if error <= CEILING => {
+                    let change = previous.map_or(f64::INFINITY, |coarser| self.distance(&u, &coarser));
+                    let settled = error > FLOOR && change < SETTLED * error;
+                    (previous, end_error) = (Some(u), if settled { error } else { 0.0 });
+                    // Rounding errors add up as a random walk does. Further grids only test the end value.
+                    near_rounding |= error < FLOOR * steps.sqrt();
+                    if !near_rounding {
+                        points.push((h, error));
+                    } else if error.min(change) < FLOOR {
+                        break;
+                    }
                 }
-                Ok(error) if error <= CEILING => points.push((h, error)),
+                _ if near_rounding => break,
                 Ok(_) => (points, reason) = (Vec::new(), far()),
                 Err(error) => (points, reason) = (Vec::new(), error),
             }
+        }
+        if let Some(blurred) = points.iter().position(|&(_, error)| error < CLEARANCE * end_error) {
+            points.truncate(blurred);
+            let message = format!("the error stops falling at {end_error:.1e}; check the end value");
+            reason = Error::new(ErrorKind::NotConverged, message);
+        } else if near_rounding {
+            reason = Error::invalid("the solver is exact to rounding; choose a harder problem");
         }
         if points.len() < 2 {
             return Err(reason.within(&format!("no order can be seen on {}", self.name)));

@@ -30,7 +30,7 @@ pub mod problems;
 pub use comparison::{Comparison, Run, Sweep};
 pub use convergence::Convergence;
 
-use crate::problem::{Error, Field, Problem, Save, State, check_finite};
+use crate::problem::{Error, Field, Problem, Save, State, Steps, check_finite};
 
 /// A problem whose end value is known. [`problems`] has some.
 #[derive(Clone)]
@@ -67,14 +67,15 @@ impl<F: Field<S> + Clone, S: State<Scalar = f64>> TestProblem<F, S> {
                 "the end value has {has} components, but the state has {wanted}"
             )));
         }
-        Ok(self.problem().save(Save::End))
+        let mut problem = self.problem().save(Save::End);
+        problem.options.steps = Steps::Adaptive;
+        Ok(problem)
     }
 
-    /// The relative error of `u`, or the absolute one if the solution ends at zero.
-    fn error(&self, u: &S) -> f64 {
-        let pairs = u.components().iter().zip(self.end.components());
-        let (miss, size) =
-            pairs.fold((0.0_f64, 0.0_f64), |(miss, size), (u, end)| (miss.hypot(u - end), size.hypot(*end)));
+    /// The distance from `u` to `v`, relative to the end value unless that is zero.
+    fn distance(&self, u: &S, v: &S) -> f64 {
+        let miss = u.components().iter().zip(v.components()).map(|(u, v)| u - v).fold(0.0, f64::hypot);
+        let size = self.end.components().iter().copied().fold(0.0, f64::hypot);
         if size > 0.0 { miss / size } else { miss }
     }
 }
