@@ -215,6 +215,7 @@ fn bad_input_is_named() {
         (fit(Case::Product, [1.0; 2], &good).bounds([ANY, 2.0..=3.0]), "unknown 1"),
         (fit(Case::Product, [1.0; 2], &good).bounds([f64::NAN..=3.0, ANY]), "unknown 0"),
         (fit(Case::BlowUp, [2.0; 2], &good), "with the guess"),
+        (Fit::new([1.0; 2], &good, Box::new(|p| Case::Product.problem(p).rtol([])) as Build), "rtol has 0"),
     ];
     for (fit, words) in cases {
         let (filter, kind) = (Ek1::<4>::new(), Likelihood::Fenrir);

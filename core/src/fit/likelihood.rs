@@ -3,7 +3,7 @@
 use super::curvature::Quadratic;
 use super::optimise::Space;
 use super::{Estimate, Fit, Fitted, ROUNDS, data, finish};
-use crate::problem::{Error, Events, Field, PerComponent, Problem, Save, State};
+use crate::problem::{Error, Events, Field, Problem, Save, State};
 use crate::{Calibration, Dual, Likelihood, Method, Observations, OdeFilter};
 use nalgebra::DVector;
 
@@ -114,12 +114,9 @@ where
         filter: OdeFilter<Q, M, true>,
     ) -> Result<Vec<f64>, Error> {
         let mut problem = self.problem(x).save(Save::Steps);
-        let looser = (STAGE_RTOL / problem.options.rtol.get(0)).clamp(1.0, 1e9);
+        let looser = (STAGE_RTOL / self.rtol()?).clamp(1.0, 1e9);
         for tolerance in [&mut problem.options.rtol, &mut problem.options.atol] {
-            match tolerance {
-                PerComponent::All(all) => *all *= looser,
-                PerComponent::Each(each) => each.iter_mut().for_each(|one| *one *= looser),
-            }
+            *tolerance = tolerance.map(|one| one * looser);
         }
         let (adaptive, (start, end)) = (problem.options.adaptive(), problem.options.span);
         // Steps that suit another calibration can be unstable with a fixed diffusion.
@@ -174,7 +171,7 @@ where
             let (residuals, jacobian) = self.residuals(&x, &smoother)?;
             let approximation = Quadratic::gauss_newton(&(residuals / noise), &(jacobian / noise));
             let quadratic = approximation.corrected(&x, &space, &|x| cost(x, &data))?;
-            let converged = quadratic.is_at_minimum(&x, &space, 1.0, self.resolution());
+            let converged = quadratic.is_at_minimum(&x, &space, 1.0, self.resolution()?);
             if converged || round == ROUNDS {
                 let posterior = self.solve(&x, &smoother, &self.curve_times())?;
                 let curve =

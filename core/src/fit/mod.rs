@@ -91,7 +91,7 @@ where
             let variance = self.variance_factor(&residuals, &space);
             let quadratic = Quadratic::gauss_newton(&residuals, &jacobian);
             let misfit = residuals.norm_squared() / residuals.len() as f64;
-            let converged = quadratic.is_at_minimum(&x, &space, variance.max(misfit), self.resolution());
+            let converged = quadratic.is_at_minimum(&x, &space, variance.max(misfit), self.resolution()?);
             if converged || round == ROUNDS {
                 let path = self.solve(&x, &solver, &self.curve_times())?;
                 let curve = self.curve(|t| Ok((path.state_at(t)?, None)));
@@ -124,9 +124,15 @@ where
         Ok(space)
     }
 
+    /// The tightest of the problem's relative tolerances.
+    fn rtol(&self) -> Result<f64, Error> {
+        let problem = self.problem(&self.guess);
+        problem.options.rtol.least_of("rtol", problem.start.components().len())
+    }
+
     /// The relative change of an unknown that the solver's own error can hide.
-    fn resolution(&self) -> f64 {
-        (10.0 * self.problem(&self.guess).options.rtol.get(0)).clamp(1e-10, 1e-3)
+    fn resolution(&self) -> Result<f64, Error> {
+        Ok((10.0 * self.rtol()?).clamp(1e-10, 1e-3))
     }
 
     fn solve<V: Solver<S>>(&self, x: &[f64], solver: &V, times: &[f64]) -> Result<V::Output, Error> {
