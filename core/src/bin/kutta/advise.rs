@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::output::{self, Output, heading, json_complex, json_number, short, short_complex, table};
 use crate::spectrum::Spectrum;
-use crate::{Result, complex, method};
+use crate::{Result, complex, method, python};
 
 /// Errors below this are lost in the rounding of any trained model.
 const NEGLIGIBLE: f64 = 1e-12;
@@ -146,8 +146,8 @@ fn verdict<'a>(
                 && rating.warnings.is_empty()
         });
         let offered = suitable.filter_map(|rating| {
-            let name = *<[_; 2]>::from(method::python_names(rating.integrator.name()))[index].first()?;
-            (library == "diffrax" || method::TORCHDIFFEQ_FIXED_STEP.contains(&name)).then_some((name, rating))
+            let name = *<[_; 2]>::from(python::names(rating.integrator.name()))[index].first()?;
+            (library == "diffrax" || python::TORCHDIFFEQ_FIXED_STEP.contains(&name)).then_some((name, rating))
         });
         if let Some((name, rating)) = offered.min_by_key(|(_, rating)| rating.integrator.cost()) {
             text += &format!("In {library} it is {}.\n", plan(name, rating));
@@ -176,7 +176,7 @@ fn ranking(rows: &[Row], tolerance: f64) -> String {
         vec![heading(&["method", "steps", "cost", "error", "worst at", &largest, "torchdiffeq", "diffrax"])];
     for (rating, step) in rows {
         let integrator = &rating.integrator;
-        let (torchdiffeq, diffrax) = method::python_names(integrator.name());
+        let (torchdiffeq, diffrax) = python::names(integrator.name());
         cells.push(vec![
             integrator.name().to_owned(),
             integrator.substeps().to_string(),
@@ -191,7 +191,7 @@ fn ranking(rows: &[Row], tolerance: f64) -> String {
     table(&cells)
         + "\nsteps: between two samples. cost: evaluations of the model for them (+: for each Newton iteration).\n\
            error: the largest relative error of a learned eigenvalue.\n\n"
-        + method::PYTHON_NOTES
+        + python::NOTES
 }
 
 fn warnings(rows: &[Row]) -> String {
@@ -214,8 +214,14 @@ pub fn explain((warning, eigenvalue): &(Warning, Complex<f64>)) -> String {
 }
 
 pub fn rating_as_json(rating: &Rating) -> Value {
-    let (torchdiffeq, diffrax) = method::python_names(rating.integrator.name());
-    let warning = |(warning, eigenvalue): &(Warning, Complex<f64>)| json!({ "kind": format!("{warning:?}"), "eigenvalue": json_complex(*eigenvalue), "message": warning.to_string() });
+    let (torchdiffeq, diffrax) = python::names(rating.integrator.name());
+    let warning = |(warning, eigenvalue): &(Warning, Complex<f64>)| {
+        json!({
+            "kind": format!("{warning:?}"),
+            "eigenvalue": json_complex(*eigenvalue),
+            "message": warning.to_string(),
+        })
+    };
     json!({
         "method": rating.integrator.name(),
         "substeps": rating.integrator.substeps(),

@@ -6,6 +6,7 @@ use kutta::Complex;
 use regex_lite::Regex;
 
 use crate::Result;
+use crate::input::plain_minus;
 
 const DECIMAL: &str = r"(?:\d+\.?\d*|\.\d+)(?:[eEf][-+]?\d+)?";
 
@@ -30,11 +31,6 @@ static FACTOR: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[\s,]*(1\.0e[-+]\d+
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^(?:([-+]?(?:DECIMAL)?)UNIT|([-+]?DECIMAL)(?:[ \t]*([-+])[ \t]*(DECIMAL)?UNIT)?)(?:[\s,;]+|$)")
 });
-
-/// A typeset minus sign or dash stands for a minus.
-pub fn plain_minus(text: &str) -> String {
-    text.replace(['\u{2212}', '\u{2013}'], "-")
-}
 
 /// A finite real number, for clap.
 pub fn real(text: &str) -> std::result::Result<f64, String> {

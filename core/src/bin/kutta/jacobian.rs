@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use crate::Result;
-use crate::complex::plain_minus;
+use crate::input::plain_minus;
 
 /// `1,234` and `1.234` are each a decimal in one country and a whole number in another.
 static GROUPED: LazyLock<Regex> =

@@ -3,14 +3,14 @@
 use kutta::{Tableau, methods};
 use serde_json::json;
 
-use crate::method::python_names;
 use crate::output::{Output, heading, table};
+use crate::python;
 
 pub fn run() -> Output {
     let mut rows = vec![heading(&["method", "stages", "order", "properties", "torchdiffeq", "diffrax"])];
     let mut entries = Vec::new();
     for tableau in methods::ALL {
-        let (torchdiffeq, diffrax) = python_names(tableau.name);
+        let (torchdiffeq, diffrax) = python::names(tableau.name);
         let embedded = tableau.embedded_order.map_or(String::new(), |order| format!("({order})"));
         rows.push(vec![
             tableau.name.to_owned(),

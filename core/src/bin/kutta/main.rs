@@ -3,11 +3,13 @@
 mod advise;
 mod complex;
 mod design;
+mod input;
 mod jacobian;
 mod list;
 mod method;
 mod output;
 mod page;
+mod python;
 mod report;
 mod spectrum;
 

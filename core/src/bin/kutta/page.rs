@@ -6,7 +6,6 @@ use html_escape::encode_text;
 use kutta::learnability::{Branch, Integrator};
 use kutta::{Tableau, plot};
 
-use crate::report::ROUNDED;
 use crate::{Result, output};
 
 const STYLE: &str = "
@@ -20,8 +19,8 @@ th { font-weight: normal; color: #555; white-space: pre; }
 .pictures > svg { max-width: 100%; height: auto; }
 ";
 
-/// `properties` are rows of a label and a value.
-pub fn html(tableau: &Tableau, properties: &[Vec<String>]) -> Result<String> {
+/// `properties` are rows of a label and a value, and `note` stands under them.
+pub fn html(tableau: &Tableau, properties: &[Vec<String>], note: &str) -> Result<String> {
     let _spinner = output::progress("Drawing", None);
     let (name, summary, printed) =
         (encode_text(tableau.name), encode_text(tableau.summary), encode_text(tableau.printed));
@@ -29,7 +28,6 @@ pub fn html(tableau: &Tableau, properties: &[Vec<String>]) -> Result<String> {
         format!("<tr><th>{}</th><td>{}</td></tr>\n", encode_text(&row[0]), encode_text(&row[1]))
     };
     let rows: String = properties.iter().map(row).collect();
-    let rounded = if tableau.rounded { ROUNDED } else { "" };
     let stability = plot::stability_region(tableau).to_svg() + &plot::order_star(tableau).to_svg();
 
     let integrator = Integrator::new(tableau);
@@ -54,7 +52,7 @@ pub fn html(tableau: &Tableau, properties: &[Vec<String>]) -> Result<String> {
 <h2>Properties</h2>
 <table>
 {rows}</table>
-<p>{rounded}</p>
+<p>{note}</p>
 <h2>Stability</h2>
 <p>A step multiplies the solution of u' = λu by R(z), where z = hλ.</p>
 <div class="pictures">{stability}</div>

@@ -27,8 +27,9 @@ pub fn run(options: &Options) -> Result<Output> {
         properties.iter().map(|(_, label, value)| vec![label.to_string(), shown(value)]).collect();
     let title = if tableau.summary.is_empty() { String::new() } else { format!(": {}", tableau.summary) };
     let mut text = format!("{}{title}\n\n{}\n\n{}", tableau.name, tableau.printed.trim_end(), table(&rows));
-    if tableau.rounded {
-        text += &format!("\n{ROUNDED}\n");
+    let note = if tableau.rounded { ROUNDED } else { "" };
+    if !note.is_empty() {
+        text += &format!("\n{note}\n");
     }
 
     let mut json = json!({
@@ -53,14 +54,15 @@ pub fn run(options: &Options) -> Result<Output> {
         {
             return Err(format!("the page would overwrite the tableau file {}", path.display()).into());
         }
-        fs::write(&path, page::html(tableau, &rows)?)
+        fs::write(&path, page::html(tableau, &rows, note)?)
             .map_err(|cause| format!("cannot write {}: {cause}", path.display()))?;
         text += &format!("\nWrote {}.\n", path.display());
     }
     Ok(Output { text, json })
 }
 
-pub const ROUNDED: &str = "The coefficients are rounded. Orders, stability and learnability describe the ideal method that they stand for.";
+const ROUNDED: &str = "The coefficients are rounded. Orders, stability and learnability describe the ideal \
+                       method that they stand for.";
 
 /// Each property's key in JSON, its label and its value.
 fn properties(t: &Tableau) -> Vec<(&'static str, &'static str, Value)> {

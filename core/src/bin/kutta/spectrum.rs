@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use kutta::{Complex, learnability};
 
-use crate::{Result, complex, jacobian, method, output};
+use crate::{Result, complex, input, jacobian, output};
 
 const POINTS_A_SEGMENT: u32 = 60;
 
@@ -29,7 +29,7 @@ impl Spectrum {
     pub fn eigenvalues(&self) -> Result<Vec<Complex<f64>>> {
         let mut eigenvalues = complex::list(&self.eigenvalues)?;
         for path in &self.jacobian {
-            let text = method::read_text(path)?;
+            let text = input::read_text(path)?;
             let _spinner = output::progress("Finding eigenvalues", None);
             let found = jacobian::read(&text).and_then(|matrix| Ok(learnability::eigenvalues(&matrix)?));
             eigenvalues.extend(found.map_err(|cause| format!("{}: {cause}", path.display()))?);

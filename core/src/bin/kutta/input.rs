@@ -1,0 +1,26 @@
+//! Text as users save and paste it.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use crate::Result;
+
+/// Room for a Jacobian of the largest size at full precision.
+const MOST_BYTES: u64 = 128 << 20;
+
+pub fn read_text(path: &Path) -> Result<String> {
+    let mut text = String::new();
+    File::open(path)
+        .and_then(|file| file.take(MOST_BYTES + 1).read_to_string(&mut text))
+        .map_err(|cause| format!("cannot read {} as UTF-8 text: {cause}", path.display()))?;
+    if text.len() as u64 > MOST_BYTES {
+        return Err(format!("{} is larger than the limit of {} MiB", path.display(), MOST_BYTES >> 20).into());
+    }
+    Ok(text)
+}
+
+/// A typeset minus sign or dash stands for a minus.
+pub fn plain_minus(text: &str) -> String {
+    text.replace(['\u{2212}', '\u{2013}'], "-")
+}

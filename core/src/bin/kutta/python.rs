@@ -1,0 +1,30 @@
+//! What torchdiffeq and diffrax call the methods of the catalog.
+
+/// A catalog method, and the methods of torchdiffeq 0.2.5 and diffrax 0.7.2 that take the same step.
+const NAMES: [(&str, &[&str], &[&str]); 11] = [
+    ("Euler", &["euler"], &["Euler"]),
+    ("Midpoint", &["midpoint"], &["Midpoint"]),
+    ("Heun", &["heun2", "adaptive_heun"], &["Heun"]),
+    ("Ralston2", &[], &["Ralston"]),
+    ("ThreeEighths", &["rk4"], &[]),
+    ("Bs3", &["bosh3"], &["Bosh3"]),
+    ("Dopri5", &["dopri5"], &["Dopri5"]),
+    ("Tsit5", &[], &["Tsit5"]),
+    ("BackwardEuler", &[], &["ImplicitEuler"]),
+    ("Kvaerno3", &[], &["Kvaerno3"]),
+    ("KenCarp4", &[], &["KenCarp4"]),
+];
+
+/// The other methods of torchdiffeq choose their own steps.
+pub const TORCHDIFFEQ_FIXED_STEP: [&str; 4] = ["euler", "midpoint", "heun2", "rk4"];
+
+/// What torchdiffeq and diffrax call a catalog method.
+pub fn names(name: &str) -> (&'static [&'static str], &'static [&'static str]) {
+    NAMES.iter().find(|names| names.0 == name).map_or((&[], &[]), |names| (names.1, names.2))
+}
+
+pub const NOTES: &str = "\
+The figures hold for fixed steps, and not where a solver adapts them.
+torchdiffeq's rk4 is ThreeEighths, the 3/8 rule; its learnability equals Rk4's. Neither library's
+dopri8 is Dop853. `kutta list` shows all their names.
+";
