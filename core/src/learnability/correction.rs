@@ -12,9 +12,8 @@ use super::samples::{MODEL_ROUNDING, StepMap};
 use super::{C64, Error, Integrator};
 use crate::methods::Vern9;
 
-const DEFAULT_ITERATES: usize = 10;
-/// Each difference doubles the rounding, so that nothing is left of f64 soon after this many.
-const MOST_ITERATES: usize = 30;
+/// The samples that an evaluation looks ahead. Each further difference would double the rounding.
+const ITERATES: usize = 10;
 /// The relative rounding of a step, as the differences amplify it.
 const SERIES_ROUNDING: f64 = 1e-11;
 
@@ -46,7 +45,7 @@ impl Integrator {
 
     /// The true field behind the autonomous `model(u, du)`, which was trained on data sampled every `h`.
     ///
-    /// The model is a black box: no derivative of it is needed. It is evaluated along the next few samples from
+    /// The model is a black box: no derivative of it is needed. It is evaluated along the next ten samples from
     /// each state, so it should have been trained there too.
     ///
     /// ```
@@ -73,7 +72,7 @@ impl Integrator {
         check_interval(h)?;
         let learned = StepMap::new(self.clone(), h);
         let flow = StepMap::new(Self::of::<Vern9>().with_substeps(3)?, h);
-        Ok(CorrectedField { learned, flow, model, h, iterates: DEFAULT_ITERATES, residual: 0.0 })
+        Ok(CorrectedField { learned, flow, model, h, residual: 0.0 })
     }
 }
 
@@ -85,23 +84,10 @@ pub struct CorrectedField<F> {
     flow: StepMap,
     model: F,
     h: f64,
-    iterates: usize,
     residual: f64,
 }
 
 impl<F: FnMut(&[f64], &mut [f64])> CorrectedField<F> {
-    /// Limits the samples that an evaluation looks ahead. The default is 10.
-    ///
-    /// # Errors
-    /// Unless `iterates` is between 2 and 30.
-    pub fn with_iterates(self, iterates: usize) -> Result<Self, Error> {
-        require!(
-            (2..=MOST_ITERATES).contains(&iterates),
-            "the number of iterates must be between 2 and {MOST_ITERATES}, but it is {iterates}"
-        );
-        Ok(Self { iterates, ..self })
-    }
-
     /// Counts the model's own misfit in the estimate of the remaining error. `residual` is the root mean square,
     /// over the training data, of the Euclidean distance between a predicted sample and the true one.
     ///
@@ -123,7 +109,7 @@ impl<F: FnMut(&[f64], &mut [f64])> CorrectedField<F> {
     pub fn evaluate(&mut self, u: &[f64], du: &mut [f64]) -> Result<f64, Error> {
         require!(u.len() == du.len(), "the state has {} components, but the slope has {}", u.len(), du.len());
         require!(!u.is_empty(), "the state has no components");
-        let learned = self.learned.differences(&mut self.model, u, self.iterates)?;
+        let learned = self.learned.differences(&mut self.model, u, ITERATES)?;
         let mut uncorrected = DVector::zeros(u.len());
         (self.model)(u, uncorrected.as_mut_slice());
         uncorrected *= self.h;
@@ -133,7 +119,7 @@ impl<F: FnMut(&[f64], &mut [f64])> CorrectedField<F> {
         // Where the method was accurate, the series' own tail can exceed the bias. The model's exact flow has
         // nearly the same tail and a known logarithm, so the difference of the two series is the bias alone.
         if tail > 0.02 * (&sum - &uncorrected).norm() + self.residual
-            && let Ok(flow) = self.flow.differences(&mut self.model, u, self.iterates)
+            && let Ok(flow) = self.flow.differences(&mut self.model, u, ITERATES)
         {
             let (bias, bias_tail) =
                 logarithm(&learned.iter().zip(&flow).map(|(a, b)| a - b).collect::<Vec<_>>());

@@ -86,7 +86,7 @@ impl Equation {
 
     /// `log R(v)`.
     pub fn log_gain(&self, v: C64) -> C64 {
-        divide(value(&self.p, v), value(&self.q, v)).ln()
+        log_ratio(&self.p, &self.q, v)
     }
 
     /// `log(R(v) / exp(v)) / v` by its series, if `v` is so small that `R(v)` is close to `exp(v)`.
@@ -127,6 +127,10 @@ impl Equation {
     }
 }
 
+fn log_ratio(p: &[f64], q: &[f64], v: C64) -> C64 {
+    divide(value(p, v), value(q, v)).ln()
+}
+
 fn critical_logarithms(p: &[f64], q: &[f64]) -> Vec<C64> {
     // P' Q - P Q', term by term, so that equal degrees cancel exactly.
     let mut numerator = vec![C64::ZERO; p.len() + q.len()];
@@ -135,8 +139,7 @@ fn critical_logarithms(p: &[f64], q: &[f64]) -> Vec<C64> {
             numerator[i + j - 1] += (i as f64 - j as f64) * p * q;
         }
     }
-    let logarithm = |v: C64| divide(value(p, v), value(q, v)).ln();
-    polynomial::roots(&numerator).into_iter().map(logarithm).filter(|s| s.is_finite()).collect()
+    polynomial::roots(&numerator).into_iter().map(|v| log_ratio(p, q, v)).filter(|s| s.is_finite()).collect()
 }
 
 pub(super) fn factorial(n: usize) -> f64 {

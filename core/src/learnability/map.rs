@@ -16,6 +16,7 @@ const MISSING: C64 = C64::new(f64::INFINITY, 0.0);
 
 /// A rule that picks one root at each point of a [`Map`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Branch {
     /// The root that is continued from 0.
     Principal,

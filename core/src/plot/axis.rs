@@ -106,3 +106,10 @@ fn round_values(low: f64, high: f64, count: f64) -> Vec<(f64, String)> {
     let values = (0..count as u32 + 3).map(|index| (first + f64::from(index)) * step);
     values.map(|value| (value, text::number(value, power as i32))).collect()
 }
+
+/// Of the values that are finite and not zero, or 1 if there is none.
+pub(super) fn percentile(values: impl Iterator<Item = f64>, percent: usize) -> f64 {
+    let mut sorted: Vec<f64> = values.filter(|value| value.is_normal()).collect();
+    sorted.sort_by(f64::total_cmp);
+    sorted.get(sorted.len() * percent / 100).or(sorted.last()).copied().unwrap_or(1.0)
+}

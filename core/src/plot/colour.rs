@@ -2,6 +2,7 @@
 
 /// The colour of a series. The hues are Okabe and Ito's, which colour-blind readers can tell apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Colour {
     /// The first series' default.
     Blue,

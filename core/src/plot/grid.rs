@@ -24,7 +24,7 @@ impl Grid {
     }
 
     /// The values of `function(x, y)` at `side` by `side` points.
-    pub fn sample(
+    pub(super) fn sample(
         x: RangeInclusive<f64>,
         y: RangeInclusive<f64>,
         side: usize,

@@ -3,6 +3,7 @@
 use std::f64::consts::PI;
 use std::ops::RangeInclusive;
 
+use super::axis::percentile;
 use super::{Colour, Figure, Grid, Series};
 use crate::learnability::{Branch, Error, Integrator};
 use crate::{Complex, Tableau};
@@ -107,13 +108,6 @@ fn levels_for(coefficients: &[f64]) -> Vec<f64> {
 
 fn median_size(points: &[Complex<f64>]) -> f64 {
     percentile(points.iter().map(|z| z.norm()), 50)
-}
-
-/// Of the values that are finite and not zero, or 1 if there is none.
-pub(super) fn percentile(values: impl Iterator<Item = f64>, percent: usize) -> f64 {
-    let mut sorted: Vec<f64> = values.filter(|value| value.is_normal()).collect();
-    sorted.sort_by(f64::total_cmp);
-    sorted.get(sorted.len() * percent / 100).or(sorted.last()).copied().unwrap_or(1.0)
 }
 
 fn plane(title: String) -> Figure {

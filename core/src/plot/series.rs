@@ -2,7 +2,7 @@
 
 use super::{Colour, Grid};
 
-/// One thing to draw: a line, markers, a band, a region or contours.
+/// One thing to draw: a line, markers, a band or contours.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Series {
@@ -49,7 +49,7 @@ impl Series {
     }
 
     /// The area where the values are at least `level`, shaded and outlined.
-    pub fn region(grid: Grid, level: f64) -> Self {
+    pub(super) fn region(grid: Grid, level: f64) -> Self {
         Self::new(Shape::Region(grid, level))
     }
 
@@ -73,7 +73,7 @@ impl Series {
         self
     }
 
-    /// Dashes the line or outline.
+    /// Dashes the line.
     pub fn dashed(mut self) -> Self {
         self.dashed = true;
         self

@@ -2,7 +2,7 @@
 
 use rand::Rng;
 
-use super::methods::percentile;
+use super::axis::percentile;
 use super::timeline::{Saved, Table, Timeline};
 use super::{Colour, Components, Figure, Series};
 use crate::problem::TimeOf;

@@ -18,11 +18,12 @@ fn points_land_where_the_axes_say() {
 }
 
 #[test]
-fn a_level_curve_lies_at_its_level() {
-    let disc = Grid::sample(-2.0..=2.0, -2.0..=2.0, 60, |x, y| -(x - 0.5).hypot(y - 0.25));
-    let paths = blue_paths(&Figure::new("").equal_axes().with(Series::region(disc, -1.0)).to_svg());
+fn the_stability_region_of_euler_is_its_circle() {
+    // Euler's region is the unit disc round -1. The axes are 320 pixels high, and span 1.2 times its width.
+    let (paths, radius) =
+        (blue_paths(&plot::stability_region(crate::tableau("Euler")).to_svg()), 160.0 / 1.2);
     assert!(paths[0].len() > 100);
-    assert!(paths[0].chunks(2).all(|at| ((at[0] - 200.0).hypot(at[1] - 140.0) - 80.0).abs() < 0.3));
+    assert!(paths[0].chunks(2).all(|at| ((at[0] - 160.0).hypot(at[1] - 160.0) - radius).abs() < 0.3));
 }
 
 #[test]
@@ -43,7 +44,7 @@ fn degenerate_data_give_finite_pictures() {
             .with(Series::line([]))
             .with(Series::marked_line([(a, a), (b, b)]))
             .with(Series::band([(a, a, b), (b, b, a)]))
-            .with(Series::region(Grid::new(a..=b, a..=b, 0, vec![a]), b))
+            .with(Series::contours(Grid::new(a..=b, a..=b, 0, vec![a]), &[b]))
             .with(Series::contours(Grid::new(a..=b, a..=b, 2, vec![a, b, b, a, a]), &[a, b]));
         let variants = [
             figure.clone().log_x().log_y(),
@@ -55,18 +56,6 @@ fn degenerate_data_give_finite_pictures() {
         assert!(!svg.contains("NaN") && !svg.contains("inf"), "{a:e} and {b:e}");
     }
     assert!(Figure::grid("", 3, []).to_svg().ends_with("</svg>"));
-}
-
-#[test]
-fn the_stability_region_of_euler_is_a_circle() {
-    let outline = &blue_paths(&plot::stability_region(crate::tableau("Euler")).to_svg())[0];
-    let middle = |axis: usize| {
-        let along = || outline.iter().skip(axis).step_by(2).copied();
-        0.5 * (along().fold(f64::MAX, f64::min) + along().fold(f64::MIN, f64::max))
-    };
-    let (x, y) = (middle(0), middle(1));
-    let radii: Vec<f64> = outline.chunks(2).map(|at| (at[0] - x).hypot(at[1] - y)).collect();
-    assert!(radii[0] > 100.0 && radii.iter().all(|radius| (radius - radii[0]).abs() < 0.5));
 }
 
 #[test]
