@@ -1,4 +1,29 @@
 //! Runge-Kutta methods checked at compile time, and probabilistic ODE solvers.
+//!
+//! ```
+//! use kutta::{methods::Tsit5, prelude::*};
+//!
+//! let spring = field!(|_t, u, du| (du[0], du[1]) = (u[1], -u[0]));
+//! let problem = Problem::new(spring, [1.0, 0.0], (0.0, 10.0));
+//!
+//! let solution = problem.solve(Tsit5)?;
+//! assert!((solution.at(2.5)?[0] - f64::cos(2.5)).abs() < 1e-5);
+//!
+//! let with_error_bars = problem.solve(Ek1::<5>::new())?.at(2.5)?;
+//! println!("{:?} +- {:?}", with_error_bars.mean(), with_error_bars.std());
+//! # Ok::<(), kutta::Error>(())
+//! ```
+//!
+//! | To | Start with |
+//! |---|---|
+//! | solve an equation | [`Problem`], [`field!`] and [`methods`] |
+//! | get error bars | [`Ek0`], [`Ek1`] and their [`Posterior`] |
+//! | solve many problems, or take single steps | [`Ensemble`], [`Stepper`] |
+//! | declare a method, and try it | [`tableau!`], [`Method`], [`study`] |
+//! | differentiate a solve | [`Dual`], [`Problem::gradient`] |
+//! | choose an integrator for a neural ODE | [`learnability`] |
+//! | fit a model to data | `fit`, with the feature of that name |
+//! | draw pictures | `plot`, with the feature of that name |
 
 #![warn(missing_docs)]
 // Kernels index several slices by one counter, and `!(a <= b)` is how they catch NaN.
@@ -30,15 +55,21 @@ pub use problem::{
 };
 pub use problem::{PerComponent, Problem, Save, Slope, State, Stats};
 pub use rk::catalog as methods;
-pub use rk::declared::*;
+pub use rk::declared::{Method, Tableau, property};
 pub use rk::{Combine, Solution, Stepper};
 pub use stepping::{Ensemble, Solver, Spread, Stepwise, Trajectory};
 
+// What the expansion of `tableau!` names. None of it is a stable interface.
+#[doc(hidden)]
+pub use kutta_macros::declare as __declare;
+#[doc(hidden)]
+pub use rk::declared::{ErrorEstimate, Transform, unrolled};
+
 /// What most programs need.
 pub mod prelude {
-    pub use crate::rk::declared::prelude::*;
     pub use crate::{Calibration, Ek0, Ek1, Ensemble, Ieks, Likelihood, Observations, Prior};
     pub use crate::{
-        Complex, Crossing, Flow, Model, Num, Problem, Save, Scalar, Stepper, field, learnability,
+        Complex, Crossing, Flow, Method, Model, Num, Problem, Save, Scalar, Stepper, field, learnability,
+        tableau,
     };
 }

@@ -1,4 +1,4 @@
-//! Turns an analysed Butcher tableau into Rust.
+//! Turns an analysed Butcher tableau into Rust. It is a part of `kutta`, with no stable interface of its own.
 //!
 //! The macro calls [`expand`]. A program that reads tableaus at run time calls [`from_text`], and then
 //! [`static_tableau!`] for the value or `source` (feature `pretty`) for the code.

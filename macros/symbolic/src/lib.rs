@@ -1,4 +1,4 @@
-//! Grammar and analysis of Butcher tableaus.
+//! Grammar and analysis of Butcher tableaus. It is a part of `kutta`, with no stable interface of its own.
 //!
 //! Tokens become a declaration (`syntax`), then numbers (`coefficients`), then properties (`analysis`),
 //! which are compared with what the author claims (`checks`). The result is a [`Method`], plain data that

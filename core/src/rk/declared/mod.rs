@@ -1,25 +1,18 @@
-//! What `tableau!` declares. Everything public here is exported from the crate's root.
+//! What `tableau!` declares.
 
 mod method;
 pub mod property;
 mod tableau;
-#[doc(hidden)]
 pub mod unrolled;
 
-#[doc(hidden)]
-pub use kutta_macros::declare as __declare;
 pub use method::Method;
 pub use tableau::{ErrorEstimate, Tableau, Transform};
-
-pub(crate) mod prelude {
-    pub use super::Method;
-    pub use crate::tableau;
-}
 
 /// Declares a Runge-Kutta method by its Butcher tableau.
 ///
 /// The result is a unit struct that implements [`Method`], and that every solver accepts. The compiler
-/// computes its order and its other properties, checks what you claim, and unrolls its step.
+/// computes its order and its other properties, checks what you claim, and unrolls its step. The struct
+/// already derives `Clone`, `Copy`, `Debug`, `Default`, `PartialEq` and `Eq`.
 ///
 /// ```
 /// use kutta::prelude::*;

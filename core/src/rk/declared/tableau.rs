@@ -8,6 +8,8 @@ use num_complex::Complex;
 /// coefficients are often [`rounded`](Self::rounded) themselves. Orders, flags and stability intervals then
 /// describe the ideal method that they stand for.
 ///
+/// Only [`tableau!`](crate::tableau) makes one, and later versions may add fields.
+///
 /// ```
 /// use kutta::Complex;
 ///
@@ -79,8 +81,10 @@ pub struct Tableau {
     pub stability_denominator: &'static [f64],
     /// P of the ideal method: R agrees with exp up to the order, and leading coefficients that are only
     /// rounding are dropped. Equal to `stability_numerator` unless the method is `rounded`.
+    #[doc(hidden)]
     pub ideal_numerator: &'static [f64],
     /// Q of the ideal method.
+    #[doc(hidden)]
     pub ideal_denominator: &'static [f64],
     /// m in `w / z - 1 = C z^m + ...`, where w is the principal root of the ideal `R(w) = exp(z)`. This is
     /// the order on linear problems.
@@ -89,6 +93,7 @@ pub struct Tableau {
     pub learnability_constant: f64,
     /// At least 40 Taylor coefficients of the ideal `P(w) - Q(w) exp(w)`, from the constant term on. They
     /// are exactly zero up to the power `learnability_order`.
+    #[doc(hidden)]
     pub defect_series: &'static [f64],
     /// The tableau in aligned columns. Long entries are shown as the `f64` that is used for them.
     pub printed: &'static str,
@@ -97,8 +102,10 @@ pub struct Tableau {
     /// The ideal learnability equation in closed form, such as `1 + w + w^2/2 = exp(z)`.
     pub learnability_equation: &'static str,
     /// The declared error estimate, if there is one.
+    #[doc(hidden)]
     pub estimate: Option<ErrorEstimate>,
     /// Present exactly when A is not lower triangular.
+    #[doc(hidden)]
     pub transform: Option<Transform>,
 }
 
