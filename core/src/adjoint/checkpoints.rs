@@ -1,9 +1,13 @@
 //! What the way back needs to know of the way out.
 
 use super::step::Interval;
+use crate::problem::State;
 
 /// Every step's state is kept up to this many numbers, which is 32 MB.
 const FREE_NUMBERS: usize = 1 << 22;
+/// The first steps' slopes are kept up to this many numbers. More would leave the cache, and then cost as much to
+/// write and read as a cheap field does to evaluate.
+const SLOPE_NUMBERS: usize = 1 << 16;
 
 /// The times of all steps, and the state at the start of every `stride`th.
 ///
@@ -12,6 +16,8 @@ const FREE_NUMBERS: usize = 1 << 22;
 pub struct Checkpoints {
     intervals: Vec<Interval>,
     states: Vec<f64>,
+    slopes: Vec<f64>,
+    slopes_per_step: usize,
     dimension: usize,
     stride: usize,
 }
@@ -19,7 +25,14 @@ pub struct Checkpoints {
 impl Checkpoints {
     pub fn new(dimension: usize) -> Self {
         let states = Vec::with_capacity(FREE_NUMBERS.min(64 * dimension));
-        Self { intervals: Vec::with_capacity(64), states, dimension, stride: 1 }
+        Self {
+            intervals: Vec::with_capacity(64),
+            states,
+            slopes: Vec::new(),
+            slopes_per_step: 0,
+            dimension,
+            stride: 1,
+        }
     }
 
     #[inline]
@@ -31,6 +44,23 @@ impl Checkpoints {
             }
         }
         self.intervals.push(interval);
+    }
+
+    /// Keeps the slopes of the step that was pushed last, if there is room.
+    #[inline]
+    pub fn keep_slopes<S: State<Scalar = f64>>(&mut self, slopes: &[S]) {
+        self.slopes_per_step = slopes.len() * self.dimension;
+        if self.slopes.len() + self.slopes_per_step <= SLOPE_NUMBERS {
+            slopes.iter().for_each(|slope| self.slopes.extend_from_slice(slope.components()));
+        }
+    }
+
+    /// For each step, the slopes that were kept.
+    #[inline]
+    pub fn slopes(&self) -> impl DoubleEndedIterator<Item = &[f64]> {
+        let size = self.slopes_per_step;
+        (0..self.intervals.len())
+            .map(move |step| self.slopes.get(step * size..(step + 1) * size).unwrap_or_default())
     }
 
     #[cold]

@@ -3,7 +3,8 @@
 //! Steps that suit the solution can be far too long for its derivatives: `u' = p cos(10 t)` at `p = 0` is
 //! constant. So the adjoint's own error is estimated, and a step where it is too large is halved.
 
-use crate::problem::{Options, PerComponent};
+use crate::number::Lane;
+use crate::problem::Tolerance;
 use crate::stepping::rough_power;
 
 /// The estimate is that of a lower order than the result's, and the steps were not chosen for it.
@@ -37,18 +38,6 @@ pub struct Change<'c> {
     pub error: &'c [f64],
 }
 
-fn least(tolerance: &PerComponent) -> f64 {
-    match tolerance {
-        PerComponent::All(value) => *value,
-        PerComponent::Each(values) => values.iter().copied().fold(f64::INFINITY, f64::min),
-    }
-}
-
-#[inline(always)]
-fn larger(a: f64, b: f64) -> f64 {
-    if b > a { b } else { a }
-}
-
 /// Folds in four lanes, so that long vectors use SIMD. It is inlined for the sweep's instructions.
 #[inline(always)]
 fn fold(count: usize, join: impl Fn(f64, f64) -> f64, term: impl Fn(usize) -> f64) -> f64 {
@@ -64,7 +53,7 @@ fn fold(count: usize, join: impl Fn(f64, f64) -> f64, term: impl Fn(usize) -> f6
 impl Change<'_> {
     #[inline(always)]
     fn largest(&self) -> f64 {
-        fold(self.after.len(), larger, |i| self.after[i].abs())
+        fold(self.after.len(), f64::larger, |i| self.after[i].abs())
     }
 
     /// The mean square of the error over its tolerance.
@@ -72,7 +61,8 @@ impl Change<'_> {
     fn mean_square(&self, atol: f64, rtol: f64) -> f64 {
         let count = self.error.len();
         let (before, after, atol) = (&self.before[..count], &self.after[..count], atol + f64::MIN_POSITIVE);
-        let square = |x: f64, i: usize| (x / (atol + rtol * larger(before[i].abs(), after[i].abs()))).powi(2);
+        let square =
+            |x: f64, i: usize| (x / (atol + rtol * f64::larger(before[i].abs(), after[i].abs()))).powi(2);
         let error = fold(count, |a, b| a + b, |i| square(self.error[i], i));
         let change = fold(count, |a, b| a + b, |i| square(after[i] - before[i], i));
         let distrust = error / (change * RESOLVED.max(rtol).powi(2) + f64::MIN_POSITIVE);
@@ -86,16 +76,14 @@ impl Change<'_> {
         for ((fastest, before), after) in rates.iter_mut().zip(self.before).zip(self.after) {
             let rate = ((after - before) * per_time).abs();
             surges |= rate > SURGE * *fastest;
-            *fastest = larger(*fastest, rate);
+            *fastest = f64::larger(*fastest, rate);
         }
         surges
     }
 }
 
 impl Control {
-    pub fn new(options: &Options, order: usize, sizes: [usize; 2]) -> Self {
-        let (rtol, atol) = (least(&options.rtol), least(&options.atol));
-        let rtol = if rtol > 0.0 { rtol } else { atol };
+    pub fn new(&Tolerance { rtol, atol, .. }: &Tolerance, order: usize, sizes: [usize; 2]) -> Self {
         Self {
             rtol: SLACK * rtol.max(1e-14),
             atol: SLACK * atol.max(1e-14),
@@ -122,8 +110,8 @@ impl Control {
     /// A half that is predicted to fail is not tried, since its own estimate could be small by chance.
     #[inline(always)]
     pub fn halvings(&mut self, h: f64, [cotangent, gradient]: [Change<'_>; 2]) -> u32 {
-        let largest_cotangent = larger(self.largest_cotangent, cotangent.largest());
-        let largest_derivative = larger(self.largest_derivative, gradient.largest());
+        let largest_cotangent = f64::larger(self.largest_cotangent, cotangent.largest());
+        let largest_derivative = f64::larger(self.largest_derivative, gradient.largest());
         // A gradient that should vanish has no size of its own. Forward mode would hold it to `atol`.
         let atol = self.rtol * FLOOR * largest_derivative + self.atol * largest_cotangent;
         let error = cotangent.mean_square(self.rtol * FLOOR * largest_cotangent, self.rtol)

@@ -9,7 +9,7 @@ mod tape;
 
 use crate::Method;
 use crate::problem::{
-    Error, Events, Failure, Field, Outcome, Problem, State, Task, check_finite, zeros_like,
+    Error, Events, Failure, Field, Outcome, Problem, State, System, Task, check_finite, zeros_like,
 };
 use crate::rk::{RungeKutta, Solution};
 use crate::stepping::{Scheme, TimeLoop};
@@ -146,7 +146,7 @@ fn gradient<M: Method, F: Field<S>, S: State<Scalar = f64>>(
     let mut by_states = vec![zeros_like(task.start); solution.states().len()];
     let loss = loss(solution.times(), solution.states(), &mut by_states);
     let backward = check_loss(loss, &by_states, task.start).and_then(|()| {
-        Sweep::<M, F, S, _>::new(task, product, solution.times(), &by_states).run(&checkpoints)
+        Sweep::<M, F, S, _>::new(System::new(task)?, product, solution.times(), &by_states).run(&checkpoints)
     });
     match backward {
         Ok((start, params)) => Ok(Gradient { loss, params, start, solution }),
@@ -178,6 +178,7 @@ fn forward<M: Method, F: Field<S>, S: State<Scalar = f64>>(
         }
         let window = time_loop.scheme.system().window;
         checkpoints.push(step::Interval { t, end: time_loop.t, window }, u.components());
+        checkpoints.keep_slopes(time_loop.scheme.inner_slopes());
     }
     Ok((time_loop.solve()?, checkpoints))
 }

@@ -3,7 +3,9 @@
 //! The kernels are `inline(always)` for the reason given in `cpu.rs`.
 
 use super::product::{Point, Product};
-use crate::problem::{Error, Field, State, copy, zeros_like};
+use crate::cpu::Cpu;
+use crate::number::slices;
+use crate::problem::{Error, Field, State, copy, evaluate, stage_time, zeros_like};
 use crate::unrolled::{AdjointStages, Stages, Sums, Terms};
 use crate::{Combine, Method};
 use std::marker::PhantomData;
@@ -30,8 +32,7 @@ impl Interval {
 
     #[inline(always)]
     fn stage_time(&self, c: f64) -> f64 {
-        let t = self.t + c * self.h();
-        if (0.0..=1.0).contains(&c) { t.max(self.window.0).min(self.window.1) } else { t }
+        stage_time(self.window, self.t, c, self.h())
     }
 }
 
@@ -61,7 +62,10 @@ const fn needs_all_stages<M: Method>() -> bool {
 
 pub struct Step<'f, M, F, S, P> {
     field: &'f F,
+    cpu: Cpu,
     pub product: P,
+    /// The slopes that the way out kept of the step that is evaluated next.
+    pub known: &'f [f64],
     interval: Interval,
     /// Each stage's argument, slope and cotangent of the argument.
     arguments: Vec<S>,
@@ -78,14 +82,16 @@ pub struct Step<'f, M, F, S, P> {
 }
 
 impl<'f, M: Method, F: Field<S>, S: State<Scalar = f64>, P: Product<S>> Step<'f, M, F, S, P> {
-    pub fn new(field: &'f F, product: P, like: &S) -> Self {
+    pub fn new(field: &'f F, cpu: Cpu, product: P, like: &S) -> Self {
         let zeros = zeros_like(like);
         let [arguments, k, mu] = std::array::from_fn(|_| vec![zeros.clone(); M::STAGES]);
         let mut visited = Visited(Vec::with_capacity(M::STAGES));
         let Ok(()) = M::adjoint(&mut visited);
         Self {
             field,
+            cpu,
             product,
+            known: &[],
             interval: Interval { t: 0.0, end: 0.0, window: (0.0, 0.0) },
             arguments,
             k,
@@ -111,8 +117,14 @@ impl<'f, M: Method, F: Field<S>, S: State<Scalar = f64>, P: Product<S>> Step<'f,
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn slope(&mut self, stage: usize) -> Result<(), Error> {
+        let slope = self.k[stage].components_mut();
+        if let (1.., Some((known, rest))) = (stage, self.known.split_at_checked(slope.len())) {
+            slope.copy_from_slice(known);
+            self.known = rest;
+            return Ok(());
+        }
         let t = self.interval.stage_time(M::TABLEAU.c[stage]);
-        self.field.eval(t, &self.arguments[stage], &mut self.k[stage]).map_err(Error::from_field)
+        evaluate(self.field, self.cpu, t, &self.arguments[stage], &mut self.k[stage])
     }
 
     /// Takes the step from `u`.
@@ -204,7 +216,7 @@ fn scaled<S: State<Scalar = f64>>(out: &mut S, factor: f64, x: &S) {
 
 #[inline(always)]
 pub fn add_scaled<S: State<Scalar = f64>>(out: &mut S, factor: f64, x: &S) {
-    out.components_mut().iter_mut().zip(x.components()).for_each(|(out, x)| *out += factor * x);
+    slices::add_scaled::<false, f64>(out.components_mut(), factor, x.components());
 }
 
 /// `out += sum(weight term)`, three terms to a pass.

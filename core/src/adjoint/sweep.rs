@@ -6,7 +6,9 @@ use super::product::Product;
 use super::step::{Interval, Step, add_scaled, embedded, interpolates};
 use crate::Method;
 use crate::cpu::Cpu;
-use crate::problem::{Error, ErrorKind, Field, State, Task, check_finite, copy, rounding, zeros_like};
+use crate::problem::{
+    Error, ErrorKind, Field, State, System, Task, check_finite, copy, rounding, zeros_like,
+};
 
 /// Derivatives of the loss by the state and by the parameters.
 #[derive(Clone)]
@@ -46,14 +48,15 @@ pub struct Sweep<'a, M, F, S: State, P> {
 }
 
 impl<'a, M: Method, F: Field<S>, S: State<Scalar = f64>, P: Product<S>> Sweep<'a, M, F, S, P> {
-    pub fn new(task: Task<'a, F, S>, product: P, times: &'a [f64], by_states: &'a [S]) -> Self {
+    pub fn new(system: System<'a, F, S>, product: P, times: &'a [f64], by_states: &'a [S]) -> Self {
+        let System { task, cpu, tolerance, .. } = system;
         let zeros = Cotangent { state: zeros_like(task.start), params: vec![0.0; product.params()] };
         let order = M::EMBEDDED_ORDER.filter(|_| embedded::<M>()).unwrap_or(M::ORDER);
         Self {
             task,
-            cpu: Cpu::detect(task.options.portable),
-            step: Step::new(task.field, product, task.start),
-            control: Control::new(task.options, order, [zeros.state.components().len(), zeros.params.len()]),
+            cpu,
+            step: Step::new(task.field, cpu, product, task.start),
+            control: Control::new(&tolerance, order, [zeros.state.components().len(), zeros.params.len()]),
             times,
             by_states,
             probe: zeros.state.clone(),
@@ -65,9 +68,9 @@ impl<'a, M: Method, F: Field<S>, S: State<Scalar = f64>, P: Product<S>> Sweep<'a
     }
 
     /// The derivatives by the initial value and by the parameters.
-    pub fn run(mut self, checkpoints: &Checkpoints) -> Result<(S, Vec<f64>), Error> {
+    pub fn run(mut self, checkpoints: &'a Checkpoints) -> Result<(S, Vec<f64>), Error> {
         self.step.product.check(self.task.options.span.0, self.task.start)?;
-        let mut starts = vec![self.task.start.clone()];
+        let (mut starts, mut slopes) = (vec![self.task.start.clone()], checkpoints.slopes().rev());
         for (start, intervals) in checkpoints.segments().rev() {
             starts[0].components_mut().copy_from_slice(start);
             for index in 1..intervals.len() {
@@ -78,6 +81,7 @@ impl<'a, M: Method, F: Field<S>, S: State<Scalar = f64>, P: Product<S>> Sweep<'a
                 }
             }
             for (&interval, start) in intervals.iter().zip(&starts).rev() {
+                self.step.known = slopes.next().unwrap_or_default();
                 self.through(interval, start, false).map_err(|error| error.at(interval.end))?;
             }
         }

@@ -86,17 +86,3 @@ pub fn component(data: &Observations, column: usize) -> Option<usize> {
         _ => None,
     }
 }
-
-/// The data, for a state of `size` components, with `factor` times their noise.
-pub fn with_noise(data: &Observations, size: usize, factor: f64) -> Result<Observations, Error> {
-    let (rows, columns) = ((0..data.times().len()).map(|row| data.row(row)), 0..width(data));
-    let noise: Vec<f64> = columns.clone().map(|column| factor * data.noise_std(column)).collect();
-    let noisy = Observations::new(data.times(), &rows.collect::<Vec<_>>(), noise)?;
-    Ok(match columns.clone().map(|column| component(data, column)).collect::<Option<Vec<_>>>() {
-        Some(components) => noisy.components(&components),
-        None => {
-            let weights = columns.flat_map(|column| data.terms(column)).map(|(_, weight)| weight);
-            noisy.linear(DMatrix::from_row_iterator(width(data), size, weights))
-        }
-    })
-}

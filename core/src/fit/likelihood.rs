@@ -147,7 +147,6 @@ where
         filter: OdeFilter<Q, M, JACOBIAN>,
         kind: Likelihood,
     ) -> Fitted<N> {
-        let size = self.problem(&x).start.components().len();
         let smoother = filter.smooth(true);
         let noise_at = |x: &[f64], space: &Space| -> Result<f64, Error> {
             if !self.unknown_noise {
@@ -158,7 +157,7 @@ where
         let mut noise = noise_at(&x, &space).map_err(|error| error.within("with the guess"))?;
         let mut round = 1;
         loop {
-            let mut data = data::with_noise(self.data, size, noise)?;
+            let mut data = self.data.with_noise_times(noise)?;
             let cost = |x: &[f64], data: &Observations| {
                 self.problem(x).log_likelihood(filter, data, kind).map(negated)
             };
@@ -167,7 +166,7 @@ where
                 .map_err(|error| error.within("with the guess"))?;
             space.rescale(&x);
             noise = noise_at(&x, &space)?;
-            data = data::with_noise(self.data, size, noise)?;
+            data = self.data.with_noise_times(noise)?;
             let (residuals, jacobian) = self.residuals(&x, &smoother)?;
             let approximation = Quadratic::gauss_newton(&(residuals / noise), &(jacobian / noise));
             let quadratic = approximation.corrected(&x, &space, &|x| cost(x, &data))?;

@@ -26,8 +26,6 @@
 
 mod advice;
 mod analysis;
-#[cfg(feature = "candle")]
-mod candle;
 mod continuation;
 mod correction;
 mod design;

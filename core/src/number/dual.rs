@@ -2,6 +2,7 @@
 
 use super::vector::{VECTOR, add_multiple};
 use super::{Elementary, Linear, Num, Real, Scalar};
+use std::fmt;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 /// A number with its derivatives along `N` directions. States made of these carry derivatives through
@@ -38,11 +39,17 @@ impl<const N: usize> Dual<N> {
 }
 
 /// The representation of a [`Dual`]. It nests, which gives Jacobians of fields on dual states.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Tangent<T, const N: usize> {
     pub(crate) value: T,
     pub(crate) slopes: [T; N],
+}
+
+impl<T: fmt::Debug, const N: usize> fmt::Debug for Tangent<T, N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Dual").field(&self.value).field(&self.slopes).finish()
+    }
 }
 
 /// A tangent from its value and a formula for slope `i`. A closure might not be inlined.
@@ -86,8 +93,8 @@ impl<T: Scalar, const N: usize> Scalar for Tangent<T, N> {
         tangent!(y, |i| chain(derivative, self.slopes[i]))
     }
     #[inline(always)]
-    fn scale(self, factor: f64) -> Self {
-        tangent!(self.value.scale(factor), |i| self.slopes[i].scale(factor))
+    fn scale_by(self, factor: f64) -> Self {
+        tangent!(self.value.scale_by(factor), |i| self.slopes[i].scale_by(factor))
     }
     #[inline(always)]
     fn power(self, exponent: Self) -> Self {
@@ -154,7 +161,7 @@ impl<const N: usize> Linear for Dual<N> {
 
     #[inline(always)]
     fn times(self, factor: f64) -> Self {
-        self.scale(factor)
+        self.scale_by(factor)
     }
     #[inline(always)]
     fn times_plus<const FMA: bool>(self, factor: f64, Num(mut sum): Self) -> Self {

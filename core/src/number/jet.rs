@@ -29,7 +29,7 @@ impl<T: Real, const N: usize> Jet<T, N> {
             let derivative = function.derivative(x, || x.apply(function)).jet;
             for k in 1..known {
                 for j in 1..=k {
-                    y.0[k] = y.0[k] + (self.0[j] * derivative.0[k - j]).scale(j as f64 / k as f64);
+                    y.0[k] = y.0[k] + (self.0[j] * derivative.0[k - j]).scale_by(j as f64 / k as f64);
                 }
             }
         }
@@ -49,8 +49,8 @@ impl<T: Real, const N: usize> Scalar for Jet<T, N> {
         self.compose(function, N)
     }
     #[inline(always)]
-    fn scale(self, factor: f64) -> Self {
-        Self(self.0.map(|term| term.scale(factor)))
+    fn scale_by(self, factor: f64) -> Self {
+        Self(self.0.map(|term| term.scale_by(factor)))
     }
     /// A tie goes to the side that the solution moves to.
     fn compare(self, other: Self) -> Option<Ordering> {

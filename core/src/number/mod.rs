@@ -9,6 +9,7 @@ mod lanes;
 mod num;
 mod real;
 mod scalar;
+pub mod slices;
 pub mod vector;
 
 pub use dual::{Dual, Tangent};

@@ -3,6 +3,7 @@
 use super::{Elementary, Scalar};
 use std::cmp::Ordering;
 use std::f64::consts::{FRAC_PI_2, LN_2, LN_10, PI};
+use std::fmt;
 use std::iter::{Product, Sum};
 use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssign};
 
@@ -10,12 +11,25 @@ use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssi
 ///
 /// It has the operators and the usual functions of `f64`, and mixes with `f64` on either side. A bare
 /// constant needs converting: `du[0] = 1.0.into()`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct Num<S>(pub(crate) S);
 
 // SAFETY: `Num` is `repr(transparent)` over `S` and adds no invariant.
 unsafe impl<S> bytemuck::TransparentWrapper<S> for Num<S> {}
+
+impl<S: fmt::Debug> fmt::Debug for Num<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// The value, without derivatives.
+impl<S: Scalar> fmt::Display for Num<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.value(), f)
+    }
+}
 
 macro_rules! functions {
     ($($name:ident $function:ident),*) => {$(
@@ -118,7 +132,13 @@ impl<S: Scalar> Num<S> {
     /// The length of the vector `(self, other)`.
     #[inline(always)]
     pub fn hypot(self, other: Self) -> Self {
-        (self * self + other * other).sqrt()
+        // Powers of two keep the squares in range, and change no digit.
+        let [large, small] = [1e150, 1e-150].map(Self::from);
+        let [up, one, down] = [2f64.powi(600), 1.0, 2f64.powi(-600)].map(Self::from);
+        let size = self.abs().max(other.abs());
+        let unit = large.if_less(size, down, size.if_less(small, up, one));
+        let (x, y) = (self * unit, other * unit);
+        (x * x + y * y).sqrt() / unit
     }
 
     /// As [`f64::atan2`], away from the origin.
@@ -144,8 +164,8 @@ impl<S: Scalar> Scalar for Num<S> {
         Num(self.0.apply(function))
     }
     #[inline(always)]
-    fn scale(self, factor: f64) -> Self {
-        Num(self.0.scale(factor))
+    fn scale_by(self, factor: f64) -> Self {
+        Num(self.0.scale_by(factor))
     }
     #[inline(always)]
     fn compare(self, other: Self) -> Option<Ordering> {
@@ -215,7 +235,7 @@ macro_rules! operator {
 
 operator!(Add add, AddAssign add_assign, |x, c| x + S::constant(c), S::constant(c) + x);
 operator!(Sub sub, SubAssign sub_assign, |x, c| x - S::constant(c), S::constant(c) - x);
-operator!(Mul mul, MulAssign mul_assign, |x, c| x.scale(c), x.scale(c));
+operator!(Mul mul, MulAssign mul_assign, |x, c| x.scale_by(c), x.scale_by(c));
 operator!(Div div, DivAssign div_assign, |x, c| x / S::constant(c), S::constant(c) / x);
 
 macro_rules! comparison {

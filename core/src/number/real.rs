@@ -30,6 +30,7 @@ pub trait Real: Linear<Step = f64> + PartialEq {
     /// The type of `t` in a field on such states.
     type Time: Time;
     /// The type in which filters compute. Variances need more range than `f32` has.
+    #[doc(hidden)]
     type Wide: Real<Wide = Self::Wide, Time = f64>;
     #[doc(hidden)]
     const HAS_DERIVATIVES: bool = false;

@@ -29,7 +29,7 @@ pub trait Scalar:
 
     #[doc(hidden)]
     #[inline(always)]
-    fn scale(self, factor: f64) -> Self {
+    fn scale_by(self, factor: f64) -> Self {
         self * Self::constant(factor)
     }
 
@@ -84,7 +84,7 @@ impl Elementary {
         let one = T::constant(1.0);
         match self {
             Self::Sqrt => T::constant(0.5) / y(),
-            Self::Cbrt => one / y().apply(Self::Powi(2)).scale(3.0),
+            Self::Cbrt => one / y().apply(Self::Powi(2)).scale_by(3.0),
             Self::Exp => y(),
             Self::ExpM1 => y() + one,
             Self::Ln => one / x,
@@ -100,8 +100,8 @@ impl Elementary {
             Self::Tanh => one - y().apply(Self::Powi(2)),
             Self::Floor | Self::Powi(0) | Self::Powf(0.0) => T::constant(0.0),
             // Not `n y / x`, which fails at zero.
-            Self::Powi(n) => x.apply(Self::Powi(n.saturating_sub(1))).scale(f64::from(n)),
-            Self::Powf(n) => x.apply(Self::Powf(n - 1.0)).scale(n),
+            Self::Powi(n) => x.apply(Self::Powi(n.saturating_sub(1))).scale_by(f64::from(n)),
+            Self::Powf(n) => x.apply(Self::Powf(n - 1.0)).scale_by(n),
         }
     }
 }

@@ -3,10 +3,10 @@
 use rand::Rng;
 
 use super::axis::percentile;
-use super::timeline::{Saved, Table, Timeline};
+use super::timeline::{Table, Timeline};
 use super::{Colour, Components, Figure, Series};
 use crate::problem::TimeOf;
-use crate::{Ensemble, Error, Posterior, Scalar, State};
+use crate::{Ensemble, Error, Posterior, Scalar, State, Trajectory};
 
 /// The components of a [`Solution`](crate::Solution), or of a [`Posterior`]'s mean, over time.
 ///
@@ -22,7 +22,7 @@ use crate::{Ensemble, Error, Posterior, Scalar, State};
 ///
 /// # Errors
 /// If nothing was saved, or the state does not have the components.
-pub fn solution(solution: &impl Saved, components: impl Into<Components>) -> Result<Figure, Error> {
+pub fn solution(solution: &impl Trajectory, components: impl Into<Components>) -> Result<Figure, Error> {
     let timeline = Timeline::of(solution, components.into())?;
     let [states] = timeline.read(|t| Ok([solution.state_at(t)?]))?;
     Ok(over_time("Solution", timeline.named_curves(&states)))
@@ -32,7 +32,10 @@ pub fn solution(solution: &impl Saved, components: impl Into<Components>) -> Res
 ///
 /// # Errors
 /// As [`solution`], and unless there are two components.
-pub fn phase_portrait(solution: &impl Saved, components: impl Into<Components>) -> Result<Figure, Error> {
+pub fn phase_portrait(
+    solution: &impl Trajectory,
+    components: impl Into<Components>,
+) -> Result<Figure, Error> {
     let timeline = Timeline::of(solution, components.into())?;
     let [x, y] = &timeline.components[..] else {
         let count = timeline.components.len();
@@ -119,13 +122,13 @@ pub fn errors<S: State>(
 ///
 /// # Errors
 /// As [`solution`] and [`Ensemble::at`].
-pub fn ensemble<O: Saved>(
+pub fn ensemble<O: Trajectory>(
     ensemble: &Ensemble<O>,
     components: impl Into<Components>,
 ) -> Result<Figure, Error> {
     let paths =
         ensemble.members().iter().filter_map(|member| member.as_ref().map_or_else(|f| f.partial(), Some));
-    let span = |path: &&O| match path.saved_times() {
+    let span = |path: &&O| match path.times() {
         [first, .., last] => (last.value() - first.value()).abs(),
         fewer => fewer.len() as f64 - 1.0,
     };

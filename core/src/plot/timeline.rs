@@ -3,24 +3,7 @@
 use super::components::{Component, Components};
 use super::{Colour, Series};
 use crate::problem::TimeOf;
-use crate::{Error, Posterior, Scalar, Solution, State, Trajectory};
-
-/// The result of any solver.
-pub trait Saved: Trajectory {
-    fn saved_times(&self) -> &[TimeOf<Self::State>];
-}
-
-impl<S: State> Saved for Solution<S> {
-    fn saved_times(&self) -> &[TimeOf<S>] {
-        self.times()
-    }
-}
-
-impl<S: State> Saved for Posterior<S> {
-    fn saved_times(&self) -> &[TimeOf<S>] {
-        self.times()
-    }
-}
+use crate::{Error, Scalar, State, Trajectory};
 
 /// For each time of a [`Timeline`], a value for each of its components.
 pub(super) type Table = Vec<Vec<f64>>;
@@ -34,8 +17,8 @@ pub(super) struct Timeline {
 }
 
 impl Timeline {
-    pub fn of(path: &impl Saved, components: Components) -> Result<Self, Error> {
-        let saved: Vec<f64> = path.saved_times().iter().map(|t| t.value()).collect();
+    pub fn of(path: &impl Trajectory, components: Components) -> Result<Self, Error> {
+        let saved: Vec<f64> = path.times().iter().map(|t| t.value()).collect();
         let first = *saved.first().ok_or_else(|| Error::invalid("the solve saved nothing to draw"))?;
         let components = components.of(path.state_at(Scalar::constant(first))?.components().len())?;
         // The middle of a shorter gap might count as one of its ends.

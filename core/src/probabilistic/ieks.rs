@@ -78,7 +78,7 @@ impl<const Q: usize, M: Method> Ieks<Q, M> {
         let dynamic = self.filter.settings.dynamic(adaptive);
         let mut first =
             if adaptive || dynamic { self.filter.first_pass(task, "Ieks")? } else { Self::bare_grid(task)? };
-        let steps = || first.posterior.chain.nodes.iter().filter(|node| !node.noise.is_empty());
+        let steps = || first.posterior.chain.steps();
         for (guide, node) in first.guides.iter_mut().zip(steps()) {
             guide.point = Some(node.mean[..size].to_vec());
             guide.noise.truncate(if dynamic { usize::MAX } else { 0 });
@@ -131,8 +131,7 @@ fn movement<S: State>(
     guides: &[Guide<Wide<S>>],
     tolerance: &Tolerance,
 ) -> (f64, f64) {
-    let (layout, nodes) =
-        (&posterior.chain.layout, posterior.chain.nodes.iter().filter(|node| !node.noise.is_empty()));
+    let (layout, nodes) = (&posterior.chain.layout, posterior.chain.steps());
     let mut largest = vec![(0.0, 0.0); layout.degree * layout.d];
     for (point, node) in guides.iter().flat_map(|guide| &guide.point).zip(nodes) {
         for (i, (change, size)) in largest.iter_mut().enumerate() {
@@ -169,7 +168,7 @@ impl<const Q: usize, M: Method, S: State> Solver<S> for Ieks<Q, M> {
         for iteration in 1.. {
             let mut posterior = pass(&guides, &Save::Steps)?;
             work.add_work(posterior.stats);
-            let nodes = || posterior.chain.nodes.iter().filter(|node| !node.noise.is_empty());
+            let nodes = || posterior.chain.steps();
             let (moved, size) = movement(&posterior, &guides, &tolerance);
             // Rounding, or a Jacobian by differences, leaves a floor at which the moves stop shrinking.
             let stalled = moved > 0.5 * previous && moved <= (TimeOf::<S>::EPSILON.sqrt() * size).max(0.1);

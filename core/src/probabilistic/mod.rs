@@ -11,6 +11,7 @@ mod gaussian;
 mod ieks;
 mod layout;
 mod likelihood;
+mod observations;
 mod posterior;
 mod prior;
 mod probints;
@@ -19,7 +20,8 @@ mod settings;
 mod solver;
 
 pub use ieks::Ieks;
-pub use likelihood::{Likelihood, Observations};
+pub use likelihood::Likelihood;
+pub use observations::Observations;
 pub use posterior::{Gaussian, Posterior};
 pub use prior::Prior;
 pub use probints::ProbInts;

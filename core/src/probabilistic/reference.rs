@@ -3,7 +3,7 @@
 use crate::number::Time;
 use crate::problem::{Failure, Field, Options, Save, State, Task, TimeOf};
 use crate::rk::declared::Method;
-use crate::rk::{RungeKutta, Solution};
+use crate::rk::{RungeKutta, Solution, is_precise};
 use crate::stepping::TimeLoop;
 
 /// Up to this many times it is cheaper to step to them than to interpolate.
@@ -12,7 +12,7 @@ const MOST_LANDINGS: usize = 256;
 /// The tightest relative tolerance that a method can be held to.
 pub fn tightest<M: Method, S: State>() -> f64 {
     // Extrapolation magnifies rounding.
-    TimeOf::<S>::EPSILON * if M::ORDER >= 5 && M::TABLEAU.estimate.is_some() { 4.0 } else { 40.0 }
+    TimeOf::<S>::EPSILON * if is_precise::<M>() { 4.0 } else { 40.0 }
 }
 
 /// The options of `task`, for `times` in `span` and with the tolerances multiplied by `tighten`.

@@ -4,6 +4,7 @@ use super::Prior;
 
 /// How the size of a filter's error bars is set. Only `Checked` is tested against the true error.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub enum Calibration {
     /// The filter's Runge-Kutta method integrates the error of the mean, and the covariance is scaled, by
     /// component and over time, to agree. The mean is that of `Dynamic` on adaptive steps and that of

@@ -15,6 +15,7 @@ pub enum Crossing {
 
 /// What the solve does after an event's action.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Flow {
     /// Go on. If the action changed the state, nothing from before the event is reused.
     Continue,

@@ -164,9 +164,9 @@ impl<S: State> Differentiator<S> {
             for (row, &base) in self.base.components().iter().enumerate() {
                 let mut difference = self.near.components()[row] - base;
                 if constrained {
-                    difference = difference.scale(2.0) - (self.far.components()[row] - base).scale(0.5);
+                    difference = difference.scale_by(2.0) - (self.far.components()[row] - base).scale_by(0.5);
                 }
-                set(row, column, difference.scale(increment.recip()));
+                set(row, column, difference.scale_by(increment.recip()));
             }
         }
         Ok(())

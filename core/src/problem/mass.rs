@@ -37,9 +37,15 @@ fn maps(
     Ok(parts.map(|(first, count)| inverse.columns(first, count) * rows.rows(first, count)))
 }
 
-fn multiply<T: Real>(matrix: &DMatrix<f64>, vector: &[T], out: &mut [T]) {
+/// `out = matrix x`, with no matrix standing for the identity.
+#[inline(always)]
+pub fn times_matrix<T: Real>(matrix: Option<&DMatrix<f64>>, x: &[T], out: &mut [T]) {
+    let Some(matrix) = matrix else { return out.copy_from_slice(x) };
     for (i, out) in out.iter_mut().enumerate() {
-        *out = vector.iter().enumerate().fold(T::constant(0.0), |sum, (j, x)| sum + x.scale(matrix[(i, j)]));
+        *out = x
+            .iter()
+            .enumerate()
+            .fold(T::constant(0.0), |sum, (j, x)| x.times_plus::<false>(matrix[(i, j)], sum));
     }
 }
 
@@ -49,18 +55,12 @@ impl<F: Field<S>, S: State> System<'_, F, S> {
     /// jump too, so `u` is moved onto the new constraints.
     #[inline]
     pub fn starting_slope(&mut self, t: f64, u: &mut S, slope: &mut S) -> Result<(), Error> {
-        // A field that reads `du`, or skips some of it, passes these on. Others are spared the zeroing.
-        slope.components_mut().fill(Scalar::constant(f64::NAN));
         self.eval(t, u, slope)?;
         let (written, wanted) = (slope.components().len(), u.components().len());
         if written != wanted {
             return Err(Error::invalid(format!(
                 "the field gave {written} components for a state of {wanted}"
             )));
-        }
-        if !slope.components().iter().all(|x| x.finite()) {
-            self.needs_zeros = true;
-            self.eval(t, u, slope)?;
         }
         super::check_finite("the field", slope.components())?;
         self.task.options.mass.as_ref().map_or(Ok(()), |mass| self.constrain(mass, t, u, slope))
@@ -76,7 +76,7 @@ impl<F: Field<S>, S: State> System<'_, F, S> {
             self.eval(t, u, &mut f)?;
             differentiator.jacobian(self, t, 0.0, u, &mut jacobian)?;
             let [to_slope, to_miss] = maps(mass, &equations, jacobian.map(Scalar::value))?;
-            multiply(&to_miss, f.components(), miss.components_mut());
+            times_matrix(Some(&to_miss), f.components(), miss.components_mut());
             let size =
                 self.tolerance.mean_square::<false, f64>(&values(&miss), &values(u), &values(u)).sqrt();
             if t == self.task.options.span.0 && size > SLACK && self.task.options.strict_start {
@@ -93,7 +93,7 @@ impl<F: Field<S>, S: State> System<'_, F, S> {
                 .iter()
                 .all(|x| x.value().abs() <= 1e-15 * DVector::from_vec(values(u)).amax());
             if size <= 1.0 || rounding {
-                multiply(&to_slope, f.components(), slope.components_mut());
+                times_matrix(Some(&to_slope), f.components(), slope.components_mut());
                 return Ok(());
             }
         }

@@ -16,16 +16,18 @@ pub use error::{Error, ErrorKind, Failure, FieldError};
 pub use event::{AndEvent, Crossing, Event, Events, Flow};
 pub use field::{Field, Outcome, Slope};
 pub use jacobian::Differentiator;
+pub use mass::times_matrix;
 pub use model::{Model, ModelField};
 pub use options::{Options, Save, Steps, check_times, rounding};
 pub use state::{State, TimeOf};
 pub(crate) use state::{copy, dimension, is_small, keep_apart, take, zeros_like};
-pub use system::{MOST_BYTES, Stats, System, Task, check_finite};
+pub use system::{MOST_BYTES, Stats, System, Task, check_finite, evaluate, stage_time};
 pub use tolerance::{PerComponent, Tolerance};
 
 use crate::number::{Scalar, Time};
 use extras::{Conserved, Diagonal, Jacobian, With};
 use nalgebra::DMatrix;
+use std::fmt;
 
 /// An initial value problem, and how to solve it.
 ///
@@ -44,6 +46,16 @@ pub struct Problem<F, S, E = ()> {
     pub(crate) start: S,
     pub(crate) options: Options,
     pub(crate) events: E,
+}
+
+/// Shows the start and the options. Fields and events are code.
+impl<F, S: fmt::Debug, E> fmt::Debug for Problem<F, S, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Problem")
+            .field("start", &self.start)
+            .field("options", &self.options)
+            .finish_non_exhaustive()
+    }
 }
 
 impl<F: Field<S>, S: State> Problem<F, S> {
@@ -79,8 +91,8 @@ impl<F: Field<S>, S: State, E: Events<S>> Problem<F, S, E> {
     }
 
     /// Takes steps of size `h`, which is positive in either direction, without error control.
-    pub fn fixed_step(mut self, h: TimeOf<S>) -> Self {
-        self.options.steps = Steps::Fixed(h.value());
+    pub fn fixed_step(mut self, h: f64) -> Self {
+        self.options.steps = Steps::Fixed(h);
         self
     }
 

@@ -69,6 +69,8 @@ impl<M, P> ModelField<M, P> {
     }
 }
 
+pub const NO_PARAMETERS: &str = "the field reads parameters, but has none; give them with `.params(..)`";
+
 /// The parameters of a model that has none.
 #[derive(Clone, Copy, Debug)]
 pub struct NoParams;
@@ -83,6 +85,9 @@ impl<S: State, M: Model, P: AsRef<[S::Scalar]>> Slope<S, TimeOf<S>> for ModelFie
     #[inline(always)]
     fn eval(&self, t: TimeOf<S>, u: &S, du: &mut S) -> Result<(), FieldError> {
         let (t, p) = (Scalar::constant(t.value()), self.params.as_ref());
+        if M::NEEDS_PARAMETERS && p.is_empty() {
+            return Err(NO_PARAMETERS.into());
+        }
         Field::<S>::eval_generic(self, t, u.components(), p, du.components_mut());
         Ok(())
     }

@@ -11,6 +11,7 @@ const FIXED_STEPS: usize = 100_000_000;
 
 /// What a solve keeps.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub enum Save {
     /// Every step, with dense output between them.
     #[default]
@@ -113,6 +114,9 @@ impl Options {
             Steps::Adaptive => self.check_count("max_step", self.max_step)?,
             Steps::Fixed(h) => {
                 check_step("fixed_step", *h)?;
+                if h.is_infinite() {
+                    return Err(Error::invalid("fixed_step is infinite; for a single step use `.grid([])`"));
+                }
                 self.check_count("fixed_step", *h)?;
             }
             Steps::Grid(times) => check_times("grid time", times, self.span, epsilon)?,

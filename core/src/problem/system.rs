@@ -3,7 +3,7 @@
 use super::{Error, ErrorKind, Events, Field, Options, Save, State, TimeOf, Tolerance};
 use super::{dimension, is_small, keep_apart, zeros_like};
 use crate::cpu::{Cpu, dispatch};
-use crate::number::{Real, Scalar, Time};
+use crate::number::{Lane, Real, Scalar, Time};
 
 /// The most memory that a solver's dense matrices may take.
 pub const MOST_BYTES: f64 = 4e9;
@@ -63,8 +63,6 @@ pub struct System<'a, F, S: State> {
     pub tolerance: Tolerance,
     pub cpu: Cpu,
     pub adaptive: bool,
-    /// Whether the field adds to `du`, or leaves some of it unwritten, so that it must start as zeros.
-    pub needs_zeros: bool,
     pub stats: Stats,
     /// The least and greatest time at which the field may be evaluated: the span, short of any jumps.
     pub window: (f64, f64),
@@ -83,61 +81,28 @@ impl<'a, F: Field<S>, S: State> System<'a, F, S> {
             .map_err(|error| error.at(options.span.0))?;
         check_finite("the parameters", task.field.parameters())?;
         if F::NEEDS_PARAMETERS && task.field.parameters().is_empty() {
-            return Err(Error::invalid(
-                "the field reads parameters, but has none; give them with `.params(..)`",
-            ));
+            return Err(Error::invalid(super::model::NO_PARAMETERS));
         }
         let (start, end) = options.span;
         let (cpu, window) = (Cpu::detect(options.portable), (start.min(end), start.max(end)));
-        Ok(Self {
-            task,
-            tolerance,
-            cpu,
-            adaptive: options.adaptive(),
-            needs_zeros: false,
-            stats: Stats::default(),
-            window,
-        })
+        Ok(Self { task, tolerance, cpu, adaptive: options.adaptive(), stats: Stats::default(), window })
     }
 
     /// The time to hand to the field in place of `t`.
     #[inline(always)]
     pub fn inside(&self, t: f64) -> TimeOf<S> {
-        let (least, greatest) = self.window;
-        let t = if t < least { least } else { t };
-        Scalar::constant(if t > greatest { greatest } else { t })
+        Scalar::constant(stage_time(self.window, t, 0.0, -0.0))
     }
 
-    /// The time of the stage with node `c`. Some methods have nodes outside their step, and need them.
     #[inline(always)]
     pub fn stage_time(&self, t: f64, c: f64, h: f64) -> TimeOf<S> {
-        if (0.0..=1.0).contains(&c) { self.inside(t + c * h) } else { Scalar::constant(t + c * h) }
+        Scalar::constant(stage_time(self.window, t, c, h))
     }
 
     #[inline(always)]
     pub fn eval_at(&mut self, t: TimeOf<S>, u: &S, du: &mut S) -> Result<(), Error> {
         self.stats.evaluations += 1;
-        if const { is_small::<S>() } {
-            // A local stays in registers, where stores side by side would invite packing.
-            let mut slope = zeros_like(u);
-            self.task.field.eval(t, u, &mut slope).map_err(Error::from_field)?;
-            keep_apart(&mut slope);
-            *du = slope;
-            return Ok(());
-        }
-        if self.needs_zeros {
-            du.components_mut().fill(Scalar::constant(0.0));
-        }
-        if const { matches!(S::LEN, Some(..=8)) } {
-            return self.task.field.eval(t, u, du).map_err(Error::from_field);
-        }
-        // One copy of a large field serves all stages, and knows that it does not write what it reads.
-        let field = self.task.field;
-        dispatch!(self.cpu, du, |du| {
-            let _ = FMA;
-            field.eval(t, u, du)
-        })
-        .map_err(Error::from_field)
+        evaluate(self.task.field, self.cpu, t, u, du)
     }
 
     /// Evaluates the field, out of line, for code that is not hot.
@@ -145,6 +110,45 @@ impl<'a, F: Field<S>, S: State> System<'a, F, S> {
     pub fn eval(&mut self, t: f64, u: &S, du: &mut S) -> Result<(), Error> {
         self.eval_at(self.inside(t), u, du)
     }
+}
+
+/// The time of the stage with node `c`, kept inside `window`. Some methods have nodes outside their step, and need
+/// them there.
+#[inline(always)]
+pub fn stage_time<L: Lane>(window: (f64, f64), t: L, c: f64, h: L) -> L {
+    let t = t + h.scale_by(c);
+    if (0.0..=1.0).contains(&c) { t.larger(L::constant(window.0)).smaller(L::constant(window.1)) } else { t }
+}
+
+/// Evaluates a field. It starts from zeros, since it may add to `du` or leave some of it alone, and may do so
+/// only at some times.
+#[inline(always)]
+pub fn evaluate<F: Field<S>, S: State>(
+    field: &F,
+    cpu: Cpu,
+    t: TimeOf<S>,
+    u: &S,
+    du: &mut S,
+) -> Result<(), Error> {
+    let outcome = if const { is_small::<S>() } {
+        // A local stays in registers, where stores side by side would invite packing.
+        let mut slope = zeros_like(u);
+        field.eval(t, u, &mut slope).map_err(Error::from_field)?;
+        keep_apart(&mut slope);
+        *du = slope;
+        Ok(())
+    } else if const { matches!(S::LEN, Some(..=8)) } {
+        du.components_mut().fill(Scalar::constant(0.0));
+        field.eval(t, u, du)
+    } else {
+        // One copy of a large field serves all stages, and knows that it does not write what it reads.
+        dispatch!(cpu, du, |du| {
+            let _ = FMA;
+            du.components_mut().fill(Scalar::constant(0.0));
+            field.eval(t, u, du)
+        })
+    };
+    outcome.map_err(Error::from_field)
 }
 
 #[inline]

@@ -6,9 +6,9 @@ use crate::number::{Linear, Scalar};
 /// A number for all components, or one for each. Made from an `f64`, an array, a slice or a `Vec`.
 #[derive(Clone, Debug, PartialEq)]
 pub enum PerComponent {
-    /// The same for every component.
+    #[doc(hidden)]
     All(f64),
-    /// One for each component.
+    #[doc(hidden)]
     Each(Vec<f64>),
 }
 
@@ -150,6 +150,6 @@ impl Tolerance {
             let (atol, rtol) = self.of(i);
             sum = sum + error[i].squared_error::<FMA>(before[i], after[i], atol, rtol);
         }
-        sum.scale(1.0 / d as f64)
+        sum.scale_by(1.0 / d as f64)
     }
 }

@@ -22,7 +22,7 @@ pub fn combine<const FMA: bool, T: Linear, const N: usize>(
     for i in 0..d {
         let mut sum = base.map_or(T::constant(-0.0), |base| base[i]);
         if N == 2 {
-            sum = terms[0].1[i].times_plus::<FMA>(h.scale(terms[0].0), sum);
+            sum = terms[0].1[i].times_plus::<FMA>(h.scale_by(terms[0].0), sum);
         } else if N > 2 {
             let mut older = terms[0].1[i].times(Scalar::constant(terms[0].0));
             for (weight, term) in &terms[1..N - 1] {
@@ -31,7 +31,7 @@ pub fn combine<const FMA: bool, T: Linear, const N: usize>(
             sum = older.times_plus::<FMA>(h, sum);
         }
         if N > 0 {
-            sum = terms[N - 1].1[i].times_plus::<FMA>(h.scale(terms[N - 1].0), sum);
+            sum = terms[N - 1].1[i].times_plus::<FMA>(h.scale_by(terms[N - 1].0), sum);
         }
         out[i] = sum;
     }
@@ -48,13 +48,4 @@ pub fn resolve<'k, K: ?Sized, const N: usize>(
         resolved[j] = (terms[j].1, slope(terms[j].0));
     }
     resolved
-}
-
-/// `out += factor x`.
-#[inline(always)]
-pub fn add_scaled<const FMA: bool, T: Linear>(out: &mut [T], factor: T::Step, x: &[T]) {
-    let x = &x[..out.len()];
-    for i in 0..out.len() {
-        out[i] = x[i].times_plus::<FMA>(factor, out[i]);
-    }
 }

@@ -4,14 +4,14 @@
 //! `change, q[0], q[1], ...`. A method's own is used where it is accurate enough. Otherwise one is built, and
 //! its error counts against the step like the step's own.
 
-use super::combine::add_scaled;
 use super::declared::Method;
 use super::explicit::{StageKernel, SumKernel};
 use super::policy::{has_own_interpolant, has_sure_interpolant};
-use super::scheme::{RungeKutta, zero_if_finite};
+use super::scheme::RungeKutta;
 use crate::cpu::dispatch;
+use crate::number::slices::{add_scaled, zero_if_finite};
 use crate::number::{Linear, Scalar};
-use crate::problem::{Error, Field, State, dimension, zeros_like};
+use crate::problem::{Error, Field, State, copy, dimension, zeros_like};
 use nalgebra::DMatrix;
 use std::sync::OnceLock;
 
@@ -116,6 +116,11 @@ impl<M: Method, F: Field<S>, S: State> RungeKutta<'_, M, F, S> {
             k,
             rows: (&mut self.interpolant.rows[d..], d),
         });
+        if M::DENSE_STARTS_AT_END && !M::STIFFLY_ACCURATE && !std::mem::replace(&mut self.has_end_slope, true)
+        {
+            let (earlier, end) = k.split_at_mut(Self::END);
+            copy(&mut end[0], &earlier[M::STAGES]);
+        }
         Ok(())
     }
 

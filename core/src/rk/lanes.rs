@@ -11,7 +11,7 @@ use super::policy::{LOOSEST_RTOL, estimate_order, has_sure_interpolant, joined_e
 use super::solution::Recording;
 use crate::cpu::dispatch;
 use crate::number::{LANES, Lane, Lanes, Real, Scalar, Time, lanes_diverged};
-use crate::problem::{Events, Field, Problem, Save, State, Stats, System, TimeOf, dimension};
+use crate::problem::{Events, Field, Problem, Save, State, Stats, System, TimeOf, dimension, stage_time};
 use crate::stepping::{Controller, Outset, QUIET, Schedule, Slot, Step, end_of_step, largest, quiet_step};
 use std::convert::Infallible;
 use std::hint::black_box;
@@ -92,15 +92,9 @@ impl<F: Field<S>, S: State, const FMA: bool> Stages for Kernel<'_, F, S, FMA> {
         black_box((self.k.as_mut_ptr(), self.u.as_mut_ptr()));
         let argument = if self.result == Some(stage) { &mut *self.next } else { &mut *self.argument };
         combine::<FMA, _, N>(argument, Some(self.u), self.h, resolve(a, |j| &self.k[j * d..][..d]));
-        let mut t = self.t + self.h.scale(c);
-        if (0.0..=1.0).contains(&c) {
-            t = t
-                .larger(Lanes::<FMA>::constant(self.window.0))
-                .smaller(Lanes::<FMA>::constant(self.window.1));
-        }
         let slope = &mut self.k[stage * d..][..d];
         slope.fill(Lanes::<FMA>::constant(0.0));
-        self.field.eval_generic(t, argument, self.p, slope);
+        self.field.eval_generic(stage_time(self.window, self.t, c, self.h), argument, self.p, slope);
         Ok(())
     }
 }
@@ -173,7 +167,7 @@ fn run<const FMA: bool, M: Method, F: Field<S>, S: State>(
             largest(k[..d].iter().copied()),
         );
         let probe = outset.probe();
-        let Ok(()) = kernel!(probe.scale(direction)).stage(1, 1.0, [(0, 1.0)]);
+        let Ok(()) = kernel!(probe.scale_by(direction)).stage(1, 1.0, [(0, 1.0)]);
         size = outset.step(&tuning, largest((0..d).map(|i| k[d + i] - k[i])) / probe);
         size = options
             .first_step
@@ -249,7 +243,7 @@ fn run<const FMA: bool, M: Method, F: Field<S>, S: State>(
         t = zero.if_less(accepted, end, t);
         let left = (limit - t).magnitude();
         let stuck = if system.adaptive {
-            t.magnitude().scale(4.0 * f64::EPSILON).if_less(size, zero, one)
+            t.magnitude().scale_by(4.0 * f64::EPSILON).if_less(size, zero, one)
         } else {
             one - accepted
         };

@@ -1,5 +1,7 @@
 //! Runge-Kutta methods: what `tableau!` declares, and how a declared method solves a problem.
 
+#[cfg(feature = "candle")]
+mod candle;
 pub mod catalog;
 mod combine;
 pub mod declared;
@@ -13,6 +15,7 @@ mod scheme;
 mod solution;
 mod stepper;
 
-pub use scheme::{RungeKutta, zero_if_finite};
+pub use policy::is_precise;
+pub use scheme::RungeKutta;
 pub use solution::Solution;
 pub use stepper::{Combine, Stepper};

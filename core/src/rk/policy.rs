@@ -19,6 +19,11 @@ pub const fn estimate_order<M: Method>() -> usize {
     }
 }
 
+/// Whether a method can reach rounding in a sensible number of steps.
+pub const fn is_precise<M: Method>() -> bool {
+    M::ORDER >= 5 && M::TABLEAU.estimate.is_some()
+}
+
 /// Whether a method's declared interpolant, or its collocation polynomial, is the best there is to be had.
 pub const fn has_own_interpolant<M: Method>() -> bool {
     M::DENSE_ROWS > 0
@@ -34,7 +39,7 @@ pub const fn has_sure_interpolant<M: Method>() -> bool {
 /// shows how much smaller the true error is (Hairer, Norsett and Wanner, II.10).
 #[inline(always)]
 pub fn joined_error<L: Scalar>(first: L, second: L) -> L {
-    first * (first / (first + second.scale(0.01) + L::constant(f64::MIN_POSITIVE)))
+    first * (first / (first + second.scale_by(0.01) + L::constant(f64::MIN_POSITIVE)))
 }
 
 /// How a method's steps are controlled, given the power of h in its error estimate.

@@ -1,10 +1,10 @@
 //! Error estimates from repeating a step in 2, 4, ... parts.
 
-use super::combine::add_scaled;
 use super::declared::Method;
 use super::scheme::RungeKutta;
 use crate::cpu::dispatch;
 use crate::number::Scalar;
+use crate::number::slices::add_scaled;
 use crate::problem::{Error, Field, State, copy};
 use crate::stepping::Scheme;
 

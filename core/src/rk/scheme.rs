@@ -5,9 +5,10 @@ use super::declared::Method;
 use super::explicit::{StageKernel, SumKernel};
 use super::implicit::Newton;
 use super::interpolant::Interpolant;
-use super::policy::{LOOSEST_RTOL, estimate_order, joined_error, tuning};
+use super::policy::{LOOSEST_RTOL, estimate_order, is_precise, joined_error, tuning};
 use super::richardson::Richardson;
 use super::solution::Recording;
+use crate::number::slices::{add_scaled, zero_if_finite};
 use crate::problem::{
     Error, Event, Events, Failure, Field, Problem, Save, State, System, Task, copy, is_small, keep_apart,
     take, zeros_like,
@@ -42,8 +43,7 @@ impl<'a, M: Method, F: Field<S>, S: State> RungeKutta<'a, M, F, S> {
     pub(super) const START: usize = if M::EXPLICIT { 0 } else { Self::SPARE + 1 };
     pub(super) const SLOPES: usize = Self::SPARE + 2;
     const EMBEDDED: bool = M::TABLEAU.estimate.is_some();
-    /// Whether the method can reach rounding in a sensible number of steps.
-    pub const PRECISE: bool = M::ORDER >= 5 && Self::EMBEDDED;
+    const PRECISE: bool = is_precise::<M>();
 
     /// With `precise`, a method that is not `PRECISE` is extrapolated until it is.
     #[inline]
@@ -127,11 +127,7 @@ impl<'a, M: Method, F: Field<S>, S: State> RungeKutta<'a, M, F, S> {
         let (u, next, error) = (self.u.components(), self.next.components(), self.argument.components_mut());
         let Some(estimate) = &M::TABLEAU.estimate else { return 0.0 };
         if estimate.start_weight != 0.0 {
-            super::combine::add_scaled::<FMA, _>(
-                error,
-                h * estimate.start_weight,
-                k[Self::START].components(),
-            );
+            add_scaled::<FMA, _>(error, h * estimate.start_weight, k[Self::START].components());
         }
         // The embedded solution is not stable where the method is, so stiff components would swamp it.
         if !M::EXPLICIT
@@ -150,12 +146,19 @@ impl<'a, M: Method, F: Field<S>, S: State> RungeKutta<'a, M, F, S> {
         }
     }
 
+    /// The slopes of the last step, but for the first and the last stage. None if it was taken in parts.
+    #[inline]
+    pub fn inner_slopes(&self) -> &[S] {
+        if self.richardson.is_some() { &[] } else { &self.k[1..M::STAGES.max(2) - 1] }
+    }
+
     /// Adds `noise` to the result of the attempted step, which ends at `t`. Returns NaN unless that is finite.
     #[inline]
     pub fn disturb(&mut self, t: f64, mut noise: impl FnMut(usize) -> S::Scalar) -> Result<f64, Error> {
         self.next.components_mut().iter_mut().enumerate().for_each(|(i, x)| *x = *x + noise(i));
-        if M::EXPLICIT && M::FSAL {
+        if M::EXPLICIT && (M::FSAL || M::DENSE_STARTS_AT_END) {
             self.system.eval(t, &self.next, &mut self.k[Self::END])?;
+            self.has_end_slope = true;
         }
         Ok(zero_if_finite(self.next.components()))
     }
@@ -168,12 +171,6 @@ impl<'a, M: Method, F: Field<S>, S: State> RungeKutta<'a, M, F, S> {
         let tuning = self.tuning();
         crate::stepping::rough_power(4.0, tuning.order * (1.0 + tuning.margin))
     }
-}
-
-/// 0 if all of `values` are finite, and otherwise NaN.
-#[inline(always)]
-pub fn zero_if_finite<T: crate::number::Real>(values: &[T]) -> f64 {
-    if values.iter().fold(true, |finite, value| finite & value.finite()) { 0.0 } else { f64::NAN }
 }
 
 impl<'a, M: Method, F: Field<S>, S: State> Scheme<'a> for RungeKutta<'a, M, F, S> {

@@ -145,6 +145,14 @@ impl<S: State> Solution<S> {
 impl<S: State> Trajectory for Solution<S> {
     type State = S;
 
+    fn times(&self) -> &[TimeOf<S>] {
+        self.times()
+    }
+
+    fn stats(&self) -> Stats {
+        self.stats
+    }
+
     fn state_at(&self, t: TimeOf<S>) -> Result<S, Error> {
         self.at(t)
     }

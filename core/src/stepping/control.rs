@@ -27,16 +27,16 @@ fn from_level<L: Lane>(level: L) -> L {
 /// `x^exponent` to a few percent, for exponents of modulus at most 1.
 #[inline(always)]
 pub fn rough_power<L: Lane>(x: L, exponent: f64) -> L {
-    from_level(level(x).scale(exponent) + L::constant((1.0 - exponent) * LEVEL_OF_ONE))
+    from_level(level(x).scale_by(exponent) + L::constant((1.0 - exponent) * LEVEL_OF_ONE))
 }
 
 /// Where a step of about `size` from `t` ends. Near `limit` it stretches a little to land there, or else takes
 /// half the way, since a sliver is wasteful and can ruin a filter.
 #[inline(always)]
 pub fn end_of_step<L: Lane>(t: L, limit: L, size: L, direction: f64, max_step: f64) -> L {
-    let left = (limit - t).scale(direction);
-    let short_of_limit = t + size.smaller(left.scale(0.5)).scale(direction);
-    size.scale(1.02).smaller(L::constant(max_step)).if_less(left, short_of_limit, limit)
+    let left = (limit - t).scale_by(direction);
+    let short_of_limit = t + size.smaller(left.scale_by(0.5)).scale_by(direction);
+    size.scale_by(1.02).smaller(L::constant(max_step)).if_less(left, short_of_limit, limit)
 }
 
 /// Below this squared error a step has seen nothing happen, and cannot tell when something will.
@@ -112,10 +112,12 @@ impl<L: Lane> Controller<L> {
         let Tuning { integral, proportional, foresight, .. } = *tuning;
         let (now, wanted, doublings) =
             (level(h), Self::wanted::<FMA>(tuning, squared_error), |x: f64| L::constant(DOUBLING * x));
-        let damped = wanted
-            .times_plus::<FMA>(L::constant(integral + proportional), now - self.wanted.scale(proportional));
-        let foreseen =
-            wanted.times_plus::<FMA>(L::constant(1.0 + foresight), now + (now - self.ideal).scale(foresight));
+        let damped = wanted.times_plus::<FMA>(
+            L::constant(integral + proportional),
+            now - self.wanted.scale_by(proportional),
+        );
+        let foreseen = wanted
+            .times_plus::<FMA>(L::constant(1.0 + foresight), now + (now - self.ideal).scale_by(foresight));
         let mut next = damped
             .smaller(foreseen)
             .smaller((now + wanted).smaller(now + self.allowed))

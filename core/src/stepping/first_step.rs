@@ -42,7 +42,7 @@ impl<'t, L: Lane> Outset<'t, L> {
     #[inline(always)]
     pub fn probe(&self) -> L {
         let (least, length) = (L::constant(self.least), L::constant(self.length));
-        (L::constant(1e-3) / self.rate()).smaller(length.scale(1e-3)).larger(least).smaller(length)
+        (L::constant(1e-3) / self.rate()).smaller(length.scale_by(1e-3)).larger(least).smaller(length)
     }
 
     /// `bend` is the largest component of the second derivative.
@@ -53,8 +53,8 @@ impl<'t, L: Lane> Outset<'t, L> {
         let seen = (bend / (self.speed + (bend * size).apply(Elementary::Sqrt))).larger(self.rate());
         let rate = seen.larger(L::constant(4.0 / self.length));
         let relative = L::constant(self.tolerance.rtol) + atol / (self.speed / rate).larger(size);
-        let h =
-            rough_power(relative.smaller(L::constant(0.1)), 1.0 / tuning.order).scale(tuning.opening) / rate;
+        let h = rough_power(relative.smaller(L::constant(0.1)), 1.0 / tuning.order).scale_by(tuning.opening)
+            / rate;
         // Where nothing shows how fast the solution will change, creep up on it.
         zero.if_less(seen, h, L::constant(1e-6 * self.length)).larger(L::constant(self.least))
     }

@@ -1,12 +1,18 @@
 //! Finding a time in saved output.
 
 use crate::number::Time;
-use crate::problem::{Error, ErrorKind, Save, State, TimeOf, rounding};
+use crate::problem::{Error, ErrorKind, Save, State, Stats, TimeOf, rounding};
 
 /// The result of a solve, as far as it is a path: a solution, or a posterior's mean.
 pub trait Trajectory {
     /// The type of a point on the path.
     type State: State;
+
+    /// The saved times.
+    fn times(&self) -> &[TimeOf<Self::State>];
+
+    /// The work done.
+    fn stats(&self) -> Stats;
 
     /// The point at time `t`.
     ///

@@ -1,9 +1,9 @@
 //! The work that solvers need for the same error.
 
 use super::TestProblem;
+use crate::Method;
 use crate::problem::{Error, Field, State, Stats};
 use crate::stepping::{Solver, Trajectory};
-use crate::{Method, Posterior, Solution};
 use std::fmt;
 use std::hint::black_box;
 use std::time::{Duration, Instant};
@@ -66,23 +66,6 @@ impl Sweep {
     }
 }
 
-/// A result that counts its work.
-pub trait Counted {
-    fn stats(&self) -> Stats;
-}
-
-impl<S: State> Counted for Solution<S> {
-    fn stats(&self) -> Stats {
-        self.stats()
-    }
-}
-
-impl<S: State> Counted for Posterior<S> {
-    fn stats(&self) -> Stats {
-        self.stats()
-    }
-}
-
 /// Solvers side by side on one problem, from [`TestProblem::compare`]. It prints as a table of times and
 /// evaluations at equal error. Times mean little in a debug build.
 #[must_use]
@@ -99,7 +82,7 @@ impl<F: Field<S> + Clone, S: State<Scalar = f64>> TestProblem<F, S> {
 
     fn run<V>(&self, solver: &V, rtol: f64) -> Result<Run, Error>
     where
-        V: Solver<S, Output: Trajectory<State = S> + Counted> + Clone,
+        V: Solver<S, Output: Trajectory<State = S>> + Clone,
     {
         let problem = self.checked()?.rtol(rtol).atol(1e-3 * rtol);
         let (begun, mut least, mut solves) = (Instant::now(), Duration::MAX, 0);
@@ -125,7 +108,7 @@ impl<F: Field<S> + Clone, S: State<Scalar = f64>> Comparison<F, S> {
     /// Sweeps a method or a filter under a name of your own.
     pub fn with_named<V>(mut self, name: impl Into<String>, solver: V) -> Self
     where
-        V: Solver<S, Output: Trajectory<State = S> + Counted> + Clone,
+        V: Solver<S, Output: Trajectory<State = S>> + Clone,
     {
         let mut sweep = Sweep { name: name.into(), runs: Vec::new(), failure: None };
         for digits in 2..=12 {

@@ -1,6 +1,7 @@
 //! The equation as a linear observation of the state.
 
 use super::sheet::Geometry;
+use crate::number::slices::dot;
 use crate::number::vector::add_multiple;
 use crate::number::{Real, Scalar, Time};
 use crate::probabilistic::layout::{Form, Layout};
@@ -94,7 +95,7 @@ impl<T: Real> Observation<T> {
             self.residual[component] = self.residual[component] - change;
         }
         for (residual, invariant) in self.residual[layout.d..].iter_mut().zip(&self.invariants) {
-            *residual = *residual + crate::probabilistic::gaussian::dot(&invariant.gradient, offset);
+            *residual = *residual + dot(&invariant.gradient, offset);
         }
     }
 }
@@ -162,14 +163,16 @@ impl<S: State> Lineariser<S> {
         let (first, scales) = if layout.degree == 1 { (0, [h, 0.0]) } else { (d, [0.5 * h * h, 0.5 * h]) };
         if !settings.jacobian {
             coupling.clear();
-            coupling.extend(self.rate.iter().map(|entry| entry.scale(h)));
+            coupling.extend(self.rate.iter().map(|entry| entry.scale_by(h)));
         } else if layout.form == Form::Dense {
             self.differentiator.jacobian(system, t, h, u, &mut self.jacobian)?;
             let (size, entries) = (dimension(u), self.jacobian.as_slice());
             coupling.resize(d * size, Scalar::constant(0.0));
             for (row, coupling) in coupling.chunks_exact_mut(size).enumerate() {
                 for column in 0..size {
-                    coupling[column] = entries[column * size + first + row].widen().scale(scales[usize::from(column >= d)]);
+                    coupling[column] = entries[column * size + first + row]
+                        .widen()
+                        .scale_by(scales[usize::from(column >= d)]);
                 }
             }
         } else {
@@ -179,7 +182,7 @@ impl<S: State> Lineariser<S> {
                 if layout.degree == 2 {
                     coupling.push(Scalar::constant(0.0));
                 }
-                coupling.push(entry.widen().scale(scales[layout.degree - 1]));
+                coupling.push(entry.widen().scale_by(scales[layout.degree - 1]));
             }
         }
         if F::INVARIANTS > 0 {
@@ -211,9 +214,9 @@ impl<S: State> Lineariser<S> {
                     field.invariant(index, &self.scratch).widen()
                 });
                 self.scratch.components_mut()[i] = x;
-                let slope = (above - below).scale(0.5 / step);
+                let slope = (above - below).scale_by(0.5 / step);
                 size += (slope.value() * x.value()).abs();
-                invariant.gradient[i] = if i < d { slope } else { slope.scale(h.recip()) };
+                invariant.gradient[i] = if i < d { slope } else { slope.scale_by(h.recip()) };
             }
             invariant.rounding = (epsilon * size) * (epsilon * size);
         }

@@ -18,7 +18,6 @@ use super::layout::Layout;
 use super::posterior::History;
 use super::prior::Bridge;
 use super::settings::Settings;
-use crate::number::Real;
 use crate::problem::{State, System};
 use linearise::{Lineariser, Observation};
 use std::marker::PhantomData;
@@ -82,24 +81,4 @@ struct Factored<S: State> {
     correction: Vec<Wide<S>>,
     /// The mean in the coordinates of the attempted step, unless the prior is Wiener's.
     rescaled: Vec<Wide<S>>,
-}
-
-#[inline(always)]
-fn sum_of_squares<const FMA: bool, T: Real>(values: &[T]) -> T {
-    // Independent partial sums let a wide state vectorise.
-    let (groups, rest) = values.as_chunks::<8>();
-    let mut sum = T::constant(-0.0);
-    if !groups.is_empty() {
-        let mut sums = [sum; 8];
-        for group in groups {
-            for i in 0..8 {
-                sums[i] = group[i].product_plus::<FMA>(group[i], sums[i]);
-            }
-        }
-        sum = sums.into_iter().fold(sum, |sum, part| sum + part);
-    }
-    for &value in rest {
-        sum = value.product_plus::<FMA>(value, sum);
-    }
-    sum
 }

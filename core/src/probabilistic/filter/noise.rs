@@ -1,9 +1,10 @@
 //! The size of a step's process noise.
 
-use super::{Factored, Filter, sum_of_squares};
+use super::{Factored, Filter};
+use crate::number::slices::sum_of_squares;
 use crate::number::{Lane, Scalar, Time};
-use crate::probabilistic::layout::Layout;
 use crate::probabilistic::Wide;
+use crate::probabilistic::layout::Layout;
 use crate::probabilistic::prior::{noise_growth, wiener};
 use crate::problem::{Field, State, TimeOf};
 use crate::rk::declared::Method;
@@ -42,7 +43,8 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
             // A trial step that is about to be rejected can be wild, so only accepted sizes are kept.
             sizes[i] = sizes[i].larger(atol + rtol * mean[i].value().abs());
             let share = (rtol * reached).larger(sizes[i]);
-            (shares[i], least, largest) = (Scalar::constant(share), share.smaller(least), share.larger(largest));
+            (shares[i], least, largest) =
+                (Scalar::constant(share), share.smaller(least), share.larger(largest));
             let own_rate = self.observation.coupling(layout, 0, i).get(i + (layout.degree - 1) * d);
             work.sizes_matter |=
                 self.system.adaptive && own_rate.is_some_and(|rate| rate.value().abs() > 1.0);

@@ -4,9 +4,9 @@
 use super::{Factored, Filter};
 use crate::cpu::dispatch;
 use crate::number::{Linear, Real, Scalar};
+use crate::probabilistic::Observations;
 use crate::probabilistic::gaussian::{Link, Shape};
 use crate::probabilistic::layout::Form;
-use crate::probabilistic::likelihood::Observations;
 use crate::probabilistic::prior::noise_growth;
 use crate::probabilistic::{Posterior, Wide};
 use crate::problem::{Error, Field, Options, State, Steps};
@@ -160,8 +160,7 @@ pub struct FirstPass<S: State> {
 
 impl<S: State> FirstPass<S> {
     pub fn new(posterior: Posterior<S>, options: &Options) -> Self {
-        let (chain, steps) =
-            (&posterior.chain, posterior.chain.nodes.iter().filter(|node| !node.noise.is_empty()));
+        let (chain, steps) = (&posterior.chain, posterior.chain.steps());
         let calibrated = |(member, &noise): (usize, &Wide<S>)| {
             let spread = chain.spreads[member / chain.layout.width];
             noise * spread * spread + Scalar::constant(super::noise::LEAST_NOISE)

@@ -223,11 +223,7 @@ impl<'a, const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
             self.begin_again(t, h)?;
         }
         self.next_h = h;
-        let error = if self.is_plain() {
-            self.plain_step::<FMA>(t, h)
-        } else {
-            self.attempt_factored(t, h)
-        }?;
+        let error = if self.is_plain() { self.plain_step::<FMA>(t, h) } else { self.attempt_factored(t, h) }?;
         if error.is_nan() {
             self.check_range()?;
         }
@@ -237,7 +233,9 @@ impl<'a, const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
     #[inline]
     fn expose(&mut self) {
         if self.is_plain() {
-            dispatch!(self.system.cpu, self, |this| this.plain.expose::<FMA, Q>([&mut this.mean, &mut this.next], dimension(&this.point)));
+            dispatch!(self.system.cpu, self, |this| this
+                .plain
+                .expose::<FMA, Q>([&mut this.mean, &mut this.next], dimension(&this.point)));
         }
     }
 

@@ -82,8 +82,7 @@ impl<'a, const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
         let (zero, wiener) = (Wide::<S>::constant(0.0), settings.prior == Prior::Wiener);
         let links = settings.smooth && *task.save() != Save::End;
 
-        let is_plain =
-            Self::PLAIN && form == Form::Isotropic && wiener && degree == 1 && replay.is_none();
+        let is_plain = Self::PLAIN && form == Form::Isotropic && wiener && degree == 1 && replay.is_none();
         let factored = (!is_plain).then(|| {
             let mut update = Update::new(layout, Algebra::new(system.cpu), wiener, links);
             update.log_determinant = replay.as_ref().and_then(|replay| replay.data.as_ref()).map(|_| zero);

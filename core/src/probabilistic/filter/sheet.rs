@@ -5,8 +5,9 @@
 //! process noise.
 
 use crate::number::Real;
+use crate::number::slices::{add_product, sum_of_squares};
 use crate::number::vector::{VECTOR, Vector};
-use crate::probabilistic::gaussian::{Extent, add_product, triangularise};
+use crate::probabilistic::gaussian::{Extent, triangularise};
 use crate::probabilistic::layout::Layout;
 use crate::probabilistic::prior::Transition;
 
@@ -225,7 +226,7 @@ impl<T: Real> Sheet<T> {
             }
             let variance = self.lower[weights * stride + row];
             if variance.value() != 0.0 {
-                sum = sum + super::sum_of_squares::<FMA, T>(own) / variance;
+                sum = sum + sum_of_squares::<FMA, T>(own) / variance;
             }
         }
         sum

@@ -3,13 +3,13 @@
 use super::sheet::Geometry;
 use super::update::Exchange;
 use super::{Factored, Filter};
+use crate::number::slices::zero_if_finite;
 use crate::number::{Linear, Real, Scalar};
 use crate::probabilistic::Prior;
 use crate::probabilistic::layout::{Form, Layout};
 use crate::probabilistic::prior::{Process, noise_growth, wiener};
-use crate::problem::{Error, Field, State, System};
+use crate::problem::{Error, Field, State, System, times_matrix};
 use crate::rk::declared::Method;
-use crate::rk::zero_if_finite;
 
 impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
     Filter<'_, Q, JACOBIAN, M, F, S>
@@ -176,13 +176,9 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
         let (highest, residual) = (&self.next[degree * d..][..d], &mut self.observation.residual[..d]);
         let (field, scale) =
             (&self.slope.components()[(degree - 1) * d..][..d], if degree == 1 { -h } else { -0.5 * h * h });
+        times_matrix(self.observation.mass.as_ref().filter(|_| JACOBIAN), highest, residual);
         for i in 0..d {
-            let modelled = match &self.observation.mass {
-                Some(mass) if JACOBIAN => (0..d)
-                    .fold(Scalar::constant(0.0), |sum, j| highest[j].times_plus::<FMA>(mass[(i, j)], sum)),
-                _ => highest[i],
-            };
-            residual[i] = field[i].widen().times_plus::<FMA>(scale, modelled);
+            residual[i] = field[i].widen().times_plus::<FMA>(scale, residual[i]);
         }
     }
 }

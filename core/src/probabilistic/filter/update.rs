@@ -9,9 +9,10 @@
 use super::linearise::Observation;
 use super::sheet::{Geometry, Sheet};
 use crate::cpu::dispatch;
+use crate::number::slices::add_product;
 use crate::number::vector::add_multiple;
 use crate::number::{Elementary, Real};
-use crate::probabilistic::gaussian::{Algebra, Link, Shape, add_product};
+use crate::probabilistic::gaussian::{Algebra, Link, Shape};
 use crate::probabilistic::layout::Layout;
 use crate::probabilistic::prior::{Transition, wiener};
 

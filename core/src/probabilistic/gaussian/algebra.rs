@@ -1,8 +1,9 @@
 //! Operations on links.
 
-use super::link::{Link, Shape, add_product, dot};
+use super::link::{Link, Shape};
 use super::triangular::{Extent, combine_rows, triangularise};
 use crate::cpu::{Cpu, dispatch};
+use crate::number::slices::{add_product, dot};
 use crate::number::vector::VECTOR;
 use crate::number::{Elementary, Real};
 

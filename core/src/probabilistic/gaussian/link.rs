@@ -1,6 +1,7 @@
 //! Affine Gaussian maps.
 
 use crate::number::Real;
+use crate::number::slices::add_product;
 use crate::number::vector::{VECTOR, Vector};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -34,19 +35,6 @@ pub struct Mix<T> {
     pub rows: usize,
     pub columns: usize,
     pub entries: Vec<T>,
-}
-
-#[inline(always)]
-pub fn add_product<const FMA: bool, T: Real>(out: &mut [T], factor: T, x: &[T]) {
-    // `zip` can stay a call until it is too late to unroll a loop of known length.
-    for i in 0..out.len().min(x.len()) {
-        out[i] = x[i].product_plus::<FMA>(factor, out[i]);
-    }
-}
-
-#[inline(always)]
-pub fn dot<T: Real>(x: &[T], y: &[T]) -> T {
-    x.iter().zip(y).fold(T::constant(0.0), |sum, (&x, &y)| sum + x * y)
 }
 
 impl<T: Real> Mix<T> {

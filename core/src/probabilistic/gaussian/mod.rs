@@ -8,5 +8,5 @@ mod link;
 mod triangular;
 
 pub use algebra::Algebra;
-pub use link::{Link, Mix, Shape, add_product, dot};
+pub use link::{Link, Mix, Shape};
 pub use triangular::{Extent, NEGLIGIBLE, triangularise};

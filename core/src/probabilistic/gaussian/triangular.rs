@@ -42,7 +42,11 @@ fn dot<const FMA: bool, T: Real>(x: &[Vector<T>], y: &[Vector<T>]) -> Vector<T> 
 
 impl<'p, T: Real> Pivot<'p, T> {
     #[inline(always)]
-    fn new<const FMA: bool>(row: &'p [Vector<T>], weights: &[Vector<T>], weighted: &'p mut [Vector<T>]) -> Self {
+    fn new<const FMA: bool>(
+        row: &'p [Vector<T>],
+        weights: &[Vector<T>],
+        weighted: &'p mut [Vector<T>],
+    ) -> Self {
         let (weighted, weights) = (&mut weighted[..row.len()], &weights[..row.len()]);
         for v in 0..row.len() {
             weighted[v] = mul::<FMA, T>(row[v], weights[v]);
@@ -151,7 +155,8 @@ pub fn triangularise<const FMA: bool, T: Real>(
         // A short pivot stays in registers, beside its weighted copy.
         macro_rules! short {
             ($length:literal) => {{
-                let (row, mut weighted) = (*row.first_chunk::<$length>().expect("a row holds its sources"), [none; $length]);
+                let (row, mut weighted) =
+                    (*row.first_chunk::<$length>().expect("a row holds its sources"), [none; $length]);
                 let pivot = Pivot::new::<FMA>(&row, weights, &mut weighted);
                 sweep::<FMA, 1, 1, T>((&[pivot], none), (below, stride), column);
                 pivot.variance

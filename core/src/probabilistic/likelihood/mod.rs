@@ -1,13 +1,10 @@
 //! Likelihoods of data that allow for the solver's own error.
 
 mod fenrir;
-mod observations;
 
-pub use observations::Observations;
-
-use super::OdeFilter;
 use super::filter::{Filter, Replay};
 use super::settings::Settings;
+use super::{Observations, OdeFilter};
 use crate::number::{Real, Time};
 use crate::problem::{Error, ErrorKind, Events, Field, Options, Problem, Save, State, Task, TimeOf};
 use crate::rk::declared::Method;
@@ -15,6 +12,7 @@ use crate::stepping::{Solver, TimeLoop};
 
 /// How the equation and the data are combined. All three agree as the solver's error vanishes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Likelihood {
     /// The density of the data under the smoothed posterior (Tronarp, Bosch and Hennig, 2022).
     #[default]

@@ -2,7 +2,8 @@
 
 use crate::cpu::Cpu;
 use crate::number::Real;
-use crate::probabilistic::gaussian::{Algebra, Link, add_product};
+use crate::number::slices::add_product;
+use crate::probabilistic::gaussian::{Algebra, Link};
 use crate::probabilistic::layout::Layout;
 use crate::probabilistic::prior::Process;
 use crate::probabilistic::settings::Settings;
@@ -91,6 +92,11 @@ impl<T: Real> Chain<T> {
     #[inline]
     pub fn smoothed(&self) -> bool {
         self.settings.smooth && self.kept != Kept::End
+    }
+
+    /// The nodes whose steps were kept.
+    pub fn steps(&self) -> impl Iterator<Item = &Node<T>> + Clone {
+        self.nodes.iter().filter(|node| !node.noise.is_empty())
     }
 
     /// The prior on the step that ends at a node.

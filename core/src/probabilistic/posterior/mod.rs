@@ -224,6 +224,14 @@ impl<S: State> Posterior<S> {
 impl<S: State> Trajectory for Posterior<S> {
     type State = S;
 
+    fn times(&self) -> &[TimeOf<S>] {
+        self.times()
+    }
+
+    fn stats(&self) -> Stats {
+        self.stats
+    }
+
     fn state_at(&self, t: TimeOf<S>) -> Result<S, Error> {
         let (mut marginal, mut state) = (Marginal::new(&self.chain), self.end.1.mean.clone());
         marginal.find_mean(&self.chain, self.resolve(t)?.1);

@@ -2,8 +2,9 @@
 
 use super::walk::Move;
 use super::{Posterior, Wide};
+use crate::number::slices::add_product;
 use crate::number::{Elementary, Linear, Real, Scalar};
-use crate::probabilistic::gaussian::{Algebra, Link, Shape, add_product};
+use crate::probabilistic::gaussian::{Algebra, Link, Shape};
 use crate::problem::{Error, State, TimeOf};
 use rand::Rng;
 use rand_distr::{Distribution, StandardNormal};

@@ -3,7 +3,8 @@
 
 use super::{Prior, Process, wiener};
 use crate::number::Real;
-use crate::probabilistic::gaussian::{Algebra, Link, Mix, Shape, add_product};
+use crate::number::slices::add_product;
+use crate::probabilistic::gaussian::{Algebra, Link, Mix, Shape};
 
 /// `x(theta) = start x0 + end x1 + noise eta`, where `eta` has `weights` times the step's noise.
 #[derive(Clone, Debug)]

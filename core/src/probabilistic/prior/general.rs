@@ -4,7 +4,8 @@
 use super::wiener::{binomial, monomial_factors};
 use super::{Prior, Process, Transition};
 use crate::number::Real;
-use crate::probabilistic::gaussian::{Algebra, Link, Mix, Shape, add_product};
+use crate::number::slices::add_product;
+use crate::probabilistic::gaussian::{Algebra, Link, Mix, Shape};
 
 /// Terms beyond the order. Over a part in which the rate does at most 1/2, the rest is below rounding.
 const FURTHER_TERMS: usize = 18;

@@ -5,11 +5,11 @@
 
 use super::matrices::{LARGEST_ALWAYS_DENSE, Matrices, representative, slot_of, slots};
 use super::predictor::Predictor;
+use crate::number::slices::add_scaled;
 use crate::number::{Linear, Real, Scalar, Time};
 use crate::problem::{
-    Differentiator, Error, ErrorKind, Field, MOST_BYTES, State, System, TimeOf, copy, dimension,
+    Differentiator, Error, ErrorKind, Field, MOST_BYTES, State, System, TimeOf, copy, dimension, times_matrix,
 };
-use crate::rk::combine::add_scaled;
 use crate::rk::declared::Method;
 use crate::rk::policy::estimate_order;
 use crate::stepping::rough_power;
@@ -48,22 +48,6 @@ pub fn no_mass_matrix<M: Method>() -> Error {
     Error::unsupported(format!(
         "{name} cannot take a mass matrix; use a stiffly accurate implicit method such as Radau5"
     ))
-}
-
-/// `out = mass x`, with no mass matrix standing for the identity.
-#[inline(always)]
-fn times_mass<T: Real>(mass: Option<&DMatrix<f64>>, x: &[T], out: &mut [T]) {
-    match mass {
-        None => out.copy_from_slice(x),
-        Some(mass) => {
-            for (i, out) in out.iter_mut().enumerate() {
-                *out = x
-                    .iter()
-                    .enumerate()
-                    .fold(T::constant(0.0), |sum, (j, x)| x.times_plus::<false>(mass[(i, j)], sum));
-            }
-        }
-    }
 }
 
 /// `out[i] = sum(matrix[i][j] x[j])`, where each is a row of `d`.
@@ -335,7 +319,7 @@ impl<S: State> Newton<S> {
             stage_argument::<FMA, S>(&M::TABLEAU.a[stage][..stages.end], h, u, k, argument);
             system.eval_at(system.stage_time(t, M::TABLEAU.c[stage], h), argument, &mut self.slope)?;
             let (residual, field) = (&mut residual[stage * d..][..d], &self.slope.components()[..d]);
-            times_mass(mass, k[stage].components(), residual);
+            times_matrix(mass, k[stage].components(), residual);
             for i in 0..d {
                 residual[i] = field[i] - residual[i];
             }
@@ -376,7 +360,7 @@ impl<S: State> Newton<S> {
         system: &System<F, S>,
         x: &mut [S::Scalar],
     ) {
-        times_mass(system.task.options.mass.as_ref(), x, &mut self.transformed[..x.len()]);
+        times_matrix(system.task.options.mass.as_ref(), x, &mut self.transformed[..x.len()]);
         self.solve_representative::<FMA, M>(x);
     }
 
@@ -390,7 +374,7 @@ impl<S: State> Newton<S> {
         field: &[S::Scalar],
     ) {
         let defect = &mut self.transformed[..rate.len()];
-        times_mass(system.task.options.mass.as_ref(), rate, defect);
+        times_matrix(system.task.options.mass.as_ref(), rate, defect);
         add_scaled::<false, _>(defect, -h, field);
         self.solve_representative::<false, M>(rate);
         rate.iter_mut().for_each(|x| *x = x.times(const { representative::<M>().1.0 }));

@@ -27,7 +27,8 @@ impl<T: Real> Covariance<T> {
             if j != 1 {
                 for i in 0..Q + 1 {
                     if i != 1 {
-                        half[j][i] = self.entry(i, j).times(powers[(i + j) / 2] * powers[(i + j).div_ceil(2)]);
+                        half[j][i] =
+                            self.entry(i, j).times(powers[(i + j) / 2] * powers[(i + j).div_ceil(2)]);
                     }
                 }
                 wiener::advance::<FMA, Q, T>(&mut half[j], &ones);
@@ -59,8 +60,7 @@ impl<T: Real> Covariance<T> {
                 gains[i] = self.entry(i, 1) * precision;
                 for j in 0..Q + 1 {
                     if j >= i && j != 1 {
-                        out.0[i][j] =
-                            (-gains[i]).product_plus::<FMA>(self.entry(j, 1), self.0[i][j]).apart();
+                        out.0[i][j] = (-gains[i]).product_plus::<FMA>(self.entry(j, 1), self.0[i][j]).apart();
                     }
                 }
             }

@@ -4,8 +4,8 @@
 //! step, and a small one is a single vector for each derivative.
 
 use super::{Advance, MAX_ORDER};
-use crate::number::{Real, Scalar};
 use crate::number::vector::{self, VECTOR, Vector};
+use crate::number::{Real, Scalar};
 use crate::probabilistic::prior::wiener::{self, LEVELS};
 
 /// So that no load straddles two lines of the cache.
@@ -38,7 +38,12 @@ fn gather<X: Real>(entries: &[X], group: usize) -> Vector<X::Wide> {
 #[inline(always)]
 fn scatter<X: Real>(lanes: Vector<X::Wide>, entries: &mut [X], group: usize) {
     match entries.as_chunks_mut::<VECTOR>() {
-        (whole, _) if group < whole.len() => whole[group] = lanes.map(#[inline(always)] |x| X::narrow(x)),
+        (whole, _) if group < whole.len() => {
+            whole[group] = lanes.map(
+                #[inline(always)]
+                |x| X::narrow(x),
+            )
+        }
         (whole, rest) if group == whole.len() => {
             for i in 0..VECTOR - 1 {
                 if i < rest.len() {
@@ -105,7 +110,9 @@ fn total<const FMA: bool, T: Real>([first, second]: [Vector<T>; 2], d: usize) ->
         1 => first[0],
         2 => first[0] + first[1],
         3 => first[0] + first[1] + first[2],
-        _ => vector::total::<FMA, T>(if d > VECTOR { vector::add::<FMA, T>(first, second) } else { first })[0],
+        _ => {
+            vector::total::<FMA, T>(if d > VECTOR { vector::add::<FMA, T>(first, second) } else { first })[0]
+        }
     }
 }
 
@@ -125,7 +132,8 @@ impl<T: Real<Wide = T>> Mean<T> {
 
     #[inline(always)]
     fn parts<const Q: usize>(&mut self, d: usize) -> (&mut [Aligned<T>], &mut [Aligned<T>]) {
-        let (all, count) = (if d > VECTOR { &mut self.groups[..] } else { &mut self.one_group }, group_count(d));
+        let (all, count) =
+            (if d > VECTOR { &mut self.groups[..] } else { &mut self.one_group }, group_count(d));
         all[..(Q + 2) * count].split_at_mut((Q + 1) * count)
     }
 
@@ -141,7 +149,12 @@ impl<T: Real<Wide = T>> Mean<T> {
 
     /// Writes the mean by derivative, after `step` if there is one.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn store<const FMA: bool, const Q: usize>(&mut self, step: Option<&Advance<T>>, mean: &mut [T], d: usize) {
+    pub fn store<const FMA: bool, const Q: usize>(
+        &mut self,
+        step: Option<&Advance<T>>,
+        mean: &mut [T],
+        d: usize,
+    ) {
         let (groups, residuals) = self.parts::<Q>(d);
         for (index, (group, residual)) in groups.chunks_exact(Q + 1).zip(residuals.chunks(1)).enumerate() {
             let mut x = read::<Q, 1, T>(group);
@@ -185,7 +198,11 @@ impl<T: Real<Wide = T>> Mean<T> {
     /// Finds the residual of the prediction, and turns the field's `slope` there into the error estimate. Returns
     /// the sums of squares of the residual and of the predicted first derivative.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn observe<const FMA: bool, const Q: usize, X: Real<Wide = T>>(&mut self, h: f64, slope: &mut [X]) -> [T; 2] {
+    pub fn observe<const FMA: bool, const Q: usize, X: Real<Wide = T>>(
+        &mut self,
+        h: f64,
+        slope: &mut [X],
+    ) -> [T; 2] {
         let (d, gain) = (slope.len(), const { wiener::noise(Q, 0, 1) / wiener::noise(Q, 1, 1) });
         let [mut squares, mut sizes] = [[[T::constant(-0.0); VECTOR]; 2]; 2];
         for_groups!(self, slope, |_, residuals, entries| {

@@ -8,12 +8,12 @@ mod tie;
 use super::Filter;
 use super::noise::LEAST_NOISE;
 use crate::cpu::{Cpu, dispatch};
+use crate::number::slices::zero_if_finite;
 use crate::number::{Linear, Real, Scalar};
 use crate::probabilistic::gaussian::{Link, Shape};
 use crate::probabilistic::prior::wiener::{self, LEVELS};
 use crate::problem::{Error, Field, State, dimension, is_small, keep_apart};
 use crate::rk::declared::Method;
-use crate::rk::zero_if_finite;
 use covariance::Covariance;
 use mean::Mean;
 use tie::Tie;
@@ -128,7 +128,12 @@ impl<T: Real<Wide = T>> Plain<T> {
 
     /// The factor of a node, now or after the `attempted` step, and the link back to the node before. Without
     /// smoothing the factor has the solution's row alone.
-    pub fn node<const Q: usize>(&mut self, attempted: bool, cpu: Cpu, d: usize) -> (Link<T>, Option<Link<T>>) {
+    pub fn node<const Q: usize>(
+        &mut self,
+        attempted: bool,
+        cpu: Cpu,
+        d: usize,
+    ) -> (Link<T>, Option<Link<T>>) {
         if attempted && self.tie_behind {
             self.bring_tie_along::<Q>(cpu, d);
         }

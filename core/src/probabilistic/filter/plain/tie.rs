@@ -29,7 +29,12 @@ impl<T: Real> Tie<T> {
     pub fn new(order: usize, d: usize) -> Self {
         let zero = T::constant(0.0);
         let shifts = vec![[zero; VECTOR]; order * d.div_ceil(VECTOR)];
-        Self { cross: [[zero; MAX_ORDER + 1]; MAX_ORDER], own: [[zero; MAX_ORDER]; MAX_ORDER], shifts, open: false }
+        Self {
+            cross: [[zero; MAX_ORDER + 1]; MAX_ORDER],
+            own: [[zero; MAX_ORDER]; MAX_ORDER],
+            shifts,
+            open: false,
+        }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -54,7 +59,8 @@ impl<T: Real> Tie<T> {
         }
         for (shifts, residual) in self.shifts.chunks_exact_mut(Q).zip(residuals) {
             for source in 0..Q {
-                shifts[source] = vector::less_product::<FMA, T>([gains[source]; VECTOR], residual, shifts[source]);
+                shifts[source] =
+                    vector::less_product::<FMA, T>([gains[source]; VECTOR], residual, shifts[source]);
             }
         }
     }

@@ -1,7 +1,8 @@
 //! Noisy data on a solution.
 
 use crate::number::Real;
-use crate::probabilistic::gaussian::{Link, add_product};
+use crate::number::slices::add_product;
+use crate::probabilistic::gaussian::Link;
 use crate::probabilistic::layout::{Form, Layout};
 use crate::problem::{Error, PerComponent, check_times};
 use nalgebra::DMatrix;
@@ -107,6 +108,14 @@ impl Observations {
         self.noise.get(column)
     }
 
+    /// The same data with `factor` times their noise.
+    #[cfg(feature = "fit")]
+    pub(crate) fn with_noise_times(&self, factor: f64) -> Result<Self, Error> {
+        let noise = self.noise.map(|noise| factor * noise);
+        noise.least_of("noise_std", self.width)?;
+        Ok(Self { noise, ..self.clone() })
+    }
+
     /// The components that a column measures, each with its weight.
     pub(crate) fn terms(&self, column: usize) -> impl Iterator<Item = (usize, f64)> {
         let (single, row) = match &self.reading {
@@ -152,7 +161,7 @@ impl Observations {
     }
 
     /// The least form that can hold a covariance of form `own` once it is conditioned on these data.
-    pub(in crate::probabilistic) fn form(&self, own: Form) -> Form {
+    pub(super) fn form(&self, own: Form) -> Form {
         if own == Form::Dense || matches!(self.reading, Reading::Linear(_)) {
             Form::Dense
         } else {
@@ -162,7 +171,7 @@ impl Observations {
 
     /// Conditions `latent` on a row, and returns the row's log-density. `entry` gives, for an entry of the
     /// state, its mean, the factor for what `readout` makes of `latent`, and a further independent variance.
-    pub(in crate::probabilistic) fn condition<T: Real>(
+    pub(super) fn condition<T: Real>(
         &self,
         row: usize,
         layout: &Layout,

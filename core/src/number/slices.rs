@@ -1,0 +1,51 @@
+//! Arithmetic on slices. Its loops count, since `zip` can stay a call until it is too late to unroll them.
+
+use super::{Linear, Real};
+
+/// `out += factor x`, for a plain `factor`.
+#[inline(always)]
+pub fn add_scaled<const FMA: bool, T: Linear>(out: &mut [T], factor: T::Step, x: &[T]) {
+    let x = &x[..out.len()];
+    for i in 0..out.len() {
+        out[i] = x[i].times_plus::<FMA>(factor, out[i]);
+    }
+}
+
+/// `out += factor x` as far as both reach, for a `factor` that may have derivatives.
+#[inline(always)]
+pub fn add_product<const FMA: bool, T: Real>(out: &mut [T], factor: T, x: &[T]) {
+    for i in 0..out.len().min(x.len()) {
+        out[i] = x[i].product_plus::<FMA>(factor, out[i]);
+    }
+}
+
+#[inline(always)]
+pub fn dot<T: Real>(x: &[T], y: &[T]) -> T {
+    x.iter().zip(y).fold(T::constant(0.0), |sum, (&x, &y)| sum + x * y)
+}
+
+#[inline(always)]
+pub fn sum_of_squares<const FMA: bool, T: Real>(values: &[T]) -> T {
+    // Independent partial sums let a wide state vectorise.
+    let (groups, rest) = values.as_chunks::<8>();
+    let mut sum = T::constant(-0.0);
+    if !groups.is_empty() {
+        let mut sums = [sum; 8];
+        for group in groups {
+            for i in 0..8 {
+                sums[i] = group[i].product_plus::<FMA>(group[i], sums[i]);
+            }
+        }
+        sum = sums.into_iter().fold(sum, |sum, part| sum + part);
+    }
+    for &value in rest {
+        sum = value.product_plus::<FMA>(value, sum);
+    }
+    sum
+}
+
+/// 0 if all of `values` are finite, and otherwise NaN.
+#[inline(always)]
+pub fn zero_if_finite<T: Real>(values: &[T]) -> f64 {
+    if values.iter().fold(true, |finite, value| finite & value.finite()) { 0.0 } else { f64::NAN }
+}
