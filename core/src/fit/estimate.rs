@@ -42,11 +42,17 @@ impl<const N: usize> Estimate<N> {
         self.values
     }
 
-    /// Their standard errors, from the curvature at the optimum. One is infinite if the data do not
-    /// determine its unknown. They take no account of bounds, except that a fixed unknown has none.
+    /// Their standard errors, from the curvature at the optimum. One is far larger than its unknown,
+    /// or infinite, if the data do not determine that. They take no account of bounds, except that a fixed unknown has none.
     pub fn standard_errors(&self) -> [f64; N] {
         let covariance = self.covariance();
         std::array::from_fn(|i| covariance[(i, i)].sqrt())
+    }
+
+    /// The standard error of anything that is computed from `Dual::variables(self.values())`, such as a component
+    /// that was not measured, at any time. It is linear in the unknowns.
+    pub fn standard_error_of(&self, quantity: Dual<N>) -> f64 {
+        self.spread.variance_of(&quantity.derivatives()).sqrt()
     }
 
     /// Their covariance.
@@ -78,8 +84,7 @@ impl<const N: usize> Estimate<N> {
             Series::band(self.curve.iter().map(|(t, columns)| {
                 let (fitted, solver) = columns[column];
                 let slopes = DVector::from_column_slice(&fitted.derivatives());
-                let variance =
-                    slopes.dot(&(&self.spread.covariance * &slopes)) + solver * solver + noise * noise;
+                let variance = self.spread.determined_variance_of(&slopes) + solver * solver + noise * noise;
                 (*t, fitted.value() - BAND * variance.sqrt(), fitted.value() + BAND * variance.sqrt())
             }))
         };

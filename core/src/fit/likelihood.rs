@@ -10,6 +10,8 @@ use nalgebra::DVector;
 /// The gain in log-likelihood below which the optimiser stops: at the end, and in a stage of tempering.
 const FINAL_GAIN: f64 = 1e-7;
 const STAGE_GAIN: f64 = 1e-2;
+/// A point that is no optimum casts doubt on one that is, if its log-likelihood is higher by this much.
+const CLEAR_GAIN: f64 = 1.0;
 /// Tempering starts with the solver's deviation this many times the data's spread. Each stage divides it by
 /// `COOLING`, until it is below the noise. Much hotter, the data stop mattering, and the likelihood favours
 /// whatever makes the posterior narrow.
@@ -45,6 +47,7 @@ where
     /// As [`maximum_likelihood`](Self::maximum_likelihood), after a series of fits whose diffusion falls from
     /// far too large to negligible (Beck et al., 2024). A large diffusion lets the data pull the solution
     /// along, which smooths away most local maxima. It needs EK1, which carries that pull forward in time.
+    /// The result is never worse than that of `maximum_likelihood`, which is run too.
     ///
     /// # Errors
     /// As [`least_squares`](Self::least_squares).
@@ -68,7 +71,16 @@ where
             }
             space.rescale(&x);
         }
-        self.maximise(x, space, filter, kind)
+        // Where the data pull hard they hide the unknowns, which can then drift to a worse optimum than the guess's.
+        let fits = [self.maximise(x, space, filter, kind), self.maximum_likelihood(filter, kind)];
+        let merit = |fit: &Fitted<N>| match fit {
+            Ok(estimate) => estimate.log_likelihood(),
+            Err(failure) => {
+                failure.partial().map_or(f64::NEG_INFINITY, |best| best.log_likelihood() - CLEAR_GAIN)
+            }
+        };
+        let [tempered, plain] = fits;
+        if merit(&plain) > merit(&tempered) { plain } else { tempered }
     }
 
     /// One fit of tempering, with the solver's typical deviation `deviation` times the noise.
@@ -178,6 +190,8 @@ where
                 let (spread, density) = (quadratic.covariance(&space, 1.0), -cost(&x, &data)?.0);
                 return finish(Estimate::new(&x, spread, density, noise, self.data, curve), converged);
             }
+            // Adaptive steps can leave a likelihood too rough for a line search, while its gradient still points home.
+            x = quadratic.newton_step(&x, &space).filter(|x| cost(x, &data).is_ok()).unwrap_or(x);
             round += 1;
         }
     }

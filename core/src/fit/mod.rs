@@ -155,11 +155,21 @@ where
         (residuals.norm_squared() / (residuals.len() - space.free().count()) as f64).max(1e-200)
     }
 
-    /// The times at which the picture is drawn: from the start to the last row, which the solve reaches.
+    /// The times at which the picture is drawn: from the start to the last row, which the solve reaches. They are
+    /// dense where the rows are, since that is where the solution is fast.
     fn curve_times(&self) -> Vec<f64> {
-        let (times, start) = (self.data.times(), self.problem(&self.guess).options.span.0);
-        let (length, pieces) = (times[times.len() - 1] - start, 400);
-        (0..=pieces).map(|piece| start + length * f64::from(piece) / f64::from(pieces)).collect()
+        const PIECES: usize = 400;
+        let (rows, (start, end)) = (self.data.times(), self.problem(&self.guess).options.span);
+        let knots: Vec<f64> = std::iter::once(start).chain(rows.iter().copied()).collect();
+        let (length, mut times) = (rows[rows.len() - 1] - start, vec![rows[rows.len() - 1]]);
+        for share in (0..PIECES).map(|piece| piece as f64 / PIECES as f64) {
+            let place = share * rows.len() as f64;
+            let (before, after) = (knots[place as usize], knots[place as usize + 1]);
+            times.extend([start + length * share, before + (after - before) * place.fract()]);
+        }
+        times.sort_by(|a, b| if end < start { b.total_cmp(a) } else { a.total_cmp(b) });
+        times.dedup();
+        times
     }
 
     /// `at` gives the state, and the deviations of a filter.

@@ -1,7 +1,8 @@
 //! Forward-mode derivatives.
 
-use super::vector::{VECTOR, add_multiple};
+use super::vector::{VECTOR, Vector, add_multiple};
 use super::{Elementary, Linear, Num, Real, Scalar};
+use bytemuck::{Pod, Zeroable};
 use std::fmt;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
@@ -45,6 +46,11 @@ pub struct Tangent<T, const N: usize> {
     pub(crate) value: T,
     pub(crate) slopes: [T; N],
 }
+
+// SAFETY: it is `repr(C)` and all of one type, so it has no padding and takes whatever bits `T` does.
+unsafe impl<T: Zeroable, const N: usize> Zeroable for Tangent<T, N> {}
+// SAFETY: as above.
+unsafe impl<T: Pod, const N: usize> Pod for Tangent<T, N> {}
 
 impl<T: fmt::Debug, const N: usize> fmt::Debug for Tangent<T, N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -189,6 +195,7 @@ impl<const N: usize> Linear for Dual<N> {
 impl<const N: usize> Real for Dual<N> {
     type Time = f64;
     type Wide = Self;
+    type Pack = Tangent<Vector<f64>, N>;
     const HAS_DERIVATIVES: bool = true;
 
     #[inline(always)]

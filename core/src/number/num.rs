@@ -17,6 +17,10 @@ pub struct Num<S>(pub(crate) S);
 
 // SAFETY: `Num` is `repr(transparent)` over `S` and adds no invariant.
 unsafe impl<S> bytemuck::TransparentWrapper<S> for Num<S> {}
+// SAFETY: as above.
+unsafe impl<S: bytemuck::Zeroable> bytemuck::Zeroable for Num<S> {}
+// SAFETY: as above.
+unsafe impl<S: bytemuck::Pod> bytemuck::Pod for Num<S> {}
 
 impl<S: fmt::Debug> fmt::Debug for Num<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -1,6 +1,7 @@
 //! The numbers that states are made of, and the types of time.
 
-use super::{Lane, Scalar};
+use super::vector::Vector;
+use super::{Lane, Pack, Scalar};
 
 /// The type of time in a field: `f64` or `f32`. Solvers count time in `f64` either way.
 pub trait Time: Real<Time = Self> + PartialOrd {
@@ -32,6 +33,8 @@ pub trait Real: Linear<Step = f64> + PartialEq {
     /// The type in which filters compute. Variances need more range than `f32` has.
     #[doc(hidden)]
     type Wide: Real<Wide = Self::Wide, Time = f64>;
+    #[doc(hidden)]
+    type Pack: Pack<Self>;
     #[doc(hidden)]
     const HAS_DERIVATIVES: bool = false;
 
@@ -103,6 +106,7 @@ macro_rules! float_real {
         impl Real for $float {
             type Time = Self;
             type Wide = f64;
+            type Pack = Vector<Self>;
 
             #[inline(always)]
             fn widen(self) -> f64 {

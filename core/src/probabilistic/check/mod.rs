@@ -20,6 +20,9 @@ use truth::follow;
 /// The number of times at which a whole trajectory is checked.
 const POINTS: std::ops::RangeInclusive<usize> = 24..=100;
 
+/// The most steps at the start that are checked on their own.
+const BOLD_STEPS: usize = 4;
+
 /// An error counts as resolved at this many of the method's tolerances. Radau methods stay well below theirs.
 const fn clearance<M: Method>() -> f64 {
     if M::EXPLICIT || M::ORDER < 5 { 10.0 } else { 3.0 }
@@ -39,6 +42,13 @@ fn spread_times<T: Real>(chain: &Chain<T>) -> Vec<f64> {
             node += 1;
         }
         let share = (target - measure(node)) / (measure(node + 1) - measure(node));
+        if point == 1 {
+            // Steps that shrink from the start began too boldly, and their errors say nothing of the later ones.
+            let bold = nodes[..=node]
+                .windows(2)
+                .filter(|pair| (pair[1].t - pair[0].t).abs() > 2.0 * nodes[node + 1].h.abs());
+            times.extend(bold.take(BOLD_STEPS).flat_map(|pair| [0.5 * (pair[0].t + pair[1].t), pair[1].t]));
+        }
         times.push(nodes[node].t + share * (nodes[node + 1].t - nodes[node].t));
     }
     times

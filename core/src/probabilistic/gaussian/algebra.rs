@@ -5,20 +5,21 @@ use super::triangular::{Extent, combine_rows, triangularise};
 use crate::cpu::{Cpu, dispatch};
 use crate::number::slices::{add_product, dot};
 use crate::number::vector::VECTOR;
-use crate::number::{Elementary, Real};
+use crate::number::{Elementary, Pack, Real};
 
 /// The instructions to use, and room to work in.
 #[derive(Clone, Debug)]
 pub struct Algebra<T> {
     pub cpu: Cpu,
     weighted: Vec<[T; VECTOR]>,
+    packs: Vec<[T; VECTOR]>,
     product: Link<T>,
 }
 
 impl<T: Real> Algebra<T> {
     #[inline]
     pub fn new(cpu: Cpu) -> Self {
-        Self { cpu, weighted: Vec::new(), product: Link::default() }
+        Self { cpu, weighted: Vec::new(), packs: Vec::new(), product: Link::default() }
     }
 
     /// Rewrites a block's noise as a unit lower triangular one in `out`, which arrives as zeros and has a source
@@ -50,7 +51,7 @@ impl<T: Real> Algebra<T> {
 
     /// `outer` after `inner`, with the sources of both.
     #[inline(never)]
-    pub fn multiply(&self, outer: &Link<T>, inner: &Link<T>, out: &mut Link<T>) {
+    pub fn multiply(&mut self, outer: &Link<T>, inner: &Link<T>, out: &mut Link<T>) {
         let (first, second) = (outer.shape(), inner.shape());
         debug_assert_eq!(first.inputs, second.rows);
         let own = if first.sources == 0 { second.sources } else { second.sources.next_multiple_of(VECTOR) };
@@ -58,10 +59,11 @@ impl<T: Real> Algebra<T> {
         out.reset(Shape { columns, inputs: second.inputs, sources, ..first });
         let (skipped, width, stride) =
             (out.offsets().0 - inner.offsets().0, inner.offsets().2, out.offsets().2);
-        dispatch!(self.cpu, out, |out| for block in 0..first.blocks {
+        dispatch!(self.cpu, &mut (out, &mut self.packs), |both| for block in 0..first.blocks {
+            let (out, rows) = (&mut *both.0, T::Pack::copied(inner.block(block).as_chunks().0, both.1));
             for row in 0..first.rows {
                 let sum = &mut out.block_mut(block)[row * stride + skipped..][..width];
-                combine_rows::<FMA, T>(sum, outer.gain(block, row), inner.block(block));
+                combine_rows::<FMA, T>(sum, outer.gain(block, row), rows);
                 add_product::<FMA, T>(out.shift_mut(block, row), T::constant(1.0), outer.shift(block, row));
                 if first.sources > 0 {
                     out.noise_mut(block, row)[own..].copy_from_slice(outer.noise(block, row));

@@ -1,7 +1,7 @@
 //! Modified weighted Gram-Schmidt (Thornton and Bierman, 1975), the one kernel under filtering and smoothing.
 
-use crate::number::Real;
-use crate::number::vector::{VECTOR, Vector, less_product, mul, product_plus, total, whole};
+use crate::number::vector::{VECTOR, Vector};
+use crate::number::{Pack, Real};
 
 /// Below this a variance counts as zero, since its reciprocal would overflow.
 pub const NEGLIGIBLE: f64 = 1e-290;
@@ -22,36 +22,32 @@ pub struct Extent {
 
 /// A row whose direction is taken out of those below it.
 #[derive(Clone, Copy)]
-struct Pivot<'p, T> {
-    row: &'p [Vector<T>],
+struct Pivot<'p, T: Real> {
+    row: &'p [T::Pack],
     /// The row times the sources' weights.
-    weighted: &'p [Vector<T>],
+    weighted: &'p [T::Pack],
     variance: T,
     /// Zero if the variance is.
-    inverse: Vector<T>,
+    inverse: T::Pack,
 }
 
 #[inline(always)]
-fn dot<const FMA: bool, T: Real>(x: &[Vector<T>], y: &[Vector<T>]) -> Vector<T> {
-    let mut sum = mul::<FMA, T>(x[0], y[0]);
+fn dot<const FMA: bool, T: Real>(x: &[T::Pack], y: &[T::Pack]) -> T::Pack {
+    let mut sum = T::Pack::mul::<FMA>(x[0], y[0]);
     for v in 1..x.len() {
-        sum = product_plus::<FMA, T>(x[v], y[v], sum);
+        sum = T::Pack::product_plus::<FMA>(x[v], y[v], sum);
     }
-    total::<FMA, T>(sum)
+    T::Pack::total::<FMA>(sum)
 }
 
 impl<'p, T: Real> Pivot<'p, T> {
     #[inline(always)]
-    fn new<const FMA: bool>(
-        row: &'p [Vector<T>],
-        weights: &[Vector<T>],
-        weighted: &'p mut [Vector<T>],
-    ) -> Self {
+    fn new<const FMA: bool>(row: &'p [T::Pack], weights: &[T::Pack], weighted: &'p mut [T::Pack]) -> Self {
         let (weighted, weights) = (&mut weighted[..row.len()], &weights[..row.len()]);
         for v in 0..row.len() {
-            weighted[v] = mul::<FMA, T>(row[v], weights[v]);
+            weighted[v] = T::Pack::mul::<FMA>(row[v], weights[v]);
         }
-        let mut variance = dot::<FMA, T>(row, weighted)[0];
+        let mut variance = dot::<FMA, T>(row, weighted).to_vector::<FMA>()[0];
         let mut inverse = T::constant(1.0) / variance;
         if variance.value() <= NEGLIGIBLE {
             std::hint::cold_path();
@@ -59,7 +55,7 @@ impl<'p, T: Real> Pivot<'p, T> {
             std::hint::black_box(());
             (variance, inverse) = (T::constant(0.0), T::constant(0.0));
         }
-        Self { row, weighted, variance, inverse: [inverse; VECTOR] }
+        Self { row, weighted, variance, inverse: Pack::splat(inverse) }
     }
 }
 
@@ -68,12 +64,12 @@ impl<'p, T: Real> Pivot<'p, T> {
 /// stable as one after the other.
 #[inline(always)]
 fn eliminate<const FMA: bool, const ROWS: usize, const PIVOTS: usize, T: Real>(
-    (pivots, overlap): (&[Pivot<T>; PIVOTS], Vector<T>),
-    (mut rest, stride): (&mut [Vector<T>], usize),
+    (pivots, overlap): (&[Pivot<T>; PIVOTS], T::Pack),
+    (mut rest, stride): (&mut [T::Pack], usize),
     (out, out_stride): (&mut [T], usize),
 ) {
     let n = pivots[0].row.len();
-    let mut rows: [&mut [Vector<T>]; ROWS] = std::array::from_fn(|_| Default::default());
+    let mut rows: [&mut [T::Pack]; ROWS] = std::array::from_fn(|_| Default::default());
     for r in 0..ROWS {
         let row;
         (row, rest) = rest.split_at_mut(stride);
@@ -82,24 +78,24 @@ fn eliminate<const FMA: bool, const ROWS: usize, const PIVOTS: usize, T: Real>(
     let (mut sums, mut parts) = ([[overlap; PIVOTS]; ROWS], [[overlap; PIVOTS]; ROWS]);
     for r in 0..ROWS {
         for p in 0..PIVOTS {
-            sums[r][p] = mul::<FMA, T>(rows[r][0], pivots[p].weighted[0]);
+            sums[r][p] = T::Pack::mul::<FMA>(rows[r][0], pivots[p].weighted[0]);
         }
     }
     for v in 1..n {
         for r in 0..ROWS {
             for p in 0..PIVOTS {
-                sums[r][p] = product_plus::<FMA, T>(rows[r][v], pivots[p].weighted[..n][v], sums[r][p]);
+                sums[r][p] = T::Pack::product_plus::<FMA>(rows[r][v], pivots[p].weighted[..n][v], sums[r][p]);
             }
         }
     }
     for r in 0..ROWS {
         for p in 0..PIVOTS {
-            let mut sum = total::<FMA, T>(sums[r][p]);
+            let mut sum = T::Pack::total::<FMA>(sums[r][p]);
             if p > 0 {
-                sum = less_product::<FMA, T>(parts[r][0], overlap, sum);
+                sum = T::Pack::less_product::<FMA>(parts[r][0], overlap, sum);
             }
-            parts[r][p] = mul::<FMA, T>(sum, pivots[p].inverse);
-            out[r * out_stride + p] = whole::<FMA, T>(parts[r][p])[0];
+            parts[r][p] = T::Pack::mul::<FMA>(sum, pivots[p].inverse);
+            out[r * out_stride + p] = parts[r][p].to_vector::<FMA>()[0];
         }
     }
     for v in 0..n {
@@ -107,7 +103,7 @@ fn eliminate<const FMA: bool, const ROWS: usize, const PIVOTS: usize, T: Real>(
         for r in 0..ROWS {
             let mut entry = rows[r][v];
             for p in 0..PIVOTS {
-                entry = less_product::<FMA, T>(directions[p], parts[r][p], entry);
+                entry = T::Pack::less_product::<FMA>(directions[p], parts[r][p], entry);
             }
             rows[r][v] = entry;
         }
@@ -117,8 +113,8 @@ fn eliminate<const FMA: bool, const ROWS: usize, const PIVOTS: usize, T: Real>(
 /// Takes the pivots out of all rows `below` them. Those go `ROWS` at a time, which shares the pivots' loads.
 #[inline(always)]
 fn sweep<const FMA: bool, const ROWS: usize, const PIVOTS: usize, T: Real>(
-    pivots: (&[Pivot<T>; PIVOTS], Vector<T>),
-    (mut below, stride): (&mut [Vector<T>], usize),
+    pivots: (&[Pivot<T>; PIVOTS], T::Pack),
+    (mut below, stride): (&mut [T::Pack], usize),
     (mut out, out_stride): (&mut [T], usize),
 ) {
     macro_rules! in_groups_of {
@@ -134,7 +130,8 @@ fn sweep<const FMA: bool, const ROWS: usize, const PIVOTS: usize, T: Real>(
 
 /// Rewrites noise on new independent sources, one for each of its first rows in turn.
 ///
-/// `sheet` has the rows and then their sources' weights, which start at vector `first` of each, and is spent.
+/// `sheet` has the rows and then their sources' weights, which start at vector `first` of each. All from
+/// there on is spent.
 /// `out` gets unit lower triangular rows and then their weights. Its upper triangle is left as it is.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn triangularise<const FMA: bool, T: Real>(
@@ -144,9 +141,14 @@ pub fn triangularise<const FMA: bool, T: Real>(
     weighted: &mut Vec<Vector<T>>,
 ) {
     let Extent { rows, pivots, sources, dense, lead, stride, out_stride } = extent;
-    let (mut below, weights) = sheet.as_chunks_mut::<VECTOR>().0[first..].split_at_mut(rows * stride);
+    let sheet = T::Pack::from_vectors(&mut sheet.as_chunks_mut::<VECTOR>().0[first..]);
+    let (mut below, weights) = sheet.split_at_mut(rows * stride);
+    if weighted.len() < 2 * stride && (T::HAS_DERIVATIVES || sources > 4 * VECTOR) {
+        weighted.resize(2 * stride, [T::constant(0.0); VECTOR]);
+    }
+    let weighted = T::Pack::from_vectors(weighted);
     let length = |j: usize| sources.min(dense + lead.max(j + 1)).div_ceil(VECTOR);
-    let (mut j, none) = (0, [T::constant(0.0); VECTOR]);
+    let (mut j, none) = (0, T::Pack::splat(T::constant(0.0)));
     while j < pivots {
         let (row, rest) = below.split_at_mut(stride);
         below = rest;
@@ -168,9 +170,6 @@ pub fn triangularise<const FMA: bool, T: Real>(
             3 if !T::HAS_DERIVATIVES => short!(3),
             4 if !T::HAS_DERIVATIVES => short!(4),
             _ => {
-                if weighted.len() < 2 * stride {
-                    weighted.resize(2 * stride, none);
-                }
                 let (n, (weighted, next_weighted)) = (length(j + 1), weighted.split_at_mut(stride));
                 let first = Pivot::new::<FMA>(&row[..n], weights, weighted);
                 // Long pivots go in pairs, which halves the loads and stores of the rows.
@@ -200,20 +199,22 @@ pub fn triangularise<const FMA: bool, T: Real>(
 
 /// `out = sum(gains[j] rows[j])`, with the sum in registers.
 #[inline(always)]
-pub fn combine_rows<const FMA: bool, T: Real>(out: &mut [T], gains: &[T], rows: &[T]) {
-    let (out, rows) = (out.as_chunks_mut::<VECTOR>().0, rows.as_chunks::<VECTOR>().0);
+pub fn combine_rows<const FMA: bool, T: Real>(out: &mut [T], gains: &[T], rows: &[T::Pack]) {
+    let out = out.as_chunks_mut::<VECTOR>().0;
     let (stride, mut v) = (out.len(), 0);
     macro_rules! in_groups_of {
         ($($count:literal),*) => {$(
-            while stride - v >= $count {
-                let mut sums = [[T::constant(0.0); VECTOR]; $count];
+            while stride - v >= $count && ($count == 1 || !T::HAS_DERIVATIVES) {
+                let mut sums = [T::Pack::splat(T::constant(0.0)); $count];
                 for (j, &gain) in gains.iter().enumerate() {
                     let row = &rows[j * stride + v..][..$count];
                     for c in 0..$count {
-                        sums[c] = product_plus::<FMA, T>(row[c], [gain; VECTOR], sums[c]);
+                        sums[c] = row[c].product_plus::<FMA>(Pack::splat(gain), sums[c]);
                     }
                 }
-                out[v..][..$count].copy_from_slice(&sums);
+                for c in 0..$count {
+                    out[v + c] = sums[c].to_vector::<FMA>();
+                }
                 v += $count;
             }
         )*};

@@ -34,6 +34,15 @@ fn finite<T: Real>(density: T) -> Result<T, Error> {
     ))
 }
 
+/// A pass with data repeats the steps of one without, and cannot shorten those that the data make unstable.
+fn derailed(error: Error, kind: Likelihood) -> Error {
+    let (ErrorKind::NotFinite, Some(t)) = (error.kind(), error.time()) else { return error };
+    let message = format!(
+        "the data threw the filter of `Likelihood::{kind:?}` off its course; tighten the tolerances, or use `Likelihood::Fenrir`, which suits stiff problems"
+    );
+    Error::new(ErrorKind::NotFinite, message).at(t)
+}
+
 impl<F: Field<S>, S: State, E: Events<S>> Problem<F, S, E> {
     /// The natural logarithm of the density of `data`, allowing for the error of `filter`. On
     /// [`Dual`](crate::Dual) states it comes with its gradient. What the problem saves does not matter.
@@ -64,7 +73,7 @@ impl<F: Field<S>, S: State, E: Events<S>> Problem<F, S, E> {
                 (Task { options: &options, ..self.task() }, Replay::new(&first.guides, Some(data), rows));
             let mut time_loop =
                 TimeLoop::new(Filter::<Q, JACOBIAN, M, F, S>::new(task, settings, Some(replay))?);
-            time_loop.solve()?;
+            time_loop.solve().map_err(|failure| derailed(failure.into(), kind))?;
             let replay = time_loop.scheme.replay.expect("it was given");
             Ok((replay.of_data, replay.of_residuals))
         };

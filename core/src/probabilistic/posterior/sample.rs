@@ -30,7 +30,8 @@ impl<S: State> Posterior<S> {
         // The deviations at each point, and then at the end of each stretch.
         let mut deviations = vec![zero; (points.len() + self.chain.carried.len()) * size];
         // A draw is a link with nothing but a shift.
-        let (algebra, mut draw, mut next) = (Algebra::new(self.chain.cpu), Link::default(), Link::default());
+        let (mut algebra, mut draw, mut next) =
+            (Algebra::new(self.chain.cpu), Link::default(), Link::default());
         let mut sources = vec![zero; layout.columns];
         self.chain.walk(&points, |step| match step {
             Move::Through(link) => {

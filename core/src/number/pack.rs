@@ -1,0 +1,133 @@
+//! Four numbers in the layout that long sums over them want.
+//!
+//! Four duals lie value by slopes in memory. As a pack they are a vector of values and a vector for each slope,
+//! which fills the lanes whatever the number of slopes.
+
+use super::vector::{self, VECTOR, Vector};
+use super::{Dual, Num, Real, Tangent};
+
+pub trait Pack<T>: Copy {
+    /// Rearranges in place. The vectors are spent.
+    fn from_vectors(vectors: &mut [Vector<T>]) -> &mut [Self];
+    /// The same, in `room` unless nothing needs to move.
+    fn copied<'v>(vectors: &'v [Vector<T>], room: &'v mut Vec<Vector<T>>) -> &'v [Self];
+    fn to_vector<const FMA: bool>(self) -> Vector<T>;
+    fn splat(x: T) -> Self;
+    fn mul<const FMA: bool>(self, other: Self) -> Self;
+    /// `sum + self other`.
+    fn product_plus<const FMA: bool>(self, other: Self, sum: Self) -> Self;
+    /// `sum - self other`.
+    fn less_product<const FMA: bool>(self, other: Self, sum: Self) -> Self;
+    /// The sum of all lanes, in each.
+    fn total<const FMA: bool>(self) -> Self;
+}
+
+impl<T: Real> Pack<T> for Vector<T> {
+    #[inline(always)]
+    fn from_vectors(vectors: &mut [Self]) -> &mut [Self] {
+        vectors
+    }
+    #[inline(always)]
+    fn copied<'v>(vectors: &'v [Self], _room: &'v mut Vec<Self>) -> &'v [Self] {
+        vectors
+    }
+    #[inline(always)]
+    fn to_vector<const FMA: bool>(self) -> Self {
+        vector::whole::<FMA, T>(self)
+    }
+    #[inline(always)]
+    fn splat(x: T) -> Self {
+        [x; VECTOR]
+    }
+    #[inline(always)]
+    fn mul<const FMA: bool>(self, other: Self) -> Self {
+        vector::mul::<FMA, T>(self, other)
+    }
+    #[inline(always)]
+    fn product_plus<const FMA: bool>(self, other: Self, sum: Self) -> Self {
+        vector::product_plus::<FMA, T>(self, other, sum)
+    }
+    #[inline(always)]
+    fn less_product<const FMA: bool>(self, other: Self, sum: Self) -> Self {
+        vector::less_product::<FMA, T>(self, other, sum)
+    }
+    #[inline(always)]
+    fn total<const FMA: bool>(self) -> Self {
+        vector::total::<FMA, T>(self)
+    }
+}
+
+/// Defines `sum + self other` or `sum - self other`, by the product rule.
+macro_rules! products {
+    ($($name:ident),*) => {$(
+        #[inline(always)]
+        fn $name<const FMA: bool>(self, other: Self, mut sum: Self) -> Self {
+            sum.value = self.value.$name::<FMA>(other.value, sum.value);
+            for i in 0..N {
+                let partial = self.slopes[i].$name::<FMA>(other.value, sum.slopes[i]);
+                sum.slopes[i] = self.value.$name::<FMA>(other.slopes[i], partial);
+            }
+            sum
+        }
+    )*};
+}
+
+impl<const N: usize> Pack<Dual<N>> for Tangent<Vector<f64>, N> {
+    #[inline(always)]
+    fn from_vectors(vectors: &mut [Vector<Dual<N>>]) -> &mut [Self] {
+        let vectors: &mut [Vector<Tangent<f64, N>>] = bytemuck::cast_slice_mut(vectors);
+        for vector in &mut *vectors {
+            let duals = *vector;
+            let pack: &mut Self = bytemuck::cast_mut(vector);
+            for lane in 0..VECTOR {
+                pack.value[lane] = duals[lane].value;
+                for i in 0..N {
+                    pack.slopes[i][lane] = duals[lane].slopes[i];
+                }
+            }
+        }
+        bytemuck::cast_slice_mut(vectors)
+    }
+    #[inline(always)]
+    fn copied<'v>(vectors: &'v [Vector<Dual<N>>], room: &'v mut Vec<Vector<Dual<N>>>) -> &'v [Self] {
+        vectors.clone_into(room);
+        Self::from_vectors(room)
+    }
+    #[inline(always)]
+    fn to_vector<const FMA: bool>(self) -> Vector<Dual<N>> {
+        let mut duals = [Dual::from(0.0); VECTOR];
+        for lane in 0..VECTOR {
+            duals[lane].0.value = vector::whole::<FMA, f64>(self.value)[lane];
+            for i in 0..N {
+                duals[lane].0.slopes[i] = vector::whole::<FMA, f64>(self.slopes[i])[lane];
+            }
+        }
+        duals
+    }
+    #[inline(always)]
+    fn splat(Num(x): Dual<N>) -> Self {
+        let mut pack = Self { value: [x.value; VECTOR], slopes: [[0.0; VECTOR]; N] };
+        for i in 0..N {
+            pack.slopes[i] = [x.slopes[i]; VECTOR];
+        }
+        pack
+    }
+    #[inline(always)]
+    fn mul<const FMA: bool>(mut self, other: Self) -> Self {
+        for i in 0..N {
+            self.slopes[i] =
+                self.value.product_plus::<FMA>(other.slopes[i], self.slopes[i].mul::<FMA>(other.value));
+        }
+        self.value = self.value.mul::<FMA>(other.value);
+        self
+    }
+    products!(product_plus, less_product);
+    #[inline(always)]
+    fn total<const FMA: bool>(mut self) -> Self {
+        self.value = self.value.total::<FMA>();
+        for i in 0..N {
+            self.slopes[i] = self.slopes[i].total::<FMA>();
+        }
+        self
+    }
+}
