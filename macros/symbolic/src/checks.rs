@@ -45,7 +45,7 @@ fn blame(suspect: Option<Suspect>, place: Place, message: String, fallback: Opti
 fn too_few_digits(miss: f64, coefficients: &Coefficients) -> Option<String> {
     let tolerance = coefficients.tolerance;
     let rounding = if coefficients.last_place > 0.0 { 1e3 * coefficients.last_place } else { 1.0 };
-    (miss.abs() < rounding.min(1e-4))
+    (coefficients.has_rounded_decimal && miss.abs() < rounding.min(1e-4))
         .then(|| format!("the tolerance is {tolerance:e}; rounded coefficients may need more digits"))
 }
 

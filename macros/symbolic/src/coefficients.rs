@@ -1,5 +1,8 @@
 //! The values of a declaration's entries.
 
+use num_bigint::BigInt;
+use num_integer::Integer;
+
 use crate::algebra::linear::Matrix;
 use crate::algebra::real::{GUARD_BITS, Real};
 use crate::diagnostic::{Diagnostic, Result};
@@ -21,6 +24,8 @@ pub struct Coefficients {
     pub tolerance: f64,
     /// The unit in the last place of the longest decimal, or zero if all are too short to be rounded ones.
     pub last_place: f64,
+    /// Whether any decimal, in dense output too, could be a rounded one.
+    pub has_rounded_decimal: bool,
     /// The bits that it takes to hold the longest entry.
     pub entry_bits: u64,
     bindings: Vec<Real>,
@@ -152,6 +157,7 @@ fn evaluate_with(declaration: &Declaration, root_sign: i8) -> Result<Coefficient
         dense: None,
         tolerance: tolerance(declaration, places)?,
         last_place: if places >= ROUNDED_PLACES { 10f64.powi(-places.min(300)) } else { 0.0 },
+        has_rounded_decimal: has_rounded_decimal(declaration),
         entry_bits: longest_entry(declaration) as u64 * 10 / 3,
         bindings: Vec::new(),
         root_sign,
@@ -201,6 +207,17 @@ fn decimal_places(declaration: &Declaration) -> i32 {
         _ => 0,
     });
     places.max().unwrap_or(0)
+}
+
+/// Decimals such as 0.125 and 0.15 are too short to be rounded ones, and 0.0625 and 0.500000 too even.
+fn has_rounded_decimal(declaration: &Declaration) -> bool {
+    let dense = expressions(declaration.dense.iter().flat_map(|dense| &dense.rows));
+    step_expressions(declaration).chain(dense).flat_map(|expression| &expression.operations).any(
+        |operation| {
+            matches!(operation, Operation::Number(number) if number.exponent <= -4
+            && !number.digits.is_multiple_of(&BigInt::from(5).pow(number.exponent.unsigned_abs())))
+        },
+    )
 }
 
 /// The digits in the longest entry, with those of the names that it uses. An entry can approximate a

@@ -7,7 +7,7 @@ use num_traits::{One, Signed};
 use crate::algebra::polynomial::Polynomial;
 use crate::algebra::real::{Real, WORKING_BITS};
 use crate::coefficients::Coefficients;
-use crate::syntax::{Declaration, Expression};
+use crate::syntax::{Declaration, Expression, Operation};
 
 /// An entry longer than this is shown as the `f64` that is used for it.
 const ENTRY_WIDTH: usize = 28;
@@ -47,6 +47,30 @@ pub fn number(x: &Real) -> String {
     let sign = if x.is_negative() { "-" } else { "" };
     let fraction = fraction(x).map(|(above, below)| format!("{sign}{above}/{below}"));
     fraction.filter(|fraction| fraction.len() <= decimal.len()).unwrap_or(decimal)
+}
+
+/// x as a fraction that keeps the numerator or the denominator of the written one, if there is such a fraction.
+///
+/// Long published fractions often only approximate their method, so x alone does not determine them.
+pub fn mended_fraction(written: &Expression, x: &Real, tolerance: f64) -> Option<String> {
+    let unsigned: Vec<_> =
+        written.operations.iter().filter(|step| !matches!(step, Operation::Negate)).collect();
+    let [Operation::Number(above), Operation::Number(below), Operation::Divide(_)] = unsigned[..] else {
+        return None;
+    };
+    let size = Some(x.abs()).filter(Real::is_positive)?;
+    let whole = |y: Real| {
+        let nearest = (&y + Real::from_f64(0.5)).scaled_floor(0);
+        // Close enough to make chance unlikely.
+        (nearest.is_positive() && (y - Real::integer(nearest.clone())).within(1e-4)).then_some(nearest)
+    };
+    let (above, below) = (&above.digits, &below.digits);
+    let (above, below) = whole(&size * Real::integer(below.clone()))
+        .map(|above| (above, below.clone()))
+        .or_else(|| Some((above.clone(), whole(Real::integer(above.clone()) / &size)?)))?;
+    let fits = (size - Real::integer(above.clone()) / Real::integer(below.clone())).within(tolerance);
+    let (sign, common) = (if x.is_negative() { "-" } else { "" }, above.gcd(&below));
+    (fits && common != below).then(|| format!("{sign}{}/{}", above / &common, below / &common))
 }
 
 /// A term of a polynomial.

@@ -5,7 +5,7 @@ use crate::analysis::order::{Accuracy, search, search_tolerance};
 use crate::analysis::trees::Forest;
 use crate::coefficients::Coefficients;
 use crate::diagnostic::Place;
-use crate::printing::number;
+use crate::printing::{mended_fraction, number};
 use crate::syntax::{Declaration, Expression, Row};
 
 /// Repairs are compared up to this order, which tells them apart and keeps the search short.
@@ -20,7 +20,7 @@ pub struct Suspect {
 }
 
 /// A row of any of the three blocks.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Line {
     Stage(usize),
     Weights(usize),
@@ -80,38 +80,73 @@ impl<'a> Search<'a> {
             .collect()
     }
 
-    fn attempt(&mut self, line: Line, values: Vec<Real>, place: Place, advice: impl FnOnce() -> String) {
-        let width = self.width(line);
-        if self.work > WORK || !values[width..].iter().all(Real::is_zero) {
-            return;
+    /// The row of weights that repeats a stage, or the other way round, as in a first-same-as-last method.
+    fn copy_of(&self, line: Line) -> Option<Line> {
+        let Coefficients { a, weights, tolerance, .. } = &self.trial;
+        let same = |i: usize, r: usize| {
+            let padded = weights[r].iter().chain(std::iter::repeat(const { &Real::ZERO }));
+            a[i].iter().zip(padded).all(|(x, y)| (x - y).within(*tolerance))
+        };
+        match line {
+            Line::Stage(i) => (0..weights.len()).find(|&r| same(i, r)).map(Line::Weights),
+            Line::Weights(r) => (0..a.len()).find(|&i| same(i, r)).map(Line::Stage),
+            Line::Dense(_) => None,
         }
-        let original = std::mem::replace(line.values(&mut self.trial), values);
-        let repeats_a_row = matches!(line, Line::Weights(r) if self.trial.twin_of(r).is_some());
+    }
+
+    /// The sum of the orders with these values in each of the lines, if that reaches the goal.
+    fn score(&mut self, lines: &[Line], values: &[Real]) -> Option<usize> {
+        if self.work > WORK
+            || !lines.iter().all(|&line| values.iter().skip(self.width(line)).all(Real::is_zero))
+        {
+            return None;
+        }
+        let originals: Vec<_> = lines.iter().map(|line| line.values(&mut self.trial).clone()).collect();
+        for line in lines {
+            line.values(&mut self.trial).iter_mut().zip(values).for_each(|(old, new)| old.clone_from(new));
+        }
+        let repeats_a_row =
+            lines.iter().any(|line| matches!(*line, Line::Weights(r) if self.trial.twin_of(r).is_some()));
         let orders = self.orders();
-        *line.values(&mut self.trial) = original;
-        if repeats_a_row {
+        for (line, original) in lines.iter().zip(originals) {
+            *line.values(&mut self.trial) = original;
+        }
+        (!repeats_a_row && orders[self.goal.0] >= self.goal.1.min(DEPTH)).then(|| orders.iter().sum())
+    }
+
+    fn attempt(&mut self, line: Line, values: &[Real], place: Place, advice: impl FnOnce() -> String) {
+        // Two rows may also be equal by accident, so the row is tried alone as well.
+        let alone = self.score(&[line], values);
+        let copy = self.copy_of(line);
+        let together = copy.and_then(|copy| self.score(&[line, copy], values));
+        let Some(score) = alone.max(together) else { return };
+        if score > self.best {
+            self.suspects.clear();
+            self.best = score;
+        } else if score < self.best || self.suspects.is_empty() {
             return;
         }
-        let score = orders.iter().sum();
-        let ties = score == self.best && !self.suspects.is_empty();
-        if orders[self.goal.0] >= self.goal.1.min(DEPTH) && (score > self.best || ties) {
-            if !ties {
-                self.suspects.clear();
-            }
-            self.best = score;
-            self.suspects.push(Suspect { place, advice: advice() });
-        }
+        let also = match copy.filter(|_| together >= alone) {
+            Some(Line::Stage(i)) => format!("; stage {} repeats this row, so correct both", i + 1),
+            Some(_) => "; a row of weights repeats this row, so correct both".into(),
+            None => String::new(),
+        };
+        self.suspects.push(Suspect { place, advice: advice() + &also });
     }
 
     fn change(&mut self, line: Line, j: usize, value: Real) {
         let mut values = line.values(&mut self.trial).clone();
-        let wrong_sign = (&values[j] + &value).within(self.trial.tolerance);
+        let tolerance = self.trial.tolerance;
+        let wrong_sign = (&values[j] + &value).within(tolerance);
         values[j] = value.clone();
         let row = line.written(self.declaration);
         let place = row.entries.get(j).map_or(row.place, |entry| entry.place);
-        self.attempt(line, values, place, || match row.entries.get(j) {
+        self.attempt(line, &values, place, || match row.entries.get(j) {
             Some(_) if wrong_sign => "this entry seems to have the wrong sign".into(),
-            Some(_) => format!("this entry is the likely typing error: {} would fit", number(&value)),
+            Some(entry) => {
+                let repaired = mended_fraction(entry, &value, tolerance).unwrap_or_else(|| number(&value));
+                format!("this entry is the likely typing error: {repaired} would fit")
+            }
             None => format!("an entry seems to be missing: {} would fit in column {}", number(&value), j + 1),
         });
     }
@@ -141,7 +176,7 @@ impl<'a> Search<'a> {
             let advice =
                 || format!("an entry seems to be missing before this one: {} would fit", number(miss));
             if !values[j].is_zero() {
-                self.attempt(line, inserted(&values, j, miss.clone()), entry.place, advice);
+                self.attempt(line, &inserted(&values, j, miss.clone()), entry.place, advice);
             }
         }
     }
@@ -158,13 +193,13 @@ impl<'a> Search<'a> {
                 };
                 let mut split = inserted(&values, j, left.clone());
                 split[j + 1] = &values[j] - left;
-                self.attempt(line, split, joint.span.into(), || {
+                self.attempt(line, &split, joint.span.into(), || {
                     "a comma seems to be missing before this sign".into()
                 });
             }
             if has_room && !values[j].is_zero() {
                 let advice = || "a zero seems to be missing before this entry".into();
-                self.attempt(line, inserted(&values, j, Real::ZERO), entry.place, advice);
+                self.attempt(line, &inserted(&values, j, Real::ZERO), entry.place, advice);
             }
             if let Some(next) = entries
                 .get(j + 1)
@@ -173,7 +208,7 @@ impl<'a> Search<'a> {
                 let mut exchanged = values.clone();
                 exchanged.swap(j, j + 1);
                 let place = Place { first: entry.place.first, last: next.place.last };
-                self.attempt(line, exchanged, place, || "these two entries seem to be exchanged".into());
+                self.attempt(line, &exchanged, place, || "these two entries seem to be exchanged".into());
             }
         }
     }
@@ -252,6 +287,10 @@ pub fn for_order(
     let (mut a, weights): (Vec<_>, _) =
         (coefficients.a.iter().map(|row| rounded(row)).collect(), rounded(weights));
     for (i, row) in declaration.stages.iter().enumerate().take(coefficients.stages()) {
+        // It was tried with the weights, and one repair found twice would look like a tie.
+        if search.copy_of(Line::Stage(i)) == Some(Line::Weights(formula)) {
+            continue;
+        }
         search.rearrange(Line::Stage(i));
         // Where a node is written it has vouched for each entry of its row.
         for j in (0..row.entries.len()).filter(|_| row.node.is_none()) {

@@ -128,3 +128,57 @@ fn slips_that_keep_the_row_sum_are_found() {
     assert_refused(&slip("-355/33", "355/33"), &["line 7, column 16", "wrong sign"]);
     assert_refused(&slip(" -355/33,", ""), &["line 7, column 16", "-355/33 would fit"]);
 }
+
+/// Kennedy and Carpenter's ARK3(2)4L[2]SA (2003), whose fractions approximate irrational numbers.
+const ARK3: &str = "#[order(3, embedded = 2)] struct M { let g = 1767732205903/4055673282236;
+0 | 0;
+2*g | g, g;
+3/5 | 2746238789719/10658868560708, -640167445237/6845629431997, g;
+1 | 1471266399579/7840856788654, -4482444167858/7529755066697, 11266239266428/11593286722821, g;
+---
+| 1471266399579/7840856788654, -4482444167858/7529755066697, 11266239266428/11593286722821, g;
+| 2756255671327/12835298489170, -10771552573575/22201958757719, 9247589265047/10645013368117,
+  2193209047091/5459859503100; }";
+
+#[test]
+fn a_slip_copied_into_a_stage_and_the_weights_is_found() {
+    let copied = DOPRI5.replace("500/1113", "500/1131");
+    assert_refused(&copied, &["line 8, column 16", "500/1113 would fit", "weights repeats this row"]);
+    assert_refused(
+        &copied.replace("1 | 35", "| 35"),
+        &["line 10, column 14", "500/1113 would fit", "stage 7 repeats"],
+    );
+    let exchanged = DOPRI5.replace("500/1113, 125/192", "125/192, 500/1113");
+    assert_refused(&exchanged, &["line 10, column 14", "exchanged", "stage 7 repeats"]);
+    assert_refused(
+        &ARK3.replace("4482444", "448244"),
+        &["line 5", "-4482444167858/7529755066697 would fit", "both"],
+    );
+    // This stage equals the embedded weights only by its slip.
+    let accident = from_text("#[order(2)] struct M { 0 | ; 1/2 | 1; --- | 0, 1; | 1, 0; }").unwrap_err();
+    assert!(accident.to_string().ends_with("1/2 would fit"), "{accident}");
+}
+
+#[test]
+fn rounding_is_blamed_only_where_a_decimal_could_be_rounded() {
+    for (entry, blamed) in
+        [("1/3", false), ("0.2", false), ("0.0625", false), ("0.500000", false), ("0.3333", true)]
+    {
+        let text = format!("struct M {{ 0 | ; {entry} + 1/100000 | {entry}; --- | 1, 0; }}");
+        let error = from_text(&text).unwrap_err().to_string();
+        assert_eq!(error.contains("rounded"), blamed, "{entry}: {error}");
+    }
+}
+
+#[test]
+fn a_digit_dropped_from_a_long_fraction_is_put_back() {
+    assert_eq!(read(ARK3).order, 3);
+    for fraction in ["-640167445237/6845629431997", "9247589265047/10645013368117"] {
+        for at in [2, 7, 11, 17, 25] {
+            let mut short = fraction.to_string();
+            short.remove(at);
+            assert_refused(&ARK3.replace(fraction, &short), &[&format!(": {fraction} would fit")]);
+        }
+    }
+    assert_refused(&DOPRI5.replace("8/9 | 19372", "| 1937"), &["19372/6561 would fit"]);
+}
