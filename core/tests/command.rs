@@ -202,6 +202,57 @@ fn a_jacobian_is_read_as_spreadsheets_and_libraries_save_it() {
 }
 
 #[test]
+fn several_jacobians_may_follow_one_option() {
+    let (a, b) = (file("first.csv", "-1"), file("second", "i,-2,0\nj,0,-2"));
+    let advice = json(&[&QUICK_ADVICE[..], &["--jacobian", a, b, "-3"]].concat());
+    assert_eq!(advice["eigenvalues"], json!([[-3.0, 0.0], [-1.0, 0.0], [-2.0, 0.0], [-2.0, 0.0]]));
+    for stray in [&[a][..], &[b], &["absent.csv"], &["--jacobian", a, "absent.csv"]] {
+        assert_refused(&[&QUICK_ADVICE, stray].concat(), "goes after --jacobian");
+    }
+}
+
+#[test]
+fn a_binary_jacobian_is_told_to_be_text() {
+    let arguments = ["advise", "--h=1", "--jacobian", file("binary.npy", b"\x93NUMPY\x01\x00")];
+    assert_refused(&arguments, "must be UTF-8 text");
+    assert_refused(&arguments, "np.savetxt");
+}
+
+#[test]
+fn eigenvalues_given_as_a_jacobian_are_shown_the_way() {
+    let lists = [
+        (" (-5.0e-01+2.0e+00j)\n (-5.0e-01-2.0e+00j)\n", "line 1 holds a complex number"),
+        (" (-1.0e+00+0.0e+00j)\n", "line 1 holds a complex number"),
+        ("-3\n-0.5+2i\n-0.5-2i\n", "line 2 holds a complex number"),
+        ("-0.5 + 2.0im\n", "line 1 holds a complex number"),
+        ("-1\n-2\n", "square"),
+        ("-1,-2\n", "square"),
+    ];
+    for (content, cause) in lists {
+        let arguments = ["advise", "--h=1", "--jacobian", file("eigenvalues.csv", content)];
+        assert_refused(&arguments, cause);
+        assert_refused(&arguments, "$(cat FILE)");
+        printed(&[&QUICK_ADVICE[..], &[content]].concat());
+    }
+}
+
+#[test]
+fn a_library_without_a_suitable_method_gets_a_remedy() {
+    let stiff = printed(&["advise", "--h=0.1", "-200"]);
+    let finer = printed(&["advise", "--h=0.1", "-200", "--substeps=64"]);
+    for library in ["torchdiffeq", "diffrax"] {
+        let start =
+            format!("In {library} no explicit fixed-step method tried qualifies. Try larger --substeps");
+        let line = stiff.lines().find(|line| line.starts_with(&start)).expect(&stiff);
+        let h = line.rsplit(' ').next().unwrap().trim_end_matches('.');
+        let found = format!("In {library} it is");
+        assert!(finer.contains(&found) && printed(&["advise", "--h", h, "-200"]).contains(&found));
+    }
+    assert!(printed(&["advise", "--h=1", "7.5j"]).contains("qualifies. Sample more often"));
+    assert!(printed(&["advise", "--h=1", "1j", "--method=vern6"]).contains("leave out --method"));
+}
+
+#[test]
 fn a_design_is_a_tableau_file_with_the_promised_error() {
     let spectrum = ["--h", "1", "--segment", "0.05j", "1.5j"];
     let worst = |method: &str| {

@@ -109,24 +109,6 @@ fn verdict<'a>(
     tolerance: f64,
 ) -> (String, Vec<&'a Rating>) {
     let limit = short(tolerance);
-    let Some(choice) = choice else {
-        let key = |row: &Row| {
-            (row.0.integrator.is_explicit(), rounded_down(row.1).to_bits(), Reverse(row.0.integrator.cost()))
-        };
-        let (best, step) = rows.iter().max_by_key(|row| key(row)).expect("some method was rated");
-        let remedy = format!(
-            "{} with {} needs h <= {}",
-            best.integrator.name(),
-            steps(best),
-            short(rounded_down(*step))
-        );
-        return (
-            format!(
-                "No method tried keeps the error within {limit} without a warning.\nSample more often: {remedy}.\n"
-            ),
-            vec![best],
-        );
-    };
     let plan = |name: &str, rating: &Rating| {
         format!(
             "{name} with {} (step size {})",
@@ -134,25 +116,47 @@ fn verdict<'a>(
             short(h / rating.integrator.substeps() as f64)
         )
     };
-    let mut text = format!(
-        "The cheapest way to keep the error within {limit} is {}.\n",
-        plan(choice.integrator.name(), choice)
-    );
-    let mut named = vec![choice];
+    let need = |name: &str, (rating, step): Row| {
+        format!("{name} with {} needs h <= {}", steps(rating), short(rounded_down(step)))
+    };
+    let reach = |(rating, step): Row| {
+        (rating.integrator.is_explicit(), rounded_down(step).to_bits(), Reverse(rating.integrator.cost()))
+    };
+    let (mut text, mut named) = if let Some(choice) = choice {
+        let plan = plan(choice.integrator.name(), choice);
+        (format!("The cheapest way to keep the error within {limit} is {plan}.\n"), vec![choice])
+    } else {
+        let best = *rows.iter().max_by_key(|row| reach(**row)).expect("some method was rated");
+        let need = need(best.0.integrator.name(), best);
+        (
+            format!(
+                "No method tried keeps the error within {limit} without a warning.\nSample more often: {need}.\n"
+            ),
+            vec![best.0],
+        )
+    };
     for (index, library) in ["torchdiffeq", "diffrax"].into_iter().enumerate() {
-        let suitable = rows.iter().map(|row| row.0).filter(|rating| {
-            rating.integrator.is_explicit()
-                && rating.worst_coefficient <= tolerance
-                && rating.warnings.is_empty()
+        let offered = rows.iter().filter(|row| row.0.integrator.is_explicit()).filter_map(|&row| {
+            let name = *<[_; 2]>::from(python::names(row.0.integrator.name()))[index].first()?;
+            (library == "diffrax" || python::TORCHDIFFEQ_FIXED_STEP.contains(&name)).then_some((name, row))
         });
-        let offered = suitable.filter_map(|rating| {
-            let name = *<[_; 2]>::from(python::names(rating.integrator.name()))[index].first()?;
-            (library == "diffrax" || python::TORCHDIFFEQ_FIXED_STEP.contains(&name)).then_some((name, rating))
-        });
-        if let Some((name, rating)) = offered.min_by_key(|(_, rating)| rating.integrator.cost()) {
-            text += &format!("In {library} it is {}.\n", plan(name, rating));
+        let suitable = offered
+            .clone()
+            .filter(|(_, (rating, _))| rating.worst_coefficient <= tolerance && rating.warnings.is_empty());
+        let advice = if let Some((name, (rating, _))) =
+            suitable.min_by_key(|(_, row)| row.0.integrator.cost())
+        {
             named.push(rating);
-        }
+            format!("it is {}", plan(name, rating))
+        } else if let Some((name, row)) = offered.max_by_key(|(_, row)| reach(*row)) {
+            named.push(row.0);
+            let aliased = row.0.warnings.iter().any(|(warning, _)| *warning == Warning::Aliasing);
+            let remedy = if aliased { "Sample" } else { "Try larger --substeps, or sample" };
+            format!("no explicit fixed-step method tried qualifies. {remedy} more often: {}", need(name, row))
+        } else {
+            "no explicit fixed-step method was tried: leave out --method to rate them".to_owned()
+        };
+        text += &format!("In {library} {advice}.\n");
     }
     (text, named)
 }

@@ -53,7 +53,8 @@ pub fn list(arguments: &[String]) -> Result<Vec<Complex<f64>>> {
     read(&arguments.join(" "))
 }
 
-fn read(text: &str) -> Result<Vec<Complex<f64>>> {
+/// The numbers in one piece of text.
+pub fn read(text: &str) -> Result<Vec<Complex<f64>>> {
     let text = plain_minus(text);
     if text.contains("...") || text.contains(['…', '⋮']) {
         return Err("the list of eigenvalues is abridged by an ellipsis: print it in full".into());

@@ -4,8 +4,16 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use crate::Result;
 use crate::input::plain_minus;
+use crate::{Result, complex};
+
+pub const HOW_TO_SAVE: &str = "save the matrix as CSV, in numpy with `np.savetxt(\"J.csv\", J)`";
+pub const HOW_TO_GIVE_EIGENVALUES: &str =
+    "eigenvalues go on the command line, without --jacobian: paste them in quotes, or write \"$(cat FILE)\"";
+
+/// A digit before the unit tells an imaginary part from a row that is labelled `i`.
+static IMAGINARY: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\d\.?(?:im|[ij])\b").expect("the pattern is valid"));
 
 /// `1,234` and `1.234` are each a decimal in one country and a whole number in another.
 static GROUPED: LazyLock<Regex> =
@@ -27,6 +35,14 @@ impl Row {
 
 pub fn read(text: &str) -> Result<Vec<Vec<f64>>> {
     let text = plain_minus(text).replace("\r\n", "\n").replace('\r', "\n");
+    // Such a line would otherwise be skipped as a title.
+    if let Some(index) = text.lines().position(has_complex_numbers) {
+        let line = index + 1;
+        return Err(format!(
+            "line {line} holds a complex number, but a Jacobian is real; {HOW_TO_GIVE_EIGENVALUES}"
+        )
+        .into());
+    }
     // The right delimiter is the one that yields the most numbers. A comma that is a decimal mark yields
     // numbers too, so it competes only if nothing else makes a table.
     let tables = [b',', b';', b'\t', b'|', b' '].map(|delimiter| (delimiter, rows(&text, delimiter)));
@@ -71,12 +87,19 @@ pub fn read(text: &str) -> Result<Vec<Vec<f64>>> {
     }
     if let Some((row, entries)) = rows.iter().zip(&matrix).find(|(_, entries)| entries.len() != size) {
         let (line, count) = (row.line, entries.len());
+        let is_list = size == 1 || matrix.iter().all(|entries| entries.len() == 1);
+        let hint = if is_list { format!("; {HOW_TO_GIVE_EIGENVALUES}") } else { String::new() };
         return Err(format!(
-            "a Jacobian is square, but there are {size} rows of numbers and line {line} has {count}"
+            "a Jacobian is square, but there are {size} rows of numbers and line {line} has {count}{hint}"
         )
         .into());
     }
     Ok(matrix)
+}
+
+fn has_complex_numbers(line: &str) -> bool {
+    // The first test spares a large file the slow ones.
+    line.contains(['i', 'j']) && IMAGINARY.is_match(line) && complex::read(line).is_ok()
 }
 
 /// Whether the cell is meant as a number, even if it is not a good one.

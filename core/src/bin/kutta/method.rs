@@ -42,7 +42,7 @@ pub fn expand(path: &Path) -> Result<String> {
 }
 
 fn read(path: &Path) -> Result<kutta_codegen::Method> {
-    let text = input::read_text(path)?;
+    let text = input::read_text(path, "save it as plain text in that encoding")?;
     let _spinner = output::progress("Checking the tableau", None);
     kutta_codegen::from_text(&text).map_err(|cause| format!("{}: {cause}", path.display()).into())
 }

@@ -1,6 +1,6 @@
 //! The options that describe the user's data.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use kutta::{Complex, learnability};
@@ -17,7 +17,7 @@ pub struct Spectrum {
     /// Eigenvalues of the system's Jacobian, as Python, Julia or MATLAB print them
     #[arg(required_unless_present_any = ["jacobian", "segment"])]
     eigenvalues: Vec<String>,
-    /// A CSV file with a Jacobian, whose eigenvalues count too; may be repeated
+    /// One or more CSV files, each with a Jacobian whose eigenvalues count too
     #[arg(long, value_name = "CSV")]
     jacobian: Vec<PathBuf>,
     /// Every eigenvalue on the straight line between two; may be repeated
@@ -27,9 +27,24 @@ pub struct Spectrum {
 
 impl Spectrum {
     pub fn eigenvalues(&self) -> Result<Vec<Complex<f64>>> {
-        let mut eigenvalues = complex::list(&self.eigenvalues)?;
-        for path in &self.jacobian {
-            let text = input::read_text(path)?;
+        // If clap gave --jacobian several values, it would swallow the eigenvalues that follow it.
+        let (files, numbers): (Vec<_>, Vec<_>) =
+            self.eigenvalues.iter().cloned().partition(|word| looks_like_a_file(word));
+        if let Some(file) = files.iter().find(|file| self.jacobian.is_empty() || !Path::new(file).exists()) {
+            let what = if Path::new(file).exists() {
+                "a file, not a number"
+            } else {
+                "neither a number nor a file that exists"
+            };
+            let eigenvalues = jacobian::HOW_TO_GIVE_EIGENVALUES;
+            return Err(format!(
+                "`{file}` is {what}. A Jacobian's file goes after --jacobian; {eigenvalues}"
+            )
+            .into());
+        }
+        let mut eigenvalues = complex::list(&numbers)?;
+        for path in self.jacobian.iter().map(PathBuf::as_path).chain(files.iter().map(Path::new)) {
+            let text = input::read_text(path, jacobian::HOW_TO_SAVE)?;
             let _spinner = output::progress("Finding eigenvalues", None);
             let found = jacobian::read(&text).and_then(|matrix| Ok(learnability::eigenvalues(&matrix)?));
             eigenvalues.extend(found.map_err(|cause| format!("{}: {cause}", path.display()))?);
@@ -44,4 +59,11 @@ impl Spectrum {
         }
         Ok(eigenvalues)
     }
+}
+
+fn looks_like_a_file(word: &str) -> bool {
+    let path = Path::new(word);
+    let extension = path.extension().unwrap_or_default().as_encoded_bytes();
+    let has_extension = extension.len() >= 3 && extension.iter().all(u8::is_ascii_alphabetic);
+    (has_extension || path.is_file()) && complex::read(word).is_err()
 }
