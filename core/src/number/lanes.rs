@@ -7,9 +7,8 @@ use std::cell::Cell;
 use std::cmp::Ordering;
 use std::ops::{Add, Div, Index, IndexMut, Mul, Neg, Sub};
 
-/// Several vectors, so that independent chains hide each other's latency.
-const VECTORS: usize = 4;
-pub const LANES: usize = VECTORS * VECTOR;
+/// The most lanes that are stepped together.
+pub const LANES: usize = 4 * VECTOR;
 
 /// A time, a step size or an error: one `f64`, or one for each lane.
 pub trait Lane: Linear<Step = Self> {
@@ -60,10 +59,10 @@ impl Lane for f64 {
     }
 }
 
-/// With `FMA` true, only under [`dispatch!`](crate::cpu::dispatch).
+/// `V` vectors, whose independent chains hide each other's latency. With `FMA` true, only under [`dispatch!`](crate::cpu::dispatch).
 #[derive(Clone, Copy, Debug)]
 #[repr(align(32))]
-pub struct Lanes<const FMA: bool>([Vector<f64>; VECTORS]);
+pub struct Lanes<const FMA: bool, const V: usize>([Vector<f64>; V]);
 
 thread_local! {
     static DIVERGED: Cell<bool> = const { Cell::new(false) };
@@ -78,26 +77,26 @@ pub fn lanes_diverged() -> bool {
 macro_rules! each {
     ($function:ident($first:expr $(, $rest:expr)*)) => {{
         let mut out = $first;
-        for v in 0..VECTORS {
+        for v in 0..V {
             out.0[v] = vector::$function::<FMA, f64>(out.0[v] $(, $rest.0[v])*);
         }
         out
     }};
 }
 
-impl<const FMA: bool> Lanes<FMA> {
+impl<const FMA: bool, const V: usize> Lanes<FMA, V> {
     /// The sum of the lanes.
     #[inline(always)]
     pub fn total(self) -> f64 {
         let mut sum = self.0[0];
-        for v in 1..VECTORS {
+        for v in 1..V {
             sum = vector::add::<FMA, f64>(sum, self.0[v]);
         }
         vector::total::<FMA, f64>(sum)[0]
     }
 }
 
-impl<const FMA: bool> Index<usize> for Lanes<FMA> {
+impl<const FMA: bool, const V: usize> Index<usize> for Lanes<FMA, V> {
     type Output = f64;
     #[inline(always)]
     fn index(&self, lane: usize) -> &f64 {
@@ -105,17 +104,17 @@ impl<const FMA: bool> Index<usize> for Lanes<FMA> {
     }
 }
 
-impl<const FMA: bool> IndexMut<usize> for Lanes<FMA> {
+impl<const FMA: bool, const V: usize> IndexMut<usize> for Lanes<FMA, V> {
     #[inline(always)]
     fn index_mut(&mut self, lane: usize) -> &mut f64 {
         &mut self.0.as_flattened_mut()[lane]
     }
 }
 
-impl<const FMA: bool> Scalar for Lanes<FMA> {
+impl<const FMA: bool, const V: usize> Scalar for Lanes<FMA, V> {
     #[inline(always)]
     fn constant(value: f64) -> Self {
-        Self([[value; VECTOR]; VECTORS])
+        Self([[value; VECTOR]; V])
     }
     fn value(self) -> f64 {
         DIVERGED.set(true);
@@ -126,12 +125,12 @@ impl<const FMA: bool> Scalar for Lanes<FMA> {
         if function == Elementary::Sqrt {
             return each!(sqrt(self));
         }
-        (0..LANES).for_each(|lane| self[lane] = self[lane].apply(function));
+        (0..V * VECTOR).for_each(|lane| self[lane] = self[lane].apply(function));
         self
     }
     fn compare(self, other: Self) -> Option<Ordering> {
         let first = self[0].partial_cmp(&other[0]);
-        if (1..LANES).any(|lane| self[lane].partial_cmp(&other[lane]) != first) {
+        if (1..V * VECTOR).any(|lane| self[lane].partial_cmp(&other[lane]) != first) {
             DIVERGED.set(true);
         }
         first
@@ -141,14 +140,14 @@ impl<const FMA: bool> Scalar for Lanes<FMA> {
         each!(if_less(self, other, less, otherwise))
     }
     fn power(mut self, exponent: Self) -> Self {
-        (0..LANES).for_each(|lane| self[lane] = self[lane].powf(exponent[lane]));
+        (0..V * VECTOR).for_each(|lane| self[lane] = self[lane].powf(exponent[lane]));
         self
     }
 }
 
 macro_rules! lane_operators {
     ($($op:ident $name:ident),*) => {$(
-        impl<const FMA: bool> $op for Lanes<FMA> {
+        impl<const FMA: bool, const V: usize> $op for Lanes<FMA, V> {
             type Output = Self;
             #[inline(always)]
             fn $name(self, other: Self) -> Self {
@@ -160,7 +159,7 @@ macro_rules! lane_operators {
 
 lane_operators!(Add add, Sub sub, Mul mul, Div div);
 
-impl<const FMA: bool> Neg for Lanes<FMA> {
+impl<const FMA: bool, const V: usize> Neg for Lanes<FMA, V> {
     type Output = Self;
     #[inline(always)]
     fn neg(self) -> Self {
@@ -168,7 +167,7 @@ impl<const FMA: bool> Neg for Lanes<FMA> {
     }
 }
 
-impl<const FMA: bool> Linear for Lanes<FMA> {
+impl<const FMA: bool, const V: usize> Linear for Lanes<FMA, V> {
     type Step = Self;
 
     #[inline(always)]
@@ -185,7 +184,7 @@ impl<const FMA: bool> Linear for Lanes<FMA> {
     }
 }
 
-impl<const FMA: bool> Lane for Lanes<FMA> {
+impl<const FMA: bool, const V: usize> Lane for Lanes<FMA, V> {
     #[inline(always)]
     fn larger(self, other: Self) -> Self {
         each!(larger(self, other))

@@ -13,6 +13,7 @@ pub enum PerComponent {
 }
 
 impl From<f64> for PerComponent {
+    #[inline]
     fn from(value: f64) -> Self {
         Self::All(value)
     }

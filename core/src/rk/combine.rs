@@ -3,37 +3,81 @@
 use super::declared::unrolled::Terms;
 use crate::number::{Linear, Scalar};
 
-/// `out = base + h sum(weight term)`, in one pass.
-///
+/// Each weight with its slope.
+type Resolved<'k, T, const N: usize> = [(f64, &'k [T]); N];
+
+/// Entry `i` of the sum, but for its last term.
+#[inline(always)]
+fn all_but_newest<const FMA: bool, T: Linear, const N: usize>(
+    i: usize,
+    base: T,
+    h: T::Step,
+    terms: &Resolved<T, N>,
+) -> T {
+    if N < 2 {
+        return base;
+    } else if N == 2 {
+        return terms[0].1[i].times_plus::<FMA>(h.scale_by(terms[0].0), base);
+    }
+    let mut older = terms[0].1[i].times(Scalar::constant(terms[0].0));
+    for (weight, term) in &terms[1..N - 1] {
+        older = term[i].times_plus::<FMA>(Scalar::constant(*weight), older);
+    }
+    older.times_plus::<FMA>(h, base)
+}
+
 /// A small system waits for its newest slope, so that is added last, with `h` already in its weight.
+#[inline(always)]
+fn entry<const FMA: bool, T: Linear, const N: usize>(
+    i: usize,
+    base: T,
+    h: T::Step,
+    terms: &Resolved<T, N>,
+) -> T {
+    let sum = all_but_newest::<FMA, T, N>(i, base, h, terms);
+    if N > 0 { terms[N - 1].1[i].times_plus::<FMA>(h.scale_by(terms[N - 1].0), sum) } else { sum }
+}
+
+/// Equal lengths remove the bounds checks from a loop.
+#[inline(always)]
+fn cut_to<T>(d: usize, terms: &mut [(f64, &[T])]) {
+    for term in terms {
+        term.1 = &term.1[..d];
+    }
+}
+
+/// `out = base + h sum(weight term)`, in one pass.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn combine<const FMA: bool, T: Linear, const N: usize>(
     out: &mut [T],
     base: Option<&[T]>,
     h: T::Step,
-    mut terms: [(f64, &[T]); N],
+    mut terms: Resolved<T, N>,
 ) {
     let d = out.len();
-    // Equal lengths remove the bounds checks from the loop.
     let base = base.map(|base| &base[..d]);
-    for term in &mut terms {
-        term.1 = &term.1[..d];
-    }
+    cut_to(d, &mut terms);
     for i in 0..d {
-        let mut sum = base.map_or(T::constant(-0.0), |base| base[i]);
-        if N == 2 {
-            sum = terms[0].1[i].times_plus::<FMA>(h.scale_by(terms[0].0), sum);
-        } else if N > 2 {
-            let mut older = terms[0].1[i].times(Scalar::constant(terms[0].0));
-            for (weight, term) in &terms[1..N - 1] {
-                older = term[i].times_plus::<FMA>(Scalar::constant(*weight), older);
-            }
-            sum = older.times_plus::<FMA>(h, sum);
-        }
-        if N > 0 {
-            sum = terms[N - 1].1[i].times_plus::<FMA>(h.scale_by(terms[N - 1].0), sum);
-        }
-        out[i] = sum;
+        out[i] = entry::<FMA, T, N>(i, base.map_or(T::constant(-0.0), |base| base[i]), h, &terms);
+    }
+}
+
+/// As `combine`, and in the same pass a second sum, into `ahead`, but for its last term.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn combine_ahead<const FMA: bool, T: Linear, const N: usize, const M: usize>(
+    out: &mut [T],
+    ahead: &mut [T],
+    base: &[T],
+    h: T::Step,
+    (mut terms, mut later): (Resolved<T, N>, Resolved<T, M>),
+) {
+    let d = out.len();
+    let (base, ahead) = (&base[..d], &mut ahead[..d]);
+    cut_to(d, &mut terms);
+    cut_to(d, &mut later);
+    for i in 0..d {
+        (out[i], ahead[i]) =
+            (entry::<FMA, T, N>(i, base[i], h, &terms), all_but_newest::<FMA, T, M>(i, base[i], h, &later));
     }
 }
 

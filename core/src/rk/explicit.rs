@@ -1,7 +1,8 @@
 //! What the operations of a generated step do to a state.
 
-use super::combine::{combine, resolve};
+use super::combine::{combine, combine_ahead, resolve};
 use super::declared::unrolled::{Stages, Sums, Terms};
+use crate::number::slices::add_scaled;
 use crate::problem::{Error, Field, State, System, is_small, keep_apart};
 
 /// Evaluates stages. The argument of stage `result` goes to `next`, since it is the step's result.
@@ -36,6 +37,33 @@ impl<F: Field<S>, S: State, const FMA: bool> Stages for StageKernel<'_, '_, F, S
             *self.next = local;
         }
         Ok(())
+    }
+
+    /// A wide state waits for memory. `next` is free until the last stage, whose argument it may be.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn pair<const N: usize, const M: usize>(
+        &mut self,
+        stage: usize,
+        (c, a): (f64, Terms<N>),
+        (next_c, next_a): (f64, Terms<M>),
+    ) -> Result<(), Error> {
+        if const { matches!(S::LEN, Some(..=128)) } {
+            self.stage(stage, c, a)?;
+            return self.stage(stage + 1, next_c, next_a);
+        }
+        let Self { system, t, h, u, k, argument, next, .. } = self;
+        let terms = (resolve(a, |j| k[j].components()), resolve(next_a, |j| k[j].components()));
+        combine_ahead::<FMA, _, N, M>(
+            argument.components_mut(),
+            next.components_mut(),
+            u.components(),
+            *h,
+            terms,
+        );
+        system.eval_at(system.stage_time(*t, c, *h), argument, &mut k[stage])?;
+        let (newest, weight) = next_a[M - 1];
+        add_scaled::<FMA, _>(next.components_mut(), *h * weight, k[newest].components());
+        system.eval_at(system.stage_time(*t, next_c, *h), next, &mut k[stage + 1])
     }
 }
 

@@ -74,6 +74,7 @@ fn fit(inner: usize) -> &'static (Vec<f64>, DMatrix<f64>) {
 impl<M: Method, F: Field<S>, S: State> RungeKutta<'_, M, F, S> {
     #[inline]
     pub(super) fn fit_interpolant(&mut self, t: f64, h: f64) -> Result<f64, Error> {
+        self.make_slopes(Self::OUTPUT_SLOPES);
         let own = const { has_own_interpolant::<M>() } && self.richardson.is_none();
         let d = dimension(&self.u);
         self.interpolant.rows.resize(d * (1 + if own { M::DENSE_ROWS } else { 2 }), Scalar::constant(0.0));
@@ -108,7 +109,7 @@ impl<M: Method, F: Field<S>, S: State> RungeKutta<'_, M, F, S> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn own_interpolant<const FMA: bool>(&mut self, t: f64, h: f64) -> Result<(), Error> {
         let Self { system, u, next, argument, .. } = self;
-        let (k, d) = (&mut self.k[..Self::SLOPES], dimension(u));
+        let (k, d) = (&mut self.k[..Self::OUTPUT_SLOPES], dimension(u));
         M::dense_stages(&mut StageKernel::<F, S, FMA> { system, t, h, u, k, argument, next, result: None })?;
         M::dense(&mut SumKernel::<S, _, FMA> {
             h,

@@ -7,9 +7,12 @@ use super::Solution;
 use super::combine::{combine, resolve};
 use super::declared::Method;
 use super::declared::unrolled::{Stages, Sums, Terms};
-use super::policy::{LOOSEST_RTOL, estimate_order, has_sure_interpolant, joined_error, tuning};
+use super::policy::{
+    LOOSEST_RTOL, estimate_order, has_second_estimate, has_sure_interpolant, joined_error, tuning,
+};
 use super::solution::Recording;
 use crate::cpu::dispatch;
+use crate::number::vector::VECTOR;
 use crate::number::{LANES, Lane, Lanes, Real, Scalar, Time, lanes_diverged};
 use crate::problem::{Events, Field, Problem, Save, State, Stats, System, TimeOf, dimension, stage_time};
 use crate::stepping::{Controller, Outset, QUIET, Schedule, Slot, Step, end_of_step, largest, quiet_step};
@@ -51,37 +54,53 @@ pub fn solve_in_lanes<M: Method, F: Field<S>, S: State, E: Events<S>>(
         if const { !FMA && !cfg!(debug_assertions) } {
             return;
         }
-        // The state, the result, a stage's argument, a second error estimate, the interpolant, the slopes.
-        let rows = 4 + (1 + M::DENSE_ROWS) + M::STAGES + M::DENSE_STAGES;
-        let mut memory = vec![Lanes::<FMA>::constant(0.0); rows * d + parameters];
-        for lane in 0..LANES {
-            let problem = &problems[lane.min(problems.len() - 1)];
-            memory.iter_mut().zip(problem.start.components()).for_each(|(to, from)| to[lane] = from.value());
-            memory[rows * d..]
-                .iter_mut()
-                .zip(problem.field.parameters())
-                .for_each(|(to, from)| to[lane] = from.value());
+        // A long step in four vectors would outgrow the processor's cache of decoded instructions.
+        if const { matches!(S::LEN, Some(d) if d * M::STAGES * M::STAGES > 150) } {
+            for (problems, results) in problems.chunks(2 * VECTOR).zip(results.chunks_mut(2 * VECTOR)) {
+                run::<FMA, 2, M, F, S>(&system, &mut load::<FMA, 2, M, F, S, E>(problems), results);
+            }
+        } else {
+            run::<FMA, 4, M, F, S>(&system, &mut load::<FMA, 4, M, F, S, E>(problems), results);
         }
-        lanes_diverged();
-        run::<FMA, M, F, S>(&system, &mut memory, results);
     });
 }
 
-struct Kernel<'k, F, S, const FMA: bool> {
+/// The memory of a run, with each problem's start and parameters in its lane.
+#[inline(always)]
+fn load<const FMA: bool, const V: usize, M: Method, F: Field<S>, S: State, E>(
+    problems: &[Problem<F, S, E>],
+) -> Vec<Lanes<FMA, V>> {
+    let (d, parameters) = (dimension(&problems[0].start), problems[0].field.parameters().len());
+    // The state, the result, a stage's argument, a second error estimate, the interpolant, the slopes.
+    let rows = 4 + (1 + M::DENSE_ROWS) + M::STAGES + M::DENSE_STAGES;
+    let mut memory = vec![Lanes::constant(0.0); rows * d + parameters];
+    let (states, rest) = memory.split_at_mut(rows * d);
+    for lane in 0..V * VECTOR {
+        let problem = &problems[lane.min(problems.len() - 1)];
+        for (to, from) in
+            [(&mut *states, problem.start.components()), (&mut *rest, problem.field.parameters())]
+        {
+            to.iter_mut().zip(from).for_each(|(to, from)| to[lane] = from.value());
+        }
+    }
+    memory
+}
+
+struct Kernel<'k, F, S, const FMA: bool, const V: usize> {
     field: &'k F,
-    p: &'k [Lanes<FMA>],
+    p: &'k [Lanes<FMA, V>],
     window: (f64, f64),
-    t: Lanes<FMA>,
-    h: Lanes<FMA>,
-    u: &'k mut [Lanes<FMA>],
-    next: &'k mut [Lanes<FMA>],
-    argument: &'k mut [Lanes<FMA>],
-    k: &'k mut [Lanes<FMA>],
+    t: Lanes<FMA, V>,
+    h: Lanes<FMA, V>,
+    u: &'k mut [Lanes<FMA, V>],
+    next: &'k mut [Lanes<FMA, V>],
+    argument: &'k mut [Lanes<FMA, V>],
+    k: &'k mut [Lanes<FMA, V>],
     result: Option<usize>,
     state: std::marker::PhantomData<S>,
 }
 
-impl<F: Field<S>, S: State, const FMA: bool> Stages for Kernel<'_, F, S, FMA> {
+impl<F: Field<S>, S: State, const FMA: bool, const V: usize> Stages for Kernel<'_, F, S, FMA, V> {
     type Error = Infallible;
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -93,21 +112,21 @@ impl<F: Field<S>, S: State, const FMA: bool> Stages for Kernel<'_, F, S, FMA> {
         let argument = if self.result == Some(stage) { &mut *self.next } else { &mut *self.argument };
         combine::<FMA, _, N>(argument, Some(self.u), self.h, resolve(a, |j| &self.k[j * d..][..d]));
         let slope = &mut self.k[stage * d..][..d];
-        slope.fill(Lanes::<FMA>::constant(0.0));
+        slope.fill(Lanes::<FMA, V>::constant(0.0));
         self.field.eval_generic(stage_time(self.window, self.t, c, self.h), argument, self.p, slope);
         Ok(())
     }
 }
 
-struct LaneSums<'k, const FMA: bool> {
+struct LaneSums<'k, const FMA: bool, const V: usize> {
     d: usize,
-    h: Lanes<FMA>,
-    base: Option<&'k [Lanes<FMA>]>,
-    k: &'k [Lanes<FMA>],
-    rows: &'k mut [Lanes<FMA>],
+    h: Lanes<FMA, V>,
+    base: Option<&'k [Lanes<FMA, V>]>,
+    k: &'k [Lanes<FMA, V>],
+    rows: &'k mut [Lanes<FMA, V>],
 }
 
-impl<const FMA: bool> Sums for LaneSums<'_, FMA> {
+impl<const FMA: bool, const V: usize> Sums for LaneSums<'_, FMA, V> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn sum<const N: usize>(&mut self, row: usize, weights: Terms<N>) {
         let d = self.d;
@@ -122,9 +141,9 @@ impl<const FMA: bool> Sums for LaneSums<'_, FMA> {
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn run<const FMA: bool, M: Method, F: Field<S>, S: State>(
+fn run<const FMA: bool, const V: usize, M: Method, F: Field<S>, S: State>(
     system: &System<F, S>,
-    memory: &mut [Lanes<FMA>],
+    memory: &mut [Lanes<FMA, V>],
     results: &mut [Slot<Solution<S>>],
 ) {
     let (task, tolerance, tuning) =
@@ -135,13 +154,16 @@ fn run<const FMA: bool, M: Method, F: Field<S>, S: State>(
     let (errors, rest) = rest.split_at_mut(2 * d);
     let (interpolant, rest) = rest.split_at_mut((1 + M::DENSE_ROWS) * d);
     let (k, p) = rest.split_at_mut((M::STAGES + M::DENSE_STAGES) * d);
-    let (zero, one, limit) =
-        (Lanes::<FMA>::constant(0.0), Lanes::<FMA>::constant(1.0), Lanes::<FMA>::constant(options.span.1));
-    let (mut t, mut size) = (Lanes::<FMA>::constant(options.span.0), zero);
+    let (zero, one, limit) = (
+        Lanes::<FMA, V>::constant(0.0),
+        Lanes::<FMA, V>::constant(1.0),
+        Lanes::<FMA, V>::constant(options.span.1),
+    );
+    let (mut t, mut size) = (Lanes::<FMA, V>::constant(options.span.0), zero);
     let (field, window, result) = (task.field, system.window, M::FSAL.then_some(M::STAGES - 1));
     macro_rules! kernel {
         ($h:expr) => {
-            &mut Kernel::<F, S, FMA> {
+            &mut Kernel::<F, S, FMA, V> {
                 field,
                 p,
                 window,
@@ -157,6 +179,7 @@ fn run<const FMA: bool, M: Method, F: Field<S>, S: State>(
         };
     }
 
+    lanes_diverged();
     let Ok(()) = kernel!(zero).stage(0, 0.0, []);
     if system.adaptive && M::STAGES > 1 {
         let outset = Outset::new(
@@ -171,11 +194,11 @@ fn run<const FMA: bool, M: Method, F: Field<S>, S: State>(
         size = outset.step(&tuning, largest((0..d).map(|i| k[d + i] - k[i])) / probe);
         size = options
             .first_step
-            .map_or(size, Lanes::<FMA>::constant)
-            .smaller(Lanes::<FMA>::constant(options.max_step));
+            .map_or(size, Lanes::<FMA, V>::constant)
+            .smaller(Lanes::<FMA, V>::constant(options.max_step));
     }
     let (mut controller, mut schedule) =
-        (Controller::<Lanes<FMA>>::new(&tuning), Schedule::<f64>::new(options));
+        (Controller::<Lanes<FMA, V>>::new(&tuning), Schedule::<f64>::new(options));
     let mut recorder = Recorder::new(task.start, &options.save, results.len());
     let (mut steps, mut attempts, mut failed, mut fixed_time) = (zero, zero, zero, options.span.0);
     for _ in 0..options.step_limit() {
@@ -183,7 +206,7 @@ fn run<const FMA: bool, M: Method, F: Field<S>, S: State>(
             end_of_step(t, limit, size, direction, options.max_step)
         } else {
             fixed_time = schedule.next_fixed(fixed_time, 0.0);
-            Lanes::<FMA>::constant(fixed_time)
+            Lanes::<FMA, V>::constant(fixed_time)
         };
         // A lane that has ended takes steps of length zero, which change nothing.
         let h = zero.if_less(failed, zero, end - t);
@@ -192,22 +215,22 @@ fn run<const FMA: bool, M: Method, F: Field<S>, S: State>(
         }
         let Ok(()) = M::stages(kernel!(h));
         if !M::FSAL {
-            M::solution(&mut LaneSums::<FMA> { d, h, base: Some(u), k, rows: next });
+            M::solution(&mut LaneSums::<FMA, V> { d, h, base: Some(u), k, rows: next });
         }
         if system.adaptive {
-            M::errors(&mut LaneSums::<FMA> { d, h, base: None, k, rows: errors });
+            M::errors(&mut LaneSums::<FMA, V> { d, h, base: None, k, rows: errors });
         } else {
             errors.fill(zero);
         }
         let mut error = tolerance.mean_square::<FMA, _>(&errors[..d], u, next);
-        if const { matches!(&M::TABLEAU.estimate, Some(estimate) if estimate.second_order.is_some()) } {
+        if const { has_second_estimate::<M>() } {
             error = joined_error(error, tolerance.mean_square::<FMA, _>(&errors[d..], u, next));
         }
         let moving = zero.if_less(h.magnitude(), one, zero);
         let accepted = error.if_less(one, moving, zero);
         if !recorder.lanes.is_empty() && recorder.wants(accepted, end, direction) {
             let Ok(()) = M::dense_stages(kernel!(h));
-            M::dense(&mut LaneSums::<FMA> { d, h, base: None, k, rows: &mut interpolant[d..] });
+            M::dense(&mut LaneSums::<FMA, V> { d, h, base: None, k, rows: &mut interpolant[d..] });
             (0..d).for_each(|i| interpolant[i] = next[i] - u[i]);
             recorder.record((t, h, end), accepted, u, interpolant, &mut failed);
         }
@@ -215,13 +238,13 @@ fn run<const FMA: bool, M: Method, F: Field<S>, S: State>(
         (steps, attempts) = (steps + accepted, attempts + moving);
         let mut after_rejection = controller;
         let [quiet, after_quiet, longest] =
-            [QUIET, quiet_step(options), options.max_step].map(Lanes::<FMA>::constant);
+            [QUIET, quiet_step(options), options.max_step].map(Lanes::<FMA, V>::constant);
         size = controller.accept::<FMA>(&tuning, h.magnitude(), error).smaller(error.if_less(
             quiet,
             after_quiet,
             longest,
         ));
-        if accepted.total() == LANES as f64 {
+        if accepted.total() == (V * VECTOR) as f64 {
             // The usual case, in which the next step need not wait for the masks.
             u.copy_from_slice(next);
             if M::FSAL {
@@ -261,7 +284,7 @@ fn run<const FMA: bool, M: Method, F: Field<S>, S: State>(
         let (steps, attempts) = (steps[lane] as usize, attempts[lane] as usize);
         let evaluations = 1 + usize::from(system.adaptive) + attempts * (M::STAGES - usize::from(M::FSAL));
         let stats = Stats { steps, rejected: attempts - steps, evaluations, ..Stats::default() };
-        *slot = Some(Ok(recorder.finish::<FMA, M>(lane, options.span.1, u, stats)));
+        *slot = Some(Ok(recorder.finish::<FMA, V, M>(lane, options.span.1, u, stats)));
     }
 }
 
@@ -288,14 +311,19 @@ impl<'a, S: State> Recorder<'a, S> {
     }
 
     #[inline]
-    fn wants<const FMA: bool>(&self, accepted: Lanes<FMA>, end: Lanes<FMA>, direction: f64) -> bool {
+    fn wants<const FMA: bool, const V: usize>(
+        &self,
+        accepted: Lanes<FMA, V>,
+        end: Lanes<FMA, V>,
+        direction: f64,
+    ) -> bool {
         let due =
             |lane: usize| self.lanes[lane].1.first().is_some_and(|save| (save - end[lane]) * direction < 0.0);
         self.every_step || (0..self.lanes.len()).any(|lane| accepted[lane] > 0.0 && due(lane))
     }
 
     #[inline]
-    fn extract<const FMA: bool>(&mut self, u: &[Lanes<FMA>], lane: usize) {
+    fn extract<const FMA: bool, const V: usize>(&mut self, u: &[Lanes<FMA, V>], lane: usize) {
         self.state
             .components_mut()
             .iter_mut()
@@ -304,13 +332,13 @@ impl<'a, S: State> Recorder<'a, S> {
     }
 
     #[inline(never)]
-    fn record<const FMA: bool>(
+    fn record<const FMA: bool, const V: usize>(
         &mut self,
-        (t, h, end): (Lanes<FMA>, Lanes<FMA>, Lanes<FMA>),
-        accepted: Lanes<FMA>,
-        u: &[Lanes<FMA>],
-        rows: &[Lanes<FMA>],
-        failed: &mut Lanes<FMA>,
+        (t, h, end): (Lanes<FMA, V>, Lanes<FMA, V>, Lanes<FMA, V>),
+        accepted: Lanes<FMA, V>,
+        u: &[Lanes<FMA, V>],
+        rows: &[Lanes<FMA, V>],
+        failed: &mut Lanes<FMA, V>,
     ) {
         for lane in (0..self.lanes.len()).filter(|&lane| accepted[lane] > 0.0) {
             let step = Step { t: t[lane], h: h[lane], end: end[lane] };
@@ -332,11 +360,11 @@ impl<'a, S: State> Recorder<'a, S> {
     }
 
     #[inline]
-    fn finish<const FMA: bool, M: Method>(
+    fn finish<const FMA: bool, const V: usize, M: Method>(
         &mut self,
         lane: usize,
         t: f64,
-        u: &[Lanes<FMA>],
+        u: &[Lanes<FMA, V>],
         mut stats: Stats,
     ) -> Solution<S> {
         self.extract(u, lane);

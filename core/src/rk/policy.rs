@@ -19,6 +19,10 @@ pub const fn estimate_order<M: Method>() -> usize {
     }
 }
 
+pub const fn has_second_estimate<M: Method>() -> bool {
+    matches!(&M::TABLEAU.estimate, Some(estimate) if estimate.second_order.is_some())
+}
+
 /// Whether a method can reach rounding in a sensible number of steps.
 pub const fn is_precise<M: Method>() -> bool {
     M::ORDER >= 5 && M::TABLEAU.estimate.is_some()

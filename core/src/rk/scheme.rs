@@ -5,7 +5,7 @@ use super::declared::Method;
 use super::explicit::{StageKernel, SumKernel};
 use super::implicit::Newton;
 use super::interpolant::Interpolant;
-use super::policy::{LOOSEST_RTOL, estimate_order, is_precise, joined_error, tuning};
+use super::policy::{LOOSEST_RTOL, estimate_order, has_second_estimate, is_precise, joined_error, tuning};
 use super::richardson::Richardson;
 use super::solution::Recording;
 use crate::number::slices::{add_scaled, zero_if_finite};
@@ -23,8 +23,10 @@ pub struct RungeKutta<'a, M, F, S: State> {
     pub(super) next: S,
     /// A stage's argument, and then the error estimate.
     pub(super) argument: S,
-    pub(super) second_error: S,
-    /// The slopes of the stages, of the dense stages, and at the step's ends where no stage has them.
+    /// If the method has a second estimate.
+    second_error: Option<S>,
+    /// The slopes of the stages, of the dense stages, and at the step's ends where no stage has them. Each is made
+    /// when it is first needed, since fresh memory can cost a wide system as much as its steps.
     pub(super) k: Vec<S>,
     pub(super) has_start_slope: bool,
     pub(super) has_end_slope: bool,
@@ -42,6 +44,10 @@ impl<'a, M: Method, F: Field<S>, S: State> RungeKutta<'a, M, F, S> {
     /// Where in `k` the slope at the start of the step is.
     pub(super) const START: usize = if M::EXPLICIT { 0 } else { Self::SPARE + 1 };
     pub(super) const SLOPES: usize = Self::SPARE + 2;
+    /// Those that output needs.
+    pub(super) const OUTPUT_SLOPES: usize = Self::SPARE + !M::STIFFLY_ACCURATE as usize;
+    /// Those that a step needs.
+    const STEP_SLOPES: usize = if M::EXPLICIT { M::STAGES } else { Self::SLOPES };
     const EMBEDDED: bool = M::TABLEAU.estimate.is_some();
     const PRECISE: bool = is_precise::<M>();
 
@@ -69,9 +75,9 @@ impl<'a, M: Method, F: Field<S>, S: State> RungeKutta<'a, M, F, S> {
             system,
             u: task.start.clone(),
             next: zeros.clone(),
-            argument: zeros.clone(),
-            second_error: zeros.clone(),
-            k: vec![zeros; Self::SLOPES],
+            second_error: const { has_second_estimate::<M>() }.then(|| zeros.clone()),
+            argument: zeros,
+            k: Vec::with_capacity(Self::SLOPES),
             has_start_slope: false,
             has_end_slope: false,
             newton,
@@ -82,11 +88,18 @@ impl<'a, M: Method, F: Field<S>, S: State> RungeKutta<'a, M, F, S> {
         })
     }
 
+    #[inline]
+    pub(super) fn make_slopes(&mut self, count: usize) {
+        while self.k.len() < count {
+            self.k.push(self.u.clone());
+        }
+    }
+
     /// One step of the method from `u` to `next`. Returns false if Newton's iteration failed.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn step<const FMA: bool>(&mut self, t: f64, h: f64) -> Result<bool, Error> {
         let Self { system, u, next, argument, .. } = self;
-        let k = &mut self.k[..Self::SLOPES];
+        let k = &mut self.k[..Self::STEP_SLOPES];
         let known = std::mem::replace(&mut self.has_start_slope, true);
         self.has_end_slope = false;
         if !M::STIFFLY_ACCURATE && const { is_small::<S>() } {
@@ -121,8 +134,13 @@ impl<'a, M: Method, F: Field<S>, S: State> RungeKutta<'a, M, F, S> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn embedded_error<const FMA: bool>(&mut self, h: f64) -> f64 {
-        let (k, tolerance) = (&self.k[..Self::SLOPES], &self.system.tolerance);
-        let rows = [self.argument.components_mut(), self.second_error.components_mut()];
+        let (k, tolerance) = (&self.k[..Self::STEP_SLOPES], &self.system.tolerance);
+        let second = match &mut self.second_error {
+            Some(second) if const { has_second_estimate::<M>() } => second.components_mut(),
+            _ if const { has_second_estimate::<M>() } => unreachable!("it was made with the scheme"),
+            _ => &mut [],
+        };
+        let rows = [self.argument.components_mut(), &mut *second];
         M::errors(&mut SumKernel::<S, _, FMA> { h, base: None, k, rows });
         let (u, next, error) = (self.u.components(), self.next.components(), self.argument.components_mut());
         let Some(estimate) = &M::TABLEAU.estimate else { return 0.0 };
@@ -140,9 +158,7 @@ impl<'a, M: Method, F: Field<S>, S: State> RungeKutta<'a, M, F, S> {
         match estimate.second_order {
             None if M::EXPLICIT => first,
             None => self.newton.as_ref().map_or(first, |newton| first / (newton.slack * newton.slack)),
-            Some(_) => {
-                joined_error(first, tolerance.mean_square::<FMA, _>(self.second_error.components(), u, next))
-            }
+            Some(_) => joined_error(first, tolerance.mean_square::<FMA, _>(second, u, next)),
         }
     }
 
@@ -157,6 +173,7 @@ impl<'a, M: Method, F: Field<S>, S: State> RungeKutta<'a, M, F, S> {
     pub fn disturb(&mut self, t: f64, mut noise: impl FnMut(usize) -> S::Scalar) -> Result<f64, Error> {
         self.next.components_mut().iter_mut().enumerate().for_each(|(i, x)| *x = *x + noise(i));
         if M::EXPLICIT && (M::FSAL || M::DENSE_STARTS_AT_END) {
+            self.make_slopes(Self::END + 1);
             self.system.eval(t, &self.next, &mut self.k[Self::END])?;
             self.has_end_slope = true;
         }
@@ -203,6 +220,7 @@ impl<'a, M: Method, F: Field<S>, S: State> Scheme<'a> for RungeKutta<'a, M, F, S
     #[inline]
     fn restart(&mut self, _t: f64, _h: f64, _reach: f64, u: &S, slope: &S) -> Result<(), Error> {
         copy(&mut self.u, u);
+        self.make_slopes(if self.richardson.is_some() { Self::SLOPES } else { Self::STEP_SLOPES });
         copy(&mut self.k[Self::START], slope);
         self.has_start_slope = true;
         if let Some(newton) = &mut self.newton {

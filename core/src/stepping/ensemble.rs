@@ -27,7 +27,7 @@ impl<O: Send> Ensemble<O> {
     /// Solves `member(0)` to `member(count - 1)` on rayon's threads. A member that fails does not stop the
     /// others, and no result depends on the number of threads.
     ///
-    /// An explicit method also solves 16 members at once in SIMD lanes, each with its own steps, if they
+    /// An explicit method also solves 8 or 16 members at once in SIMD lanes, each with its own steps, if they
     /// share a [`field!`](crate::field) on `f64` and their options, and have no events or stops.
     pub fn solve<F, S, E, V>(
         count: usize,

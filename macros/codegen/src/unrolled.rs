@@ -9,12 +9,10 @@ use crate::literal::Literal;
 pub fn body(kutta: &TokenStream, method: &Method) -> TokenStream {
     let Method { tableau, steps, .. } = method;
     let s = tableau.b.len();
-    let explicit = if tableau.explicit { 1..s } else { 0..0 };
-    let stages = explicit.map(|i| stage(i, tableau.c[i], tableau.a[i].iter().copied()));
     let dense_stages =
         steps.dense_stages.iter().zip(s..).map(|((c, row), i)| stage(i, *c, row.iter().copied()));
     let functions = [
-        fallible(kutta, "stages", "Stages", stages.collect()),
+        fallible(kutta, "stages", "Stages", stages(tableau)),
         sums(kutta, "solution", std::slice::from_ref(&tableau.b)),
         sums(kutta, "errors", &steps.errors),
         fallible(kutta, "dense_stages", "Stages", dense_stages.collect()),
@@ -49,6 +47,26 @@ fn terms(weights: impl Iterator<Item = f64>) -> TokenStream {
 fn stage(index: usize, scalar: f64, weights: impl Iterator<Item = f64>) -> TokenStream {
     let (index, scalar, terms) = (index.literal(), scalar.literal(), terms(weights));
     quote!(kernel.stage(#index, #scalar, #terms)?;)
+}
+
+/// The explicit stages after the first. From the last backward, two that share several slopes form a pair.
+fn stages(Tableau { a, c, explicit, .. }: &Tableau) -> Vec<TokenStream> {
+    let (mut calls, mut left) = (Vec::new(), if *explicit { a.len() } else { 0 });
+    while left > 1 {
+        let (first, second) = (left - 2, left - 1);
+        let shared = a[first].iter().zip(&a[second]).filter(|&(&x, &y)| x != 0.0 && y != 0.0).count();
+        if shared < 3 {
+            calls.push(stage(second, c[second], a[second].iter().copied()));
+            left -= 1;
+        } else {
+            let (index, nodes) = (first.literal(), [first, second].map(|i| c[i].literal()));
+            let rows = [first, second].map(|i| terms(a[i].iter().copied()));
+            calls.push(quote!(kernel.pair(#index, #((#nodes, #rows)),*)?;));
+            left -= 2;
+        }
+    }
+    calls.reverse();
+    calls
 }
 
 /// The stages that the solution depends on, last to first, each with its column of A.

@@ -13,6 +13,18 @@ pub trait Stages {
 
     /// `k[stage] = f(t + c h, u + h sum(a k[j]))`.
     fn stage<const N: usize>(&mut self, stage: usize, c: f64, a: Terms<N>) -> Result<(), Self::Error>;
+
+    /// This stage and the next, each as `(c, a)`. They share most of their slopes, which need be read only once.
+    #[inline(always)]
+    fn pair<const N: usize, const M: usize>(
+        &mut self,
+        stage: usize,
+        first: (f64, Terms<N>),
+        second: (f64, Terms<M>),
+    ) -> Result<(), Self::Error> {
+        self.stage(stage, first.0, first.1)?;
+        self.stage(stage + 1, second.0, second.1)
+    }
 }
 
 /// Forms weighted sums of slopes.
