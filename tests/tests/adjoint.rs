@@ -17,6 +17,8 @@ enum Case {
     /// Keeps `u0^2 + u1^2`, whatever p is.
     Rotation,
     Threaded,
+    /// Adds to `du`.
+    Adding,
 }
 
 impl Model for Case {
@@ -31,6 +33,7 @@ impl Model for Case {
             Self::Pulse => du[0] = -u[0] + p[0] * (-(20.0 * (t - 1.0)).powi(2)).exp(),
             Self::Decay => du.iter_mut().zip(u).for_each(|(du, &u)| *du = -p[0] * u),
             Self::Rotation => (du[0], du[1]) = (p[0] * u[1], -p[0] * u[0]),
+            Self::Adding => du[0] -= p[0] * u[0] * u[0],
             Self::Threaded => du[0] = std::thread::scope(|scope| scope.spawn(|| p[0] * u[0]).join().unwrap()),
         }
     }
@@ -227,4 +230,14 @@ fn what_cannot_be_done_is_named() {
     }
     let failure = decay.save(Save::Steps).max_steps(2).gradient(Tsit5, loss).unwrap_err();
     assert!(failure.partial().is_some_and(|solution| solution.end_time() > 0.0));
+}
+
+#[test]
+fn a_field_may_add_to_its_slope() {
+    // u = u0 / (1 + p u0 t). Steps this many are past those whose slopes are kept.
+    let problem = plain(Case::Adding, &[0.5], &[2.0], 1.0);
+    for problem in [problem.clone().fixed_step(5e-5), problem] {
+        assert_close(reverse(&problem, Tsit5, &first_component).params(), &[-1.0], 1e-5);
+        assert_close(reverse(&problem, Rk4, &first_component).params(), &[-1.0], 1e-5);
+    }
 }

@@ -20,6 +20,10 @@ enum Case {
     BlowUp,
     Pendulum,
     Robertson,
+    /// Robertson's two fast rates, in units of the usual ones. Little but `p1^2 / p0` shows in the first component.
+    Valley,
+    /// An enzyme that binds at the rate p0 and lets go at p1. The complex comes first.
+    Enzyme,
 }
 
 impl Model for Case {
@@ -29,9 +33,18 @@ impl Model for Case {
             Self::Product => du[0] = -p[0] * p[1] * u[0],
             Self::BlowUp => du[0] = p[0] * u[0] * u[0],
             Self::Pendulum => (du[0], du[1]) = (u[1], -9.81 / p[0] * u[0].sin() - p[1] * u[1]),
-            Self::Robertson => {
-                let (slow, medium, fast) = (p[0] * u[0], p[1] * u[1] * u[2], 3e7 * u[1] * u[1]);
+            Self::Robertson | Self::Valley => {
+                let k = if matches!(self, Self::Valley) {
+                    [0.04.into(), 1e4 * p[1], 3e7 * p[0]]
+                } else {
+                    [p[0], p[1], 3e7.into()]
+                };
+                let (slow, medium, fast) = (k[0] * u[0], k[1] * u[1] * u[2], k[2] * u[1] * u[1]);
                 du.copy_from_slice(&[medium - slow, slow - medium - fast, fast]);
+            }
+            Self::Enzyme => {
+                let binding = p[0] * (0.1 - u[0]) * u[1] - p[1] * u[0];
+                (du[0], du[1]) = (binding - 2.0 * u[0], -binding);
             }
         }
     }
@@ -43,14 +56,15 @@ impl Case {
             Self::Parabola => (&[0.0], 4.0),
             Self::Product | Self::BlowUp => (&[1.0], 1.0),
             Self::Pendulum => (&[0.8, 0.0], 10.0),
-            Self::Robertson => (&[1.0, 0.0, 0.0], 100.0),
+            Self::Robertson | Self::Valley => (&[1.0, 0.0, 0.0], 100.0),
+            Self::Enzyme => (&[0.0, 1.0], 10.0),
         };
         Problem::new(self.params(p), start.iter().map(|&u| u.into()).collect(), (0.0, end))
     }
 
     /// Debug builds take long over a tempered fit.
     fn rtol(self) -> f64 {
-        if matches!(self, Self::Pendulum | Self::Robertson) { 1e-3 } else { 1e-6 }
+        if matches!(self, Self::Pendulum | Self::Robertson | Self::Enzyme) { 1e-3 } else { 1e-6 }
     }
 
     /// The first component at `count` even times, without noise.
@@ -142,6 +156,11 @@ fn unknowns_that_the_data_do_not_determine_have_infinite_errors() {
     for estimate in both(&fit(Case::Product, [1.0, 3.0], &data)) {
         assert_close(&[estimate.values().iter().product()], &[2.0], 1e-3);
         assert_eq!(estimate.standard_errors(), [f64::INFINITY; 2]);
+        // The product k is determined, with the information sum (t exp(-k t) / noise)^2.
+        let information: f64 = data.times().iter().map(|t| (t * (-2.0 * t).exp() / 0.01).powi(2)).sum();
+        let [first, second] = Dual::variables(estimate.values());
+        assert_close(&[estimate.standard_error_of(first * second)], &[information.sqrt().recip()], 1e-2);
+        assert_eq!(estimate.standard_error_of(first + second), f64::INFINITY);
     }
 }
 
@@ -229,4 +248,36 @@ fn bad_input_is_named() {
             );
         }
     }
+}
+
+/// The first component at `times`, with a scatter as large as its noise.
+fn scattered(case: Case, truth: [f64; 2], times: &[f64], noise_std: f64) -> Observations {
+    let solution = case.problem(Dual::variables(truth)).rtol(1e-10).atol(1e-14).solve(Radau5).unwrap();
+    let scatter = |row: usize| 1.4 * noise_std * ((row * row) as f64).sin();
+    let rows: Vec<_> =
+        (0..times.len()).map(|row| [solution.at(times[row]).unwrap()[0].value() + scatter(row)]).collect();
+    Observations::new(times, &rows, noise_std).unwrap().components(&[0])
+}
+
+#[test]
+fn a_curved_valley_is_an_optimum_with_huge_errors() {
+    let times: Vec<f64> = (0..20).map(|row| 100.0 * 0.7f64.powi(19 - row)).collect();
+    let data = scattered(Case::Valley, [1.0, 1.0], &times, 0.01);
+    let fit = fit(Case::Valley, [0.3, 4.0], &data);
+    for estimate in [fit.least_squares(Radau5), fit.maximum_likelihood(Ek1::<4>::new(), Likelihood::Fenrir)] {
+        let estimate = estimate.unwrap();
+        let [fast, medium] = Dual::variables(estimate.values());
+        let (shown, error) = (medium * medium / fast, estimate.standard_error_of(medium * medium / fast));
+        assert!((shown.value() - 1.0).abs() < 3.0 * error && error < 0.3, "{estimate}");
+        assert!(estimate.standard_errors()[0] > 10.0 * fast.value(), "{estimate}");
+    }
+}
+
+#[test]
+fn tempering_keeps_a_good_guess() {
+    let (truth, times): (_, Vec<f64>) =
+        ([1e3, 300.0], (0..30).map(|row| 10.0 * 0.67f64.powi(29 - row)).collect());
+    let data = scattered(Case::Enzyme, truth, &times, 0.002);
+    let fit = fit(Case::Enzyme, truth, &data).bounds([0.0..=f64::INFINITY, 0.0..=f64::INFINITY]);
+    assert_close(&fit.tempered(Ek1::<4>::new(), Likelihood::Fenrir).unwrap().values(), &truth, 0.1);
 }

@@ -27,6 +27,8 @@ pub struct Control {
     /// The steps since the last estimate, and the longest for which that predicts no trouble.
     unchecked: usize,
     safe_step: f64,
+    /// Whether the last step of the way out was halved.
+    halved: bool,
     /// The fastest that each entry of the cotangent and of the gradient has changed.
     rates: [Vec<f64>; 2],
 }
@@ -92,8 +94,16 @@ impl Control {
             largest_derivative: 0.0,
             unchecked: 0,
             safe_step: 0.0,
+            halved: false,
             rates: sizes.map(|size| vec![0.0; size]),
         }
+    }
+
+    /// Whether a step of the way out is not worth trying whole: the last was halved, and this one is too long too.
+    #[inline]
+    pub fn foresees_halving(&mut self, h: f64) -> bool {
+        self.halved &= self.safe_step > 0.0 && h.abs() > self.safe_step;
+        self.halved
     }
 
     /// Whether to estimate the error of a step: once in `period` steps, if it is longer than the last estimate
@@ -124,6 +134,7 @@ impl Control {
             0.0
         };
         if error > 1.0 {
+            self.halved = true;
             return if error > self.power.exp2() { 2 } else { 1 };
         }
         (self.largest_cotangent, self.largest_derivative) = (largest_cotangent, largest_derivative);

@@ -169,16 +169,17 @@ fn forward<M: Method, F: Field<S>, S: State<Scalar = f64>>(
     }
     let task = Task { options: landing.as_ref().unwrap_or(task.options), ..task };
     let mut time_loop = TimeLoop::new(RungeKutta::<M, F, S>::new(task, false)?);
-    let (mut checkpoints, mut u) = (Checkpoints::new(task.start.components().len()), task.start.clone());
+    let mut checkpoints = Checkpoints::new(task.start.components().len());
     while !time_loop.finished() {
-        let t = time_loop.t;
-        time_loop.scheme.state(&mut u);
-        if let Err(error) = time_loop.advance(true) {
+        let outcome = time_loop.show_step(|scheme, step| {
+            let interval = step::Interval { t: step.t, end: step.end, window: scheme.system().window };
+            let (start, slopes) = scheme.attempted();
+            checkpoints.push(interval, start.components());
+            checkpoints.keep_slopes(slopes);
+        });
+        if let Err(error) = outcome {
             return Err(Failure::new(error, time_loop.scheme.finish(time_loop.t, &[], Vec::new())));
         }
-        let window = time_loop.scheme.system().window;
-        checkpoints.push(step::Interval { t, end: time_loop.t, window }, u.components());
-        checkpoints.keep_slopes(time_loop.scheme.inner_slopes());
     }
     Ok((time_loop.solve()?, checkpoints))
 }

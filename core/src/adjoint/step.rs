@@ -118,7 +118,7 @@ impl<'f, M: Method, F: Field<S>, S: State<Scalar = f64>, P: Product<S>> Step<'f,
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn slope(&mut self, stage: usize) -> Result<(), Error> {
         let slope = self.k[stage].components_mut();
-        if let (1.., Some((known, rest))) = (stage, self.known.split_at_checked(slope.len())) {
+        if let Some((known, rest)) = self.known.split_at_checked(slope.len()) {
             slope.copy_from_slice(known);
             self.known = rest;
             return Ok(());

@@ -81,8 +81,14 @@ impl<'a, M: Method, F: Field<S>, S: State<Scalar = f64>, P: Product<S>> Sweep<'a
                 }
             }
             for (&interval, start) in intervals.iter().zip(&starts).rev() {
-                self.step.known = slopes.next().unwrap_or_default();
-                self.through(interval, start, false).map_err(|error| error.at(interval.end))?;
+                let known = slopes.next().unwrap_or_default();
+                let outcome = if self.control.foresees_halving(interval.h()) && self.divisible(interval.h()) {
+                    self.through_halves(interval, start, 1)
+                } else {
+                    self.step.known = known;
+                    self.through(interval, start, false)
+                };
+                outcome.map_err(|error| error.at(interval.end))?;
             }
         }
         self.by_states.iter().for_each(|by_state| add_scaled(&mut self.now.state, 1.0, by_state));
@@ -121,6 +127,13 @@ impl<'a, M: Method, F: Field<S>, S: State<Scalar = f64>, P: Product<S>> Sweep<'a
         let middle = Box::new(self.step.take(first, u)?.clone());
         self.through_halves(second, &middle, halvings - 1)?;
         self.through_halves(first, u, halvings - 1)
+    }
+
+    /// A jump in the Jacobian is passed once the step is as short as time allows.
+    #[inline]
+    fn divisible(&self, h: f64) -> bool {
+        let (start, end) = self.task.options.span;
+        h.abs() > 4.0 * rounding(start, end, f64::EPSILON)
     }
 
     /// Removes the saved times from `index` on.
@@ -171,9 +184,7 @@ impl<'a, M: Method, F: Field<S>, S: State<Scalar = f64>, P: Product<S>> Sweep<'a
                 self.halving_error(interval, u)?;
             }
             let halvings = self.control.halvings(h, self.now.since(&self.before, &self.error));
-            // A jump in the Jacobian is passed once the step is as short as time allows.
-            let (start, end) = self.task.options.span;
-            if halvings > 0 && h.abs() > 4.0 * rounding(start, end, f64::EPSILON) {
+            if halvings > 0 && self.divisible(h) {
                 std::mem::swap(&mut self.now, &mut self.before);
                 return Ok(halvings);
             }

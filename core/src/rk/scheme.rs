@@ -162,10 +162,10 @@ impl<'a, M: Method, F: Field<S>, S: State> RungeKutta<'a, M, F, S> {
         }
     }
 
-    /// The slopes of the last step, but for the first and the last stage. None if it was taken in parts.
+    /// The start of the attempted step, and its slopes but the last. It has none if it was taken in parts.
     #[inline]
-    pub fn inner_slopes(&self) -> &[S] {
-        if self.richardson.is_some() { &[] } else { &self.k[1..M::STAGES.max(2) - 1] }
+    pub fn attempted(&self) -> (&S, &[S]) {
+        (&self.u, if self.richardson.is_some() { &[] } else { &self.k[..M::STAGES - 1] })
     }
 
     /// Adds `noise` to the result of the attempted step, which ends at `t`. Returns NaN unless that is finite.

@@ -71,11 +71,16 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
 
     /// Takes one step, or else as many as need no attention.
     pub fn advance(&mut self, one_step: bool) -> Result<(), Error> {
-        self.advance_untimed(one_step).map_err(|error| error.at(self.t))
+        self.advance_untimed(one_step, |_, _| {}).map_err(|error| error.at(self.t))
+    }
+
+    /// Takes one step, and shows it to `look` before it is committed.
+    pub fn show_step(&mut self, look: impl FnOnce(&mut C, Step)) -> Result<(), Error> {
+        self.advance_untimed(true, look).map_err(|error| error.at(self.t))
     }
 
     #[inline]
-    fn advance_untimed(&mut self, one_step: bool) -> Result<(), Error> {
+    fn advance_untimed(&mut self, one_step: bool, look: impl FnOnce(&mut C, Step)) -> Result<(), Error> {
         if self.needs_restart {
             self.restart()?;
         }
@@ -88,6 +93,7 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
             let due = self.saves.iter().take_while(|&save| (save - step.end) * direction < 0.0).count();
             self.scheme.record(step, &self.saves[..due]);
             self.saves = &self.saves[due..];
+            look(&mut self.scheme, step);
             self.commit(step.end);
         }
         if let (Some(watch), Verdict::Restart | Verdict::Stop) = (&self.watch, verdict) {

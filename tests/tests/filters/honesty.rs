@@ -204,3 +204,14 @@ fn the_loose_solve_of_the_poster_is_wrong_and_says_so() {
         assert!((0..2).all(|i| (found.mean()[i] - exact[i]).abs() <= 3.0 * found.std()[i]), "at {t}");
     }
 }
+
+#[test]
+fn the_first_steps_of_a_stiff_transient_are_honest() {
+    let problem = Zoo::Robertson.problem(&[1.0, 0.0, 0.0], (0.0, 1e4));
+    let posterior = Choice::new(true, 5).solve(&problem).unwrap();
+    let exact = problem.rtol(1e-13).atol(1e-20).solve(kutta::methods::Radau5).unwrap();
+    for t in (0..200).map(|i| 1e-5 * 10f64.powf(f64::from(i) / 100.0)) {
+        let (found, exact) = (posterior.at(t).unwrap(), exact.at(t).unwrap());
+        assert!((0..3).all(|i| (found.mean()[i] - exact[i]).abs() < 3.0 * found.std()[i]), "at {t}");
+    }
+}

@@ -5,6 +5,7 @@ mod honesty;
 mod iterated;
 mod likelihoods;
 mod orders;
+mod plain;
 mod reference;
 mod robustness;
 mod samples;

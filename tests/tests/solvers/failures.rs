@@ -34,6 +34,7 @@ fn bad_options_are_named() {
         (decay().rtol(1e-20).atol(1e-20), "rounding"),
         (decay().fixed_step(-0.1), "fixed_step is -0.1"),
         (decay().fixed_step(1e-300), "limit"),
+        (decay().fixed_step(f64::INFINITY), "fixed_step is infinite"),
         (decay().max_step(0.0), "max_step"),
         (decay().first_step(f64::NAN), "first_step"),
         (decay().stops([f64::NAN]), "stop 0"),
@@ -91,6 +92,19 @@ fn fields_that_misbehave_are_named_or_forgiven() {
         }
         let adding = solver.run(&system(|_, u, du| du[0] -= u[0], &[1.0, 5.0], (0.0, 1.0)));
         assert_near!(adding.last() + adding.end.0[1], 5.0 + f64::exp(-1.0), 1e-6, "{}", solver.name);
+        // These write all of `du` at first, and only later add to it or leave it alone.
+        let lapsing = system(
+            |t, _, du| {
+                if t < 1.0 {
+                    du[0] = 1.0 - t
+                }
+            },
+            &[0.0],
+            (0.0, 2.0),
+        );
+        assert_near!(solver.run(&lapsing).last(), 0.5, 1e-4, "{}", solver.name);
+        let turning = system(|t, _, du| if t < 1.0 { du[0] = 1.0 } else { du[0] += t }, &[0.0], (0.0, 2.0));
+        assert_near!(solver.run(&turning).last(), 2.5, 1e-4, "{}", solver.name);
         if solver.is_filter && !solver.is_global() {
             assert!(
                 solver

@@ -134,3 +134,25 @@ fn functions_have_their_derivatives() {
         assert_near!(D::from(y).atan2(x.into()).value(), f64::atan2(y, x), 1e-15);
     }
 }
+
+#[test]
+fn hypot_has_the_range_of_floats() {
+    for size in [1e-200, 1.0, 1e200] {
+        let length = Dual::new(3.0 * size, [1.0]).hypot((4.0 * size).into());
+        assert_near!(length.value() / size, 5.0, 1e-14);
+        assert_near!(length.derivatives()[0], 0.6, 1e-14);
+    }
+}
+
+#[test]
+fn a_stepper_names_missing_parameters() {
+    let (decay, mut u) = (field!(|_t, u, p, du| du[0] = -p[0] * u[0]), [1.0]);
+    let error = Stepper::new(Rk4, &u).step(&decay, 0.0, 0.1, &mut u).unwrap_err();
+    assert!(error.to_string().contains("`.params(..)`"), "{error}");
+}
+
+#[test]
+fn the_prelude_leaves_the_methods_of_nalgebra_alone() {
+    use nalgebra::ComplexField;
+    assert_eq!(2.0_f64.scale(3.0), 6.0);
+}
