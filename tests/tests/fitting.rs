@@ -20,7 +20,7 @@ enum Case {
     BlowUp,
     Pendulum,
     Robertson,
-    /// Robertson's two fast rates, in units of the usual ones. Little but `p1^2 / p0` shows in the first component.
+    /// `u = p0 p1 t + 1e-4 ln(p0) t^2`, in which little but the product shows.
     Valley,
     /// An enzyme that binds at the rate p0 and lets go at p1. The complex comes first.
     Enzyme,
@@ -33,13 +33,9 @@ impl Model for Case {
             Self::Product => du[0] = -p[0] * p[1] * u[0],
             Self::BlowUp => du[0] = p[0] * u[0] * u[0],
             Self::Pendulum => (du[0], du[1]) = (u[1], -9.81 / p[0] * u[0].sin() - p[1] * u[1]),
-            Self::Robertson | Self::Valley => {
-                let k = if matches!(self, Self::Valley) {
-                    [0.04.into(), 1e4 * p[1], 3e7 * p[0]]
-                } else {
-                    [p[0], p[1], 3e7.into()]
-                };
-                let (slow, medium, fast) = (k[0] * u[0], k[1] * u[1] * u[2], k[2] * u[1] * u[1]);
+            Self::Valley => du[0] = p[0] * p[1] + 2e-4 * p[0].ln() * t,
+            Self::Robertson => {
+                let (slow, medium, fast) = (p[0] * u[0], p[1] * u[1] * u[2], 3e7 * u[1] * u[1]);
                 du.copy_from_slice(&[medium - slow, slow - medium - fast, fast]);
             }
             Self::Enzyme => {
@@ -53,10 +49,10 @@ impl Model for Case {
 impl Case {
     fn problem(self, p: [Dual<2>; 2]) -> Problem<ModelField<Self, [Dual<2>; 2]>, Vec<Dual<2>>> {
         let (start, end): (&[f64], _) = match self {
-            Self::Parabola => (&[0.0], 4.0),
+            Self::Parabola | Self::Valley => (&[0.0], 4.0),
             Self::Product | Self::BlowUp => (&[1.0], 1.0),
             Self::Pendulum => (&[0.8, 0.0], 10.0),
-            Self::Robertson | Self::Valley => (&[1.0, 0.0, 0.0], 100.0),
+            Self::Robertson => (&[1.0, 0.0, 0.0], 100.0),
             Self::Enzyme => (&[0.0, 1.0], 10.0),
         };
         Problem::new(self.params(p), start.iter().map(|&u| u.into()).collect(), (0.0, end))
@@ -261,15 +257,14 @@ fn scattered(case: Case, truth: [f64; 2], times: &[f64], noise_std: f64) -> Obse
 
 #[test]
 fn a_curved_valley_is_an_optimum_with_huge_errors() {
-    let times: Vec<f64> = (0..20).map(|row| 100.0 * 0.7f64.powi(19 - row)).collect();
-    let data = scattered(Case::Valley, [1.0, 1.0], &times, 0.01);
-    let fit = fit(Case::Valley, [0.3, 4.0], &data);
-    for estimate in [fit.least_squares(Radau5), fit.maximum_likelihood(Ek1::<4>::new(), Likelihood::Fenrir)] {
-        let estimate = estimate.unwrap();
-        let [fast, medium] = Dual::variables(estimate.values());
-        let (shown, error) = (medium * medium / fast, estimate.standard_error_of(medium * medium / fast));
-        assert!((shown.value() - 1.0).abs() < 3.0 * error && error < 0.3, "{estimate}");
-        assert!(estimate.standard_errors()[0] > 10.0 * fast.value(), "{estimate}");
+    let times: Vec<f64> = (1..=20).map(|row| 0.2 * f64::from(row)).collect();
+    let data = scattered(Case::Valley, [1.0, 1.0], &times, 0.5);
+    // The covariance of a regression on t and t^2.
+    let design = DMatrix::from_fn(20, 2, |row, column| times[row].powi(1 + column as i32) / 0.5);
+    let textbook = design.tr_mul(&design).try_inverse().unwrap();
+    for estimate in both(&fit(Case::Valley, [0.3, 4.0], &data)) {
+        let relative_error = estimate.standard_errors()[0] / estimate.values()[0];
+        assert_close(&[relative_error], &[textbook[(1, 1)].sqrt() / 1e-4], 0.01);
     }
 }
 

@@ -117,6 +117,16 @@ def single_ratios(results: Results) -> Iterator[str]:
             yield from line(f"{method}, {problem}", kutta(method, problem), kutta("solve", problem))
 
 
+def interfaces(results: Results) -> Iterator[str]:
+    rows = [row for row in results.rows if row["contestant"] == "interfaces"]
+    solvers = list(dict.fromkeys(row["library"] for row in rows))
+    micros = {(row["method"], row["library"]): f"{row['seconds'] * 1e6:,.1f}" for row in rows}
+    if rows:
+        yield f"\n{'Interfaces on lotka_volterra (us)':36}" + "".join(f"{solver:>10}" for solver in solvers)
+    for interface in dict.fromkeys(row["method"] for row in rows):
+        yield f"  {interface:34}" + "".join(f"{micros.get((interface, solver), ''):>10}" for solver in solvers)
+
+
 def provenance(results: Results) -> Iterator[str]:
     runs = sorted({row["run"] for row in results.rows})
     if len(runs) == 1:
@@ -138,6 +148,7 @@ def report(results: Results, with_times: bool) -> Iterator[str]:
         yield from [comparison.title, *lines] if lines else []
     yield ""
     yield from single_ratios(results)
+    yield from interfaces(results)
     yield "\nSpeed-ups: geometric means and worst cells"
     for comparison, summary, _ in compared:
         yield f"  {comparison.title:51}{summary}"

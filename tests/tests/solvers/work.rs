@@ -65,6 +65,7 @@ fn work_is_pinned() {
     for name in ["lotka_volterra", "rigid_body"] {
         row("Tsit5", name, &|problem| problem.solve(Tsit5).unwrap().stats());
         row("Dop853", name, &|problem| problem.solve(Dop853).unwrap().stats());
+        row("dense Dop853", name, &|problem| problem.save(Save::Steps).solve(Dop853).unwrap().stats());
         row("dense Vern9", name, &|problem| problem.save(Save::Steps).solve(Vern9).unwrap().stats());
         row("Ek0<3>", name, &|problem| problem.solve(Ek0::<3>::new()).unwrap().stats());
     }

@@ -14,10 +14,10 @@ fn solve_second_order<P: Posed<N>, const Q: usize, const N: usize>(task: &Task, 
 
 fn first_order<P: Posed<N>, const N: usize>() -> Vec<Method> {
     vec![
+        ("q2", solve::<P, 2, N>),
         ("q3", solve::<P, 3, N>),
         ("q4", solve::<P, 4, N>),
         ("q5", solve::<P, 5, N>),
-        ("q6", solve::<P, 6, N>),
     ]
 }
 

@@ -9,7 +9,12 @@ fn solve<P: Posed<N>, const Q: usize, const N: usize>(task: &Task, end: &mut [f6
 }
 
 fn methods<P: Posed<N>, const N: usize>() -> Vec<Method> {
-    vec![("q3", solve::<P, 3, N>), ("q5", solve::<P, 5, N>), ("q7", solve::<P, 7, N>)]
+    vec![
+        ("q3", solve::<P, 3, N>),
+        ("q4", solve::<P, 4, N>),
+        ("q5", solve::<P, 5, N>),
+        ("q7", solve::<P, 7, N>),
+    ]
 }
 
 fn main() {

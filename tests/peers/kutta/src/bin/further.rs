@@ -2,10 +2,16 @@
 
 use benchmark::{Method, sweep};
 use contestant::{Posed, solve, solve_stiff};
-use kutta::methods::{Dop853, KenCarp4, Radau5, Radau9, Tsit5, Vern7};
+use kutta::methods::{CashKarp, Dop853, KenCarp4, Radau5, Radau9, Tsit5, Vern7, Vern9};
 
 fn explicit<P: Posed<N>, const N: usize>() -> Vec<Method> {
-    vec![("tsit5", solve::<P, Tsit5, N>), ("vern7", solve::<P, Vern7, N>), ("dop853", solve::<P, Dop853, N>)]
+    vec![
+        ("cash_karp", solve::<P, CashKarp, N>),
+        ("vern9", solve::<P, Vern9, N>),
+        ("tsit5", solve::<P, Tsit5, N>),
+        ("vern7", solve::<P, Vern7, N>),
+        ("dop853", solve::<P, Dop853, N>),
+    ]
 }
 
 fn implicit<P: Posed<N>, const N: usize>() -> Vec<Method> {

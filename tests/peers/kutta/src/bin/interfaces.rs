@@ -43,7 +43,12 @@ fn times() -> Vec<f64> {
     (1..=100).map(|i| 0.2 * f64::from(i) - 0.1).collect()
 }
 
-fn end_only<S: State<Scalar = f64>, V: Solver<S> + Copy>(names: [&str; 2], solver: V, field: impl Field<S>, start: S) {
+fn end_only<S: State<Scalar = f64>, V: Solver<S> + Copy>(
+    names: [&str; 2],
+    solver: V,
+    field: impl Field<S>,
+    start: S,
+) {
     let problem = posed(field, start).save(Save::End);
     time(names[0], names[1], || problem.solve(solver).map_err(drop).expect("a solution"));
 }
@@ -66,23 +71,35 @@ where
     let (at_times, path, times) = (problem.clone().save(Save::At(times())), solve(&problem), times());
     time(name, "Save::Steps", || solve(&problem));
     time(name, "Save::At, 100 times", || solve(&at_times));
-    time(name, "100 states from the solution", || times.iter().map(|&t| path.state_at(t).expect("a state")[0]).sum::<f64>());
+    time(name, "100 states from the solution", || {
+        times.iter().map(|&t| path.state_at(t).expect("a state")[0]).sum::<f64>()
+    });
     let watched = problem.save(Save::End).event(Crossing::Down, |_t, u| u[0] - 10.0, |_t, _u| Flow::Continue);
     time(name, "an event", || watched.solve(solver).map_err(drop).expect("a solution"));
     let duals = posed(Predators.params(Dual::variables(PARAMS)), [Dual::from(20.0); 2]).save(Save::End);
     time(name, "Dual<4>", || duals.solve(solver).map_err(drop).expect("a solution"));
 }
 
-fn posteriors<const Q: usize, M: Method, const JACOBIAN: bool>(name: &str, filter: kutta::OdeFilter<Q, M, JACOBIAN>) {
+fn posteriors<const Q: usize, M: Method, const JACOBIAN: bool>(
+    name: &str,
+    filter: kutta::OdeFilter<Q, M, JACOBIAN>,
+) {
     let (problem, times) = (posed(Predators.params(PARAMS), [20.0; 2]), times());
-    let (posterior, mut rng) = (problem.solve(filter).expect("a posterior"), Xoshiro256PlusPlus::seed_from_u64(1));
-    time(name, "100 error bars", || times.iter().map(|&t| posterior.at(t).expect("a state").std()[0]).sum::<f64>());
+    let (posterior, mut rng) =
+        (problem.solve(filter).expect("a posterior"), Xoshiro256PlusPlus::seed_from_u64(1));
+    time(name, "100 error bars", || {
+        times.iter().map(|&t| posterior.at(t).expect("a state").std()[0]).sum::<f64>()
+    });
     time(name, "a sample at 100 times", || posterior.sample(&times, &mut rng).expect("a sample"));
     let rows: Vec<_> = times.iter().map(|&t| *posterior.at(t).expect("a state").mean()).collect();
     let data = Observations::new(&times, &rows, 0.1).expect("data");
-    time(name, "Fenrir, 100 rows", || problem.log_likelihood(filter, &data, Likelihood::Fenrir).expect("a density"));
+    time(name, "Fenrir, 100 rows", || {
+        problem.log_likelihood(filter, &data, Likelihood::Fenrir).expect("a density")
+    });
     let duals = posed(Predators.params(Dual::variables(PARAMS)), [Dual::from(20.0); 2]);
-    time(name, "the same on Dual<4>", || duals.log_likelihood(filter, &data, Likelihood::Fenrir).expect("a density"));
+    time(name, "the same on Dual<4>", || {
+        duals.log_likelihood(filter, &data, Likelihood::Fenrir).expect("a density")
+    });
 }
 
 fn main() {
