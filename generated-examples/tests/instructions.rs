@@ -1,7 +1,7 @@
 //! The kernels that use the CPU's wider instructions, against the portable ones. Debug builds have only the
 //! portable ones, so CI also runs this in the `training` profile, which has no debug assertions.
 
-use kutta::methods::{Radau5, Tsit5};
+use kutta::methods::{Radau5, Tsit5, Vern7};
 use kutta::prelude::*;
 
 #[test]
@@ -12,6 +12,7 @@ fn solvers_agree_on_every_set_of_instructions() {
     });
     let small = Problem::new(ring, [1.0, 0.0, 0.9, 2.0], (0.0, 0.5));
     let wide = Problem::new(ring, (0..19).map(|i| f64::from(i).sin()).collect::<Vec<_>>(), (0.0, 0.5));
+    let duals = Problem::new(ring, [1.0, 0.0, 0.9, 2.0].map(|x| kutta::Dual::new(x, [1.0 - x])), (0.0, 0.5));
     macro_rules! compare {
         ($problem:expr, $solver:expr, |$found:ident| $values:expr) => {
             for save in [Save::Steps, Save::End] {
@@ -37,9 +38,12 @@ fn solvers_agree_on_every_set_of_instructions() {
         Ek1::<3>::new().calibration(Calibration::Dynamic),
     );
     compare!(small, Tsit5, |u| u);
+    compare!(wide, Tsit5, |u| u);
     compare!(wide, Radau5, |u| u);
     compare!(small, ek0, |u| [*u.mean(), *u.std()].concat());
     compare!(small, ek1, |u| [*u.mean(), *u.std()].concat());
+    compare!(duals, ek1, |u| [u.mean(), u.std()].map(|x| x[0].derivatives()[0]));
+    compare!(wide, ek0, |u| [u.mean().clone(), u.std().clone()].concat());
     compare!(wide, ek1, |u| [u.mean().clone(), u.std().clone()].concat());
     compare!(wide, ek1.diagonal(), |u| [u.mean().clone(), u.std().clone()].concat());
 }
@@ -50,5 +54,10 @@ fn lanes_round_as_single_solves_do() {
     let member = |i: usize| Problem::new(forced, [1.0, 0.1 * i as f64], (0.0, 5.0));
     for (i, together) in Ensemble::solve(20, member, Tsit5).members().iter().enumerate() {
         assert_eq!(together.as_ref().unwrap().states(), member(i).solve(Tsit5).unwrap().states());
+    }
+    // A longer step takes fewer lanes.
+    let member = |i: usize| member(i).save(Save::End);
+    for (i, together) in Ensemble::solve(20, member, Vern7).members().iter().enumerate() {
+        assert_eq!(together.as_ref().unwrap().end(), member(i).solve(Vern7).unwrap().end());
     }
 }
