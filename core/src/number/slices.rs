@@ -2,6 +2,20 @@
 
 use super::{Linear, Real};
 
+/// Replaces each entry with `new(index, entry)`. Four are computed before any is stored, so that a short loop
+/// vectorises although the compiler cannot tell that `new` reads other memory.
+#[inline(always)]
+pub fn rewrite<T: Copy>(out: &mut [T], new: impl Fn(usize, T) -> T) {
+    let (groups, rest) = out.as_chunks_mut::<4>();
+    for g in 0..groups.len() {
+        let [a, b, c, d] = groups[g];
+        groups[g] = [new(4 * g, a), new(4 * g + 1, b), new(4 * g + 2, c), new(4 * g + 3, d)];
+    }
+    for i in 0..rest.len() {
+        rest[i] = new(4 * groups.len() + i, rest[i]);
+    }
+}
+
 /// `out += factor x`, for a plain `factor`.
 #[inline(always)]
 pub fn add_scaled<const FMA: bool, T: Linear>(out: &mut [T], factor: T::Step, x: &[T]) {

@@ -134,7 +134,7 @@ impl Tolerance {
         let (before, after) = (&before[..d], &after[..d]);
         let mut sum = T::Step::constant(-0.0);
         let mut done = 0;
-        if d >= 2 * WIDTH && self.each.is_empty() {
+        if d >= WIDTH && self.each.is_empty() {
             let mut sums = [sum; WIDTH];
             let (before, after) = (before.as_chunks::<WIDTH>().0, after.as_chunks::<WIDTH>().0);
             for ((e, u), v) in error.as_chunks::<WIDTH>().0.iter().zip(before).zip(after) {
@@ -142,14 +142,17 @@ impl Tolerance {
                     sums[i] = sums[i] + e[i].squared_error::<FMA>(u[i], v[i], self.atol, self.rtol);
                 }
             }
-            for part in sums {
-                sum = sum + part;
-            }
+            sum = ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]));
             done = d - d % WIDTH;
         }
-        for i in done..d {
-            let (atol, rtol) = self.of(i);
-            sum = sum + error[i].squared_error::<FMA>(before[i], after[i], atol, rtol);
+        if self.each.is_empty() {
+            for i in done..d {
+                sum = sum + error[i].squared_error::<FMA>(before[i], after[i], self.atol, self.rtol);
+            }
+        } else {
+            for (i, &(atol, rtol)) in self.each[..d].iter().enumerate() {
+                sum = sum + error[i].squared_error::<FMA>(before[i], after[i], atol, rtol);
+            }
         }
         sum.scale_by(1.0 / d as f64)
     }

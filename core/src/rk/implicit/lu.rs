@@ -1,14 +1,14 @@
 //! LU factors of real and complex matrices.
 //!
-//! These are written out, not taken from a library, so that a fixed size unrolls and so that `f64` factors
-//! can solve for dual numbers. A matrix is stored by columns, with its imaginary part after its real part.
+//! These are written out, not taken from a library, so that they skip the zeros of a sparse Jacobian and so that
+//! `f64` factors can solve for dual numbers. A matrix is stored by columns, with its imaginary part after its real part.
 //! The diagonal of the factors holds the pivots' reciprocals.
 
 use crate::number::Real;
 
 /// `x -= factor * column`.
 #[inline(always)]
-fn eliminate<const FMA: bool, const COMPLEX: bool, T: Real>(
+pub fn eliminate<const FMA: bool, const COMPLEX: bool, T: Real>(
     x: (&mut [T], &mut [T]),
     factor: (T, T),
     column: (&[f64], &[f64]),
@@ -33,6 +33,26 @@ pub fn product<const FMA: bool, T: Real>(x: (T, T), y: (f64, f64)) -> (T, T) {
     (x.0.times_plus::<FMA>(y.0, x.1.times(-y.1)), x.0.times_plus::<FMA>(y.1, x.1.times(y.0)))
 }
 
+#[inline(always)]
+pub fn reciprocal<const COMPLEX: bool>((x, y): (f64, f64)) -> (f64, f64) {
+    let scale = (x * x + y * y).recip();
+    if COMPLEX { (x * scale, -y * scale) } else { (x.recip(), 0.0) }
+}
+
+#[inline(always)]
+pub fn swap<const COMPLEX: bool>(
+    re: &mut [f64],
+    im: &mut [f64],
+    places: impl Iterator<Item = (usize, usize)>,
+) {
+    for (a, b) in places {
+        re.swap(a, b);
+        if COMPLEX {
+            im.swap(a, b);
+        }
+    }
+}
+
 /// Factors in place, with partial pivoting. A singular matrix leaves factors that are not finite.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn factor<const FMA: bool, const COMPLEX: bool>(matrix: &mut [f64], pivots: &mut [usize], d: usize) {
@@ -48,19 +68,13 @@ pub fn factor<const FMA: bool, const COMPLEX: bool>(matrix: &mut [f64], pivots: 
         }
         pivots[k] = pivot;
         if pivot != k {
-            for j in k..d {
-                re.swap(j * d + k, j * d + pivot);
-                if COMPLEX {
-                    im.swap(j * d + k, j * d + pivot);
-                }
-            }
+            swap::<COMPLEX>(re, im, (k..d).map(|j| (j * d + k, j * d + pivot)));
         }
         let (re_done, re_rest) = re.split_at_mut((k + 1) * d);
         let (im_done, im_rest) = im.split_at_mut(if COMPLEX { (k + 1) * d } else { 0 });
         let (re_column, im_column) = (&mut re_done[k * d..], &mut im_done[if COMPLEX { k * d } else { 0 }..]);
         if COMPLEX {
-            let scale = (re_column[k] * re_column[k] + im_column[k] * im_column[k]).recip();
-            let inverse = (re_column[k] * scale, -im_column[k] * scale);
+            let inverse = reciprocal::<true>((re_column[k], im_column[k]));
             (re_column[k], im_column[k]) = inverse;
             for i in k + 1..d {
                 (re_column[i], im_column[i]) = product::<FMA, f64>((re_column[i], im_column[i]), inverse);
@@ -76,7 +90,7 @@ pub fn factor<const FMA: bool, const COMPLEX: bool>(matrix: &mut [f64], pivots: 
             let x = (&mut re_rest[j * d..][..d], if COMPLEX { &mut im_rest[j * d..][..d] } else { &mut [] });
             let factor = (x.0[k], if COMPLEX { x.1[k] } else { 0.0 });
             // Large Jacobians are mostly zeros.
-            if d <= 4 || factor != (0.0, 0.0) {
+            if factor != (0.0, 0.0) {
                 eliminate::<FMA, COMPLEX, f64>(
                     (&mut x.0[k + 1..], &mut x.1[below..]),
                     factor,
@@ -124,41 +138,5 @@ pub fn solve<const FMA: bool, const COMPLEX: bool, T: Real>(
             factor,
             (&re[above.clone()], &im[part(above)]),
         );
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use nalgebra::{DMatrix, DVector};
-    use num_complex::Complex;
-
-    #[test]
-    fn solves_agree_with_a_library() {
-        for d in 1..12 {
-            let entry = |i: usize| ((i * i + 3 * d) as f64).sin();
-            let mut matrix: Vec<f64> = (0..2 * d * d).map(entry).collect();
-            let right: Vec<f64> = (0..2 * d).map(|i| entry(i + 7)).collect();
-            let complex =
-                DMatrix::from_fn(d, d, |i, j| Complex::new(matrix[j * d + i], matrix[d * d + j * d + i]));
-            let (mut pivots, mut real, mut x) = (vec![0; d], matrix.clone(), right.clone());
-
-            factor::<true, false>(&mut real, &mut pivots, d);
-            solve::<true, false, f64>(&real, &pivots, &mut x, d);
-            let expected =
-                complex.map(|z| z.re).lu().solve(&DVector::from_column_slice(&right[..d])).unwrap();
-            assert!((0..d).all(|i| (x[i] - expected[i]).abs() < 1e-11 * expected.norm()));
-
-            let mut x = right.clone();
-            factor::<false, true>(&mut matrix, &mut pivots, d);
-            solve::<false, true, f64>(&matrix, &pivots, &mut x, d);
-            let expected = complex
-                .lu()
-                .solve(&DVector::from_fn(d, |i, _| Complex::new(right[i], right[d + i])))
-                .unwrap();
-            assert!(
-                (0..d).all(|i| (Complex::new(x[i], x[d + i]) - expected[i]).norm() < 1e-11 * expected.norm())
-            );
-        }
     }
 }

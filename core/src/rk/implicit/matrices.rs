@@ -1,5 +1,6 @@
 //! The matrices `M - h lambda J` of Newton's iteration, one for each eigenvalue lambda of A.
 
+use super::inverse::{self, LARGEST_INVERTED};
 use super::lu;
 use crate::number::Real;
 use crate::rk::declared::Method;
@@ -153,7 +154,7 @@ impl Matrices {
             None => (0..d).for_each(|i| matrix[i * d + i] += 1.0),
             Some(mass) => matrix.iter_mut().zip(mass.as_slice()).for_each(|(entry, mass)| *entry += mass),
         }
-        lu::factor::<FMA, COMPLEX>(matrix, &mut self.pivots[slot * d..], d);
+        factor::<FMA, COMPLEX>(matrix, &mut self.pivots[slot * d..], d);
     }
 
     #[inline(always)]
@@ -170,6 +171,64 @@ impl Matrices {
             }
             return;
         }
-        lu::solve::<FMA, COMPLEX, T>(&self.factors[slot * d * d..], &self.pivots[slot * d..], x, d);
+        solve::<FMA, COMPLEX, T>(&self.factors[slot * d * d..], &self.pivots[slot * d..], x, d);
+    }
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn factor<const FMA: bool, const COMPLEX: bool>(matrix: &mut [f64], pivots: &mut [usize], d: usize) {
+    if d <= LARGEST_INVERTED {
+        inverse::invert::<FMA, COMPLEX>(matrix, pivots, d)
+    } else {
+        lu::factor::<FMA, COMPLEX>(matrix, pivots, d)
+    }
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn solve<const FMA: bool, const COMPLEX: bool, T: Real>(
+    factors: &[f64],
+    pivots: &[usize],
+    x: &mut [T],
+    d: usize,
+) {
+    if d <= LARGEST_INVERTED {
+        inverse::apply::<FMA, COMPLEX, T>(factors, x, d)
+    } else {
+        lu::solve::<FMA, COMPLEX, T>(factors, pivots, x, d)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use nalgebra::DVector;
+
+    #[test]
+    fn solves_agree_with_a_library() {
+        for d in 1..16 {
+            let entry = |i: usize| ((i * i + 3 * d) as f64).sin();
+            let mut matrix: Vec<f64> = (0..2 * d * d).map(entry).collect();
+            let right: Vec<f64> = (0..2 * d).map(|i| entry(i + 7)).collect();
+            let complex =
+                DMatrix::from_fn(d, d, |i, j| Complex::new(matrix[j * d + i], matrix[d * d + j * d + i]));
+            let (mut pivots, mut real, mut x) = (vec![0; d], matrix.clone(), right.clone());
+
+            factor::<true, false>(&mut real, &mut pivots, d);
+            solve::<true, false, f64>(&real, &pivots, &mut x, d);
+            let expected =
+                complex.map(|z| z.re).lu().solve(&DVector::from_column_slice(&right[..d])).unwrap();
+            assert!((0..d).all(|i| (x[i] - expected[i]).abs() < 1e-11 * expected.norm()));
+
+            let mut x = right.clone();
+            factor::<false, true>(&mut matrix, &mut pivots, d);
+            solve::<false, true, f64>(&matrix, &pivots, &mut x, d);
+            let expected = complex
+                .lu()
+                .solve(&DVector::from_fn(d, |i, _| Complex::new(right[i], right[d + i])))
+                .unwrap();
+            assert!(
+                (0..d).all(|i| (Complex::new(x[i], x[d + i]) - expected[i]).norm() < 1e-11 * expected.norm())
+            );
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Implicit stages, by simplified Newton iteration.
 
+mod inverse;
 mod lu;
 mod matrices;
 mod newton;

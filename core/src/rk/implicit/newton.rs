@@ -5,7 +5,7 @@
 
 use super::matrices::{LARGEST_ALWAYS_DENSE, Matrices, representative, slot_of, slots};
 use super::predictor::Predictor;
-use crate::number::slices::add_scaled;
+use crate::number::slices::{add_scaled, rewrite};
 use crate::number::{Linear, Real, Scalar, Time};
 use crate::problem::{
     Differentiator, Error, ErrorKind, Field, MOST_BYTES, State, System, TimeOf, copy, dimension, times_matrix,
@@ -56,13 +56,17 @@ fn mix<const FMA: bool, T: Real>(matrix: &[&[f64]], x: &[T], out: &mut [T], d: u
     let s = matrix.len();
     let (x, out) = (&x[..s * d], &mut out[..s * d]);
     for row in 0..s {
-        for i in 0..d {
-            let mut sum = x[i].times(matrix[row][0]);
-            for j in 1..s {
-                sum = x[j * d + i].times_plus::<FMA>(matrix[row][j], sum);
-            }
-            out[row * d + i] = sum;
-        }
+        rewrite(
+            &mut out[row * d..][..d],
+            #[inline(always)]
+            |i, _| {
+                let mut sum = x[i].times(matrix[row][0]);
+                for j in 1..s {
+                    sum = x[j * d..][..d][i].times_plus::<FMA>(matrix[row][j], sum);
+                }
+                sum
+            },
+        );
     }
 }
 
