@@ -62,7 +62,7 @@ impl Lane for f64 {
 /// `V` vectors, whose independent chains hide each other's latency. With `FMA` true, only under [`dispatch!`](crate::cpu::dispatch).
 #[derive(Clone, Copy, Debug)]
 #[repr(align(32))]
-pub struct Lanes<const FMA: bool, const V: usize>([Vector<f64>; V]);
+pub struct Lanes<const FMA: bool, const V: usize>(pub [Vector<f64>; V]);
 
 thread_local! {
     static DIVERGED: Cell<bool> = const { Cell::new(false) };

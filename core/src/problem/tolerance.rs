@@ -118,6 +118,12 @@ impl Tolerance {
         self.each.iter_mut().for_each(|(_, rtol)| *rtol = rtol.min(limit));
     }
 
+    /// `(atol, rtol)`, if all components have the same.
+    #[inline(always)]
+    pub fn uniform(&self) -> Option<(f64, f64)> {
+        self.each.is_empty().then_some((self.atol, self.rtol))
+    }
+
     /// `(atol, rtol)` of a component.
     #[inline(always)]
     pub fn of(&self, component: usize) -> (f64, f64) {
@@ -142,7 +148,9 @@ impl Tolerance {
                     sums[i] = sums[i] + e[i].squared_error::<FMA>(u[i], v[i], self.atol, self.rtol);
                 }
             }
-            sum = ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]));
+            for part in sums {
+                sum = sum + part;
+            }
             done = d - d % WIDTH;
         }
         if self.each.is_empty() {

@@ -5,7 +5,7 @@
 
 use super::{Advance, MAX_ORDER};
 use crate::number::vector::{self, VECTOR, Vector};
-use crate::number::{Real, Scalar};
+use crate::number::{Lanes, Linear, Real, Scalar};
 use crate::probabilistic::prior::wiener::{self, LEVELS};
 
 /// So that no load straddles two lines of the cache.
@@ -103,6 +103,12 @@ macro_rules! for_groups {
     };
 }
 
+#[inline(always)]
+fn values<const FMA: bool, T: Real>(x: Vector<T>) -> Lanes<FMA, 1> {
+    let [a, b, c, d] = vector::whole::<FMA, T>(x);
+    Lanes([[a.value(), b.value(), c.value(), d.value()]])
+}
+
 /// The sum over `d` components. The next step waits for it, so spare lanes are left out.
 #[inline(always)]
 fn total<const FMA: bool, T: Real>([first, second]: [Vector<T>; 2], d: usize) -> T {
@@ -195,27 +201,46 @@ impl<T: Real<Wide = T>> Mean<T> {
         });
     }
 
-    /// Finds the residual of the prediction, and turns the field's `slope` there into the error estimate. Returns
-    /// the sums of squares of the residual and of the predicted first derivative.
+    /// Finds the residual of the prediction from the field's `slope` there. Returns the sums of squares of the
+    /// residual, of the predicted first derivative, and of the error estimate over its tolerance.
+    ///
+    /// That last takes `judge`: the prediction, `atol` and `rtol`. Without it, `slope` becomes the estimate.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn observe<const FMA: bool, const Q: usize, X: Real<Wide = T>>(
         &mut self,
         h: f64,
         slope: &mut [X],
-    ) -> [T; 2] {
+        judge: Option<(&[X], f64, f64)>,
+    ) -> ([T; 2], f64) {
         let (d, gain) = (slope.len(), const { wiener::noise(Q, 0, 1) / wiener::noise(Q, 1, 1) });
-        let [mut squares, mut sizes] = [[[T::constant(-0.0); VECTOR]; 2]; 2];
+        let ([mut squares, mut sizes], mut errors) =
+            ([[[T::constant(-0.0); VECTOR]; 2]; 2], [[-0.0; VECTOR]; 2]);
+        let mut ahead = judge.map_or(&[][..], |(point, ..)| &point[..d]);
         for_groups!(self, slope, |_, residuals, entries| {
+            let point = if judge.is_some() {
+                ahead.split_off(..entries.len()).expect("it is as long")
+            } else {
+                ahead
+            };
             for w in 0..W {
                 let predicted = residuals[w].0;
                 let residual = vector::times_plus::<FMA, T>(gather(entries, w), -h, predicted);
                 sizes[w] = vector::product_plus::<FMA, T>(predicted, predicted, sizes[w]);
                 squares[w] = vector::product_plus::<FMA, T>(residual, residual, squares[w]);
                 residuals[w].0 = residual;
-                scatter(vector::times::<FMA, T>(residual, gain), entries, w);
+                let estimate = vector::times::<FMA, T>(residual, gain);
+                if let Some((_, atol, rtol)) = judge {
+                    let (estimate, point) = (values::<FMA, T>(estimate), values::<FMA, T>(gather(point, w)));
+                    errors[w] = vector::add::<FMA, f64>(
+                        errors[w],
+                        estimate.squared_error::<FMA>(point, point, atol, rtol).0[0],
+                    );
+                } else {
+                    scatter(estimate, entries, w);
+                }
             }
         });
-        [total::<FMA, T>(squares, d), total::<FMA, T>(sizes, d)]
+        ([total::<FMA, T>(squares, d), total::<FMA, T>(sizes, d)], total::<FMA, f64>(errors, d))
     }
 
     /// The residuals that `observe` found, by group.

@@ -170,8 +170,20 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
         }
         keep_apart(point);
         self.system.eval_at(self.system.inside(t + h), point, slope)?;
-        let [squares, sizes] = plain.mean.observe::<FMA, Q, _>(h, slope.components_mut());
-        let error = Self::judge::<FMA>(&self.system, slope, point);
+        let ([squares, sizes], error) = match self.system.tolerance.uniform() {
+            // This spares a wide state a pass.
+            Some((atol, rtol))
+                if const { !is_small::<S>() && !S::Scalar::HAS_DERIVATIVES } && self.system.adaptive =>
+            {
+                let judge = Some((point.components(), atol, rtol));
+                let (sums, errors) = plain.mean.observe::<FMA, Q, _>(h, slope.components_mut(), judge);
+                (sums, errors * (1.0 / d as f64))
+            }
+            _ => {
+                let (sums, _) = plain.mean.observe::<FMA, Q, _>(h, slope.components_mut(), None);
+                (sums, Self::judge::<FMA>(&self.system, slope, point))
+            }
+        };
         if !(error <= 1.0) {
             return Ok(error);
         }
