@@ -157,6 +157,7 @@ fn unknowns_that_the_data_do_not_determine_have_infinite_errors() {
         let [first, second] = Dual::variables(estimate.values());
         assert_close(&[estimate.standard_error_of(first * second)], &[information.sqrt().recip()], 1e-2);
         assert_eq!(estimate.standard_error_of(first + second), f64::INFINITY);
+        assert!(estimate.standard_error_of((-first).sqrt()).is_nan());
     }
 }
 

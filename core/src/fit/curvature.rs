@@ -40,7 +40,8 @@ impl Spread {
     }
 
     pub fn determined_variance_of(&self, slopes: &DVector<f64>) -> f64 {
-        slopes.dot(&(&self.covariance * slopes)).max(0.0)
+        // Rounding can leave it a little below zero. NaN stays.
+        slopes.dot(&(&self.covariance * slopes)).clamp(0.0, f64::INFINITY)
     }
 }
 

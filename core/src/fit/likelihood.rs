@@ -61,14 +61,9 @@ where
         // Noise that is not known may be much smaller than stated.
         let coldest = if self.unknown_noise { 1e-3 * spread.min(1e3) } else { 1.0 };
         let deviations = std::iter::successors(Some(HOTTEST * spread), |deviation| Some(deviation / COOLING));
-        for (stage, deviation) in
-            deviations.take_while(|&deviation| deviation > coldest).take(MOST_STAGES).enumerate()
-        {
-            match self.stage(&x, &space, filter, kind, deviation) {
-                Ok(better) => x = better,
-                Err(error) if stage == 0 => return Err(error.within("with the guess").into()),
-                Err(_) => {}
-            }
+        for deviation in deviations.take_while(|&deviation| deviation > coldest).take(MOST_STAGES) {
+            // A stage that fails is passed over. If the guess is at fault, the last fit says so.
+            x = self.stage(&x, &space, filter, kind, deviation).unwrap_or(x);
             space.rescale(&x);
         }
         // Where the data pull hard they hide the unknowns, which can then drift to a worse optimum than the guess's.

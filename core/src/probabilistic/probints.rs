@@ -63,7 +63,7 @@ impl<M: Method> ProbInts<M> {
     }
 
     /// The scale of the noise.
-    pub fn scale_by(&self) -> f64 {
+    pub fn scale(&self) -> f64 {
         self.scale
     }
 

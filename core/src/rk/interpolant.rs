@@ -117,7 +117,10 @@ impl<M: Method, F: Field<S>, S: State> RungeKutta<'_, M, F, S> {
             k,
             rows: (&mut self.interpolant.rows[d..], d),
         });
-        if M::DENSE_STARTS_AT_END && !M::STIFFLY_ACCURATE && !std::mem::replace(&mut self.has_end_slope, true)
+        if M::EXPLICIT
+            && M::DENSE_STARTS_AT_END
+            && !M::STIFFLY_ACCURATE
+            && !std::mem::replace(&mut self.has_end_slope, true)
         {
             let (earlier, end) = k.split_at_mut(Self::END);
             copy(&mut end[0], &earlier[M::STAGES]);

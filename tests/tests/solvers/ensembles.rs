@@ -99,11 +99,8 @@ fn probints_spread_as_the_error_does() {
         );
         let end = *problem(0.1).solve(Heun).unwrap().end();
         let error = (end[0] - 10f64.cos()).hypot(end[1] + 10f64.sin());
-        assert_near!(
-            spread(0.1, solver.calibrated(&problem(0.1)).unwrap()) / error,
-            1.0,
-            0.4,
-            "the calibrated spread"
-        );
+        let calibrated = solver.calibrated(&problem(0.1)).unwrap();
+        assert_ne!(calibrated.scale(), solver.scale());
+        assert_near!(spread(0.1, calibrated) / error, 1.0, 0.4, "the calibrated spread");
     }
 }

@@ -146,6 +146,20 @@ fn the_fields_own_error_comes_through() {
 }
 
 #[test]
+fn a_field_may_fail_at_any_call() {
+    // The first step is far too long, so the filter starts a second time.
+    for budget in 0..400 {
+        let calls = std::cell::Cell::new(0);
+        let tiring = |_t: f64, u: &f64, du: &mut f64| {
+            *du = -5.0 * u;
+            if calls.replace(calls.get() + 1) < budget { Ok(()) } else { Err("tired") }
+        };
+        let outcome = Problem::new(tiring, 1.0, (0.0, 10.0)).first_step(0.2).solve(Ek0::<3>::new());
+        assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Field, "after {budget} calls");
+    }
+}
+
+#[test]
 fn impossible_requests_are_refused() {
     let decay = || scalar(|_, u| -u, 1.0, (0.0, 1.0));
     let with_mass = decay().mass_matrix(DMatrix::identity(1, 1));

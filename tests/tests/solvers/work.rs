@@ -77,10 +77,12 @@ fn work_is_pinned() {
     expect![[r#"
         Tsit5 on lotka_volterra: 56 + 1 steps, 344 f, 0 J, 0 LU
         Dop853 on lotka_volterra: 24 + 3 steps, 322 f, 0 J, 0 LU
+        dense Dop853 on lotka_volterra: 24 + 1 steps, 397 f, 0 J, 0 LU
         dense Vern9 on lotka_volterra: 19 + 0 steps, 642 f, 0 J, 0 LU
         Ek0<3> on lotka_volterra: 399 + 0 steps, 1195 f, 0 J, 0 LU
         Tsit5 on rigid_body: 323 + 0 steps, 1940 f, 0 J, 0 LU
         Dop853 on rigid_body: 126 + 0 steps, 1513 f, 0 J, 0 LU
+        dense Dop853 on rigid_body: 126 + 0 steps, 2018 f, 0 J, 0 LU
         dense Vern9 on rigid_body: 99 + 0 steps, 3763 f, 0 J, 0 LU
         Ek0<3> on rigid_body: 2486 + 26 steps, 7358 f, 0 J, 0 LU
         Radau5 on van_der_pol: 1315 + 8 steps, 9065 f, 745 J, 1141 LU

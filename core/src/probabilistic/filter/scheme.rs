@@ -22,15 +22,12 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
     /// Sets the mean to the derivatives at `(t, u)`, in the coordinates of a step `h`.
     fn begin(&mut self, t: f64, h: f64, u: &S) -> Result<(), Error> {
         let (size, d) = (dimension(u), self.layout.d);
-        let mut whole = if size == d {
-            std::mem::take(&mut self.next)
-        } else {
-            vec![Scalar::constant(0.0); (Q + 1) * size]
-        };
+        let mut wider = vec![Scalar::constant(0.0); if size == d { 0 } else { (Q + 1) * size }];
+        let whole = if size == d { &mut self.next } else { &mut wider };
         let exact = F::GENERIC
             && self.settings.taylor
             && self.observation.mass.is_none()
-            && start::taylor::<Q, F, S>(&self.system, (t, h), u, &mut whole);
+            && start::taylor::<Q, F, S>(&self.system, (t, h), u, whole);
         self.fitted_for = if exact { 0.0 } else { h.abs() };
         if !exact {
             start::from_steps::<M, F, S>(
@@ -38,12 +35,12 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
                 (Q, self.settings.diagonal),
                 (t, h, self.reach),
                 u,
-                &mut whole,
+                whole,
             )?;
         }
         self.h = (h, h.recip());
         if size == d {
-            self.next = std::mem::replace(&mut self.mean, whole);
+            swap(&mut self.mean, &mut self.next);
             if self.is_plain() {
                 self.plain.load::<Q>(&self.mean, size);
             }
