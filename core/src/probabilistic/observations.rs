@@ -177,7 +177,7 @@ impl Observations {
         layout: &Layout,
         latent: &mut Link<T>,
         readout: &Link<T>,
-        entry: impl Fn(usize) -> (T, T, T),
+        entry: &dyn Fn(usize) -> (T, T, T),
     ) -> T {
         let (mut density, mut reading) = (T::constant(0.0), vec![T::constant(0.0); latent.shape().rows]);
         for (column, &value) in self.row(row).iter().enumerate().filter(|(_, value)| !value.is_nan()) {

@@ -1,8 +1,7 @@
 //! The errors of a solve that cannot go on.
 
-use super::Scheme;
 use crate::number::{Linear, Scalar, Time};
-use crate::problem::{Error, ErrorKind, Field, State, TimeOf, Tolerance, zeros_like};
+use crate::problem::{Error, ErrorKind, Field, State, System, TimeOf, Tolerance, zeros_like};
 
 #[cold]
 pub fn fixed_step_diverged(h: f64) -> Error {
@@ -45,10 +44,15 @@ pub fn check_attainable<S: State>(tolerance: &Tolerance, u: &S) -> Result<(), Er
 /// Names stiffness where the step `h` is near the solver's limit of stability, for a mode that is much
 /// faster than the solution.
 #[cold]
-pub fn step_limit<'a, C: Scheme<'a>>(scheme: &mut C, t: f64, h: f64) -> Error {
-    let (limit, stability) = (scheme.system().task.options.step_limit(), scheme.tuning().stability);
-    if scheme.system().adaptive && stability.is_finite() {
-        let (radius, own_rate) = rates(scheme, t).unwrap_or_default();
+pub fn step_limit<F: Field<S>, S: State>(
+    system: &mut System<F, S>,
+    stability: f64,
+    (t, h): (f64, f64),
+    u: &S,
+) -> Error {
+    let limit = system.task.options.step_limit();
+    if system.adaptive && stability.is_finite() {
+        let (radius, own_rate) = rates(system, t, u).unwrap_or_default();
         if h.abs() * radius > 0.3 * stability && radius > 3.0 * own_rate {
             let message = format!(
                 "the limit of {limit} steps was reached because the problem is stiff: an eigenvalue of size {radius:.1e} \
@@ -63,7 +67,7 @@ pub fn step_limit<'a, C: Scheme<'a>>(scheme: &mut C, t: f64, h: f64) -> Error {
          higher order",
         h.abs()
     );
-    let hint = if C::Field::INVARIANTS > 0 {
+    let hint = if F::INVARIANTS > 0 {
         ", and check that the equation keeps what `.conserving(..)` names"
     } else {
         ""
@@ -73,24 +77,20 @@ pub fn step_limit<'a, C: Scheme<'a>>(scheme: &mut C, t: f64, h: f64) -> Error {
 
 /// The Jacobian's largest eigenvalue in modulus, by power iteration on differences of the field, and the
 /// relative rate at which the solution changes.
-fn rates<'a, C: Scheme<'a>>(scheme: &mut C, t: f64) -> Result<(f64, f64), Error> {
+fn rates<F: Field<S>, S: State>(system: &mut System<F, S>, t: f64, u: &S) -> Result<(f64, f64), Error> {
     const ROUNDS: i32 = 12;
-    let mut u = scheme.system().task.start.clone();
-    scheme.state(&mut u);
-    let (mut base, mut moved, mut slope) = (zeros_like(&u), u.clone(), zeros_like(&u));
-    let system = scheme.system();
-    system.eval(t, &u, &mut base)?;
+    let (mut base, mut moved, mut slope) = (zeros_like(u), u.clone(), zeros_like(u));
+    system.eval(t, u, &mut base)?;
     let norm = |values: &[f64]| values.iter().map(|x| x * x).sum::<f64>().sqrt();
     let values: Vec<f64> = u.components().iter().map(|x| x.value()).collect();
-    let distance = (TimeOf::<C::State>::EPSILON.sqrt() * norm(&values)).max(system.tolerance.atol);
+    let distance = (TimeOf::<S>::EPSILON.sqrt() * norm(&values)).max(system.tolerance.atol);
     // Irregular entries, so that no eigenvector is missed by symmetry.
     let mut direction: Vec<f64> = (1..=values.len()).map(|i| (i as f64 * 0.618_034).fract() - 0.4).collect();
     let mut log_growth = 0.0;
     for round in 0..ROUNDS {
         let scale = distance / norm(&direction);
         for (i, moved) in moved.components_mut().iter_mut().enumerate() {
-            *moved = <C::State as State>::Scalar::constant(direction[i])
-                .times_plus::<false>(scale, u.components()[i]);
+            *moved = S::Scalar::constant(direction[i]).times_plus::<false>(scale, u.components()[i]);
         }
         system.eval(t, &moved, &mut slope)?;
         for (i, entry) in direction.iter_mut().enumerate() {

@@ -35,6 +35,12 @@ pub struct Watch<S: State> {
     pub log: Vec<Event<S>>,
 }
 
+/// Not generic, since a sort is much code and would be compiled again for each solver.
+#[inline(never)]
+fn sort(roots: &mut [(usize, Root)], key: &dyn Fn(&(usize, Root)) -> f64) {
+    roots.sort_by(|a, b| key(a).total_cmp(&key(b)));
+}
+
 impl<S: State> Watch<S> {
     pub fn new<F>(task: Task<F, S>) -> Self {
         let (t, count) = (task.options.span.0, task.events.count());
@@ -65,7 +71,7 @@ impl<S: State> Watch<S> {
             let together =
                 |(_, root): &&(usize, Root)| (root.t - t).abs() <= rounding(t, t, TimeOf::<S>::EPSILON);
             let group = first..first + self.due[first..].iter().take_while(together).count();
-            self.due[group.clone()].sort_by_key(|(index, _)| *index);
+            sort(&mut self.due[group.clone()], &|(index, _)| *index as f64);
             scheme.interpolate(step.fraction(t), &mut self.state);
             let before = self.state.clone();
             let verdict = self.fire(scheme.system(), t, step.h, group.clone())?;
@@ -110,7 +116,9 @@ impl<S: State> Watch<S> {
                 self.due.push((index, root));
             }
         }
-        self.due.sort_by(|a, b| (a.1.t * step.h.signum()).total_cmp(&(b.1.t * step.h.signum())));
+        if self.due.len() > 1 {
+            sort(&mut self.due, &|(_, root)| root.t * step.h.signum());
+        }
         if self.log.len() + self.due.len() > task.options.step_limit() {
             let message =
                 "there are more events than max_steps allows; a condition may be mere rounding noise";

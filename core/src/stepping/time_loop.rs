@@ -219,7 +219,10 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
             diagnosis::step_too_small(self.size, 0.0)
         } else {
             self.scheme.expose();
-            diagnosis::step_limit(&mut self.scheme, self.t, h)
+            let (mut u, stability) =
+                (self.scheme.system().task.start.clone(), self.scheme.tuning().stability);
+            self.scheme.state(&mut u);
+            diagnosis::step_limit(self.scheme.system(), stability, (self.t, h), &u)
         }
     }
 

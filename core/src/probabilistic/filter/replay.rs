@@ -127,7 +127,7 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
             let scale = layout.state_scale(i, self.h.0);
             (self.mean[i].times(scale), Scalar::constant(scale), self.history.carried(i))
         };
-        replay.of_data = replay.of_data + data.condition(row, layout, &mut state, &readout, entry);
+        replay.of_data = replay.of_data + data.condition(row, layout, &mut state, &readout, &entry);
         for (block, row) in all_rows() {
             update.factor.gain_mut(block, row).copy_from_slice(state.noise(block, row));
             if row < rows {

@@ -92,8 +92,8 @@ impl<S: State> Posterior<S> {
                         extra * extra + carried,
                     )
                 };
-                density =
-                    density + data.condition(row, &layout, &mut latent, &widen(readout, own, &layout), entry);
+                density = density
+                    + data.condition(row, &layout, &mut latent, &widen(readout, own, &layout), &entry);
             }
             (Move::Carry { .. }, _) => {}
         });
