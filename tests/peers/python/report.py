@@ -132,7 +132,7 @@ def provenance(results: Results) -> Iterator[str]:
     if len(runs) == 1:
         yield f"All figures are from one run, begun {runs[0]}."
         return
-    yield "THESE FIGURES ARE NOT FROM ONE RUN. Times move by a third between runs, and so do the ratios."
+    yield "THESE FIGURES ARE NOT FROM ONE RUN. Times move between runs, and so do the ratios."
     for run in runs:
         yield f"  {run}: " + ", ".join(sorted({r["contestant"] for r in results.rows if r["run"] == run}))
 

@@ -23,6 +23,16 @@ def read(file: Path) -> list[Row]:
     return parse(file.read_text()) if file.exists() else []
 
 
+def fastest(rows: list[Row]) -> list[Row]:
+    """Each measurement once, with its least time."""
+    best: dict[tuple[Any, ...], Row] = {}
+    for row in rows:
+        key = tuple(row.get(name) for name in ("library", "method", "problem", "rtol", "error"))
+        if key not in best or row["seconds"] < best[key]["seconds"]:
+            best[key] = row
+    return list(best.values())
+
+
 @dataclass(frozen=True, order=True)
 class Time:
     seconds: float

@@ -257,3 +257,14 @@ fn methods_whose_matrix_cannot_be_diagonalised_and_inverted_still_solve() {
         assert!(relative_error(found.unwrap().end(), &known.states[49]) < 1e-3);
     }
 }
+
+#[test]
+fn high_order_radau_survives_loose_tolerances() {
+    let (problem, end) = kutta_tests::zoo::benchmark("robertson");
+    for rtol in (0..20).map(|i| 1e-2 * 0.9f64.powi(i)) {
+        let problem = problem.clone().rtol(rtol).atol(1e-3 * rtol).save(Save::End).max_steps(500);
+        for solution in [problem.solve(Radau9), problem.solve(Radau13)] {
+            assert_near!(solution.unwrap().end()[0], end[0], rtol, "rtol {rtol}");
+        }
+    }
+}

@@ -114,7 +114,7 @@ impl<S: State> Newton<S> {
             jacobian: DMatrix::from_element(d, columns, zero),
             jacobian_time: f64::NAN,
             matrices: Matrices::new::<M>(d, diagonal),
-            predictor: Predictor::new::<M>(d),
+            predictor: Predictor::new::<M>(d, if system.adaptive { rtol } else { 0.0 }),
             slope: crate::problem::zeros_like(start),
             residual: vec![zero; M::STAGES.max(2) * d],
             transformed: vec![zero; M::STAGES.max(2) * d],

@@ -9,6 +9,8 @@ pub struct Predictor<S: State> {
     differences: Vec<S::Scalar>,
     /// The start and size of the step that they belong to.
     step: Option<(f64, f64)>,
+    /// The number of highest differences that are left out.
+    dropped: usize,
 }
 
 const fn distinct_nodes<M: Method>() -> bool {
@@ -23,8 +25,14 @@ const fn distinct_nodes<M: Method>() -> bool {
 }
 
 impl<S: State> Predictor<S> {
-    pub fn new<M: Method>(d: usize) -> Self {
-        Self { differences: vec![Scalar::constant(0.0); M::STAGES * d], step: None }
+    pub fn new<M: Method>(d: usize, rtol: f64) -> Self {
+        // Extrapolation magnifies the slopes' errors about tenfold a degree. At a loose tolerance a high degree would
+        // start a stiff component far off, perhaps at another root.
+        let degree = [1e-4, 1e-5, 1e-6, 1e-7]
+            .iter()
+            .fold(2, |degree, &tight| degree + usize::from(rtol < 2.0 * tight));
+        let dropped = (M::STAGES - 1).saturating_sub(degree);
+        Self { differences: vec![Scalar::constant(0.0); M::STAGES * d], step: None, dropped }
     }
 
     /// Returns whether there was anything to forget.
@@ -49,6 +57,9 @@ impl<S: State> Predictor<S> {
                     table[i] = (table[i] - table[i + d]).times(inverse);
                 }
             }
+        }
+        if M::STAGES > 3 && self.dropped > 0 {
+            table[..self.dropped * d].fill(Scalar::constant(0.0));
         }
         self.step = Some(step);
     }
