@@ -30,8 +30,6 @@ pub struct Newton<S: State> {
     /// The stages' residuals and then their corrections, and the same in eigenvectors. Room for two at least.
     residual: Vec<S::Scalar>,
     transformed: Vec<S::Scalar>,
-    /// The error that an iteration leaves, over its correction, as last seen.
-    leftover: f64,
     /// The slowest contraction in this step.
     slowest: f64,
     /// The error, in tolerances, at which to stop.
@@ -118,14 +116,13 @@ impl<S: State> Newton<S> {
             slope: crate::problem::zeros_like(start),
             residual: vec![zero; M::STAGES.max(2) * d],
             transformed: vec![zero; M::STAGES.max(2) * d],
-            leftover: 1.0,
             slowest: 0.0,
             goal: slack * rough_power(slack * rtol, spare_order.min(1.0)).min(0.02),
         }))
     }
 
     pub fn forget(&mut self) {
-        (self.jacobian_time, self.leftover) = (f64::NAN, 1.0);
+        self.jacobian_time = f64::NAN;
         self.predictor.forget();
     }
 
@@ -152,7 +149,6 @@ impl<S: State> Newton<S> {
                 }
                 return Ok(true);
             }
-            self.leftover = 1.0;
             if self.jacobian_time != t {
                 self.jacobian_time = f64::NAN;
             }
@@ -246,7 +242,9 @@ impl<S: State> Newton<S> {
         let (d, adaptive) = (dimension(u), system.adaptive);
         let most = if adaptive { 6 + stages.len() } else { FIXED_ITERATIONS };
         let mut previous = f64::NAN;
-        let mut leftover = if adaptive { rough_power(self.leftover.max(1e-16), 0.8) } else { 1.0 };
+        // The error that an iteration leaves, over its correction. The last step's is no guide, since this one may
+        // be several times as long.
+        let mut leftover = 1.0;
         let mut rounding = 0.0;
         for iteration in 0..most {
             // Times round, so a step that is held still varies a little.
@@ -293,11 +291,11 @@ impl<S: State> Newton<S> {
             for stage in stages.clone() {
                 add_scaled::<FMA, _>(k[stage].components_mut(), 1.0, &self.residual[stage * d..][..d]);
             }
-            // A slow mode can hide behind a fast one, so the correction itself must be small too.
-            let settled = size <= 0.25 * self.slack
+            // A slow mode can hide behind a fast one, so the correction itself must be small too. The
+            // long steps of many stages, over which the Jacobian changes, have slower ones.
+            let settled = size <= if stages.len() > 3 { 0.05 } else { 0.25 } * self.slack
                 && leftover * size <= if adaptive { self.goal.max(rounding) } else { rounding };
             if noise || settled {
-                self.leftover = leftover;
                 return Ok(true);
             }
             previous = size;
