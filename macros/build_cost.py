@@ -59,9 +59,11 @@ def main() -> None:
             f'[dependencies]\nrk = {{ package = "kutta", path = {json.dumps(str(ROOT / "core"))} }}\n'
         )
         print(f"{'first build':12} {cargo(crate, '', 'build'):6.2f} s")
-        empty = min(cargo(crate, "use rk as _;", "build") for _ in range(5))
         for name, source in cases.items():
-            print(f"{name:12} {min(cargo(crate, source, 'build') for _ in range(3)) - empty:6.3f} s", flush=True)
+            # In turn with the baseline, since a shared machine's speed drifts by more than a small method costs.
+            pairs = [(cargo(crate, source, "build"), cargo(crate, "use rk as _;", "build")) for _ in range(9)]
+            declared, empty = map(min, zip(*pairs))
+            print(f"{name:12} {declared - empty:6.3f} s", flush=True)
         # Without debug assertions the generated functions carry `inline(always)`.
         for assertions in ("on", "off"):
             lints = ["-Dwarnings", "-Wclippy::pedantic", f"-Cdebug-assertions={assertions}"]
