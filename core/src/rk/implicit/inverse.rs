@@ -3,7 +3,7 @@
 //! Substitution through factors is one long chain of dependent operations. A product with the inverse has none, and
 //! its rounding is of no account to an iteration that corrects itself.
 
-use super::lu::{eliminate, product, reciprocal, swap};
+use super::elimination::{eliminate, entry, imaginary, pivot, product, reciprocal, set, swap};
 use crate::number::Real;
 
 /// Beyond this, factors are cheaper: they take a third of the work, and less where the Jacobian is sparse.
@@ -14,29 +14,23 @@ pub const LARGEST_INVERTED: usize = 12;
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn invert<const FMA: bool, const COMPLEX: bool>(matrix: &mut [f64], pivots: &mut [usize], d: usize) {
     let (re, rest) = matrix.split_at_mut(d * d);
-    let part = |range: std::ops::Range<usize>| if COMPLEX { range } else { 0..0 };
+    let part = imaginary::<COMPLEX>;
     let (im, pivots) = (&mut rest[part(0..d * d)], &mut pivots[..d]);
-    let entry = |re: &[f64], im: &[f64], at: usize| (re[at], if COMPLEX { im[at] } else { 0.0 });
     for k in 0..d {
-        let (mut pivot, mut largest) = (k, 0.0);
-        for j in k..d {
-            let (x, y) = entry(re, im, j * d + k);
-            if x.abs() + y.abs() > largest {
-                (pivot, largest) = (j, x.abs() + y.abs());
-            }
-        }
-        pivots[k] = pivot;
-        if pivot != k {
+        let other = pivot::<COMPLEX>(re, im, k..d, |j| j * d + k);
+        pivots[k] = other;
+        if other != k {
             std::hint::cold_path();
-            swap::<COMPLEX>(re, im, (0..d).map(|i| (k * d + i, pivot * d + i)));
+            swap::<COMPLEX, _>(re, im, (0..d).map(|i| (k * d + i, other * d + i)));
         }
-        let inverse = reciprocal::<COMPLEX>(entry(re, im, k * d + k));
+        let inverse = reciprocal::<COMPLEX>(entry::<COMPLEX, _>(re, im, k * d + k));
         let (mut column_re, mut column_im) = ([0.0; LARGEST_INVERTED], [0.0; LARGEST_INVERTED]);
         for i in 0..d {
-            (column_re[i], column_im[i]) = scaled::<FMA, COMPLEX>(entry(re, im, k * d + i), inverse);
+            (column_re[i], column_im[i]) =
+                product::<FMA, COMPLEX, f64>(entry::<COMPLEX, _>(re, im, k * d + i), inverse);
         }
         for j in 0..d {
-            let (factor, own) = (entry(re, im, j * d + k), j * d..(j + 1) * d);
+            let (factor, own) = (entry::<COMPLEX, _>(re, im, j * d + k), j * d..(j + 1) * d);
             let corner = if j == k {
                 re[own.clone()].copy_from_slice(&column_re[..d]);
                 im[part(own)].copy_from_slice(&column_im[part(0..d)]);
@@ -44,28 +38,20 @@ pub fn invert<const FMA: bool, const COMPLEX: bool>(matrix: &mut [f64], pivots: 
             } else {
                 let column = (&mut re[own.clone()], &mut im[part(own)]);
                 eliminate::<FMA, COMPLEX, f64>(column, factor, (&column_re, &column_im));
-                scaled::<FMA, COMPLEX>((-factor.0, -factor.1), inverse)
+                product::<FMA, COMPLEX, f64>((-factor.0, -factor.1), inverse)
             };
-            re[j * d + k] = corner.0;
-            if COMPLEX {
-                im[j * d + k] = corner.1;
-            }
+            set::<COMPLEX, _>(re, im, j * d + k, corner);
         }
     }
     for k in (0..d).rev().filter(|&k| pivots[k] != k) {
-        swap::<COMPLEX>(re, im, (0..d).map(|j| (j * d + k, j * d + pivots[k])));
+        swap::<COMPLEX, _>(re, im, (0..d).map(|j| (j * d + k, j * d + pivots[k])));
     }
-}
-
-#[inline(always)]
-fn scaled<const FMA: bool, const COMPLEX: bool>(x: (f64, f64), y: (f64, f64)) -> (f64, f64) {
-    if COMPLEX { product::<FMA, f64>(x, y) } else { (x.0 * y.0, 0.0) }
 }
 
 /// Multiplies by the inverse in place. `x` has its imaginary part after its real part.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn apply<const FMA: bool, const COMPLEX: bool, T: Real>(inverse: &[f64], x: &mut [T], d: usize) {
-    let part = |range: std::ops::Range<usize>| if COMPLEX { range } else { 0..0 };
+    let part = imaginary::<COMPLEX>;
     let ((re, im), x) = (inverse.split_at(d * d), &mut x[..d + part(0..d).end]);
     let (mut sum_re, mut sum_im) =
         ([T::constant(-0.0); LARGEST_INVERTED], [T::constant(-0.0); LARGEST_INVERTED]);

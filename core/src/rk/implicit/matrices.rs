@@ -1,5 +1,6 @@
 //! The matrices `M - h lambda J` of Newton's iteration, one for each eigenvalue lambda of A.
 
+use super::elimination::{entry, product, set};
 use super::inverse::{self, LARGEST_INVERTED};
 use super::lu;
 use crate::number::Real;
@@ -160,14 +161,10 @@ impl Matrices {
     #[inline(always)]
     pub fn solve<const FMA: bool, const COMPLEX: bool, T: Real>(&self, slot: usize, x: &mut [T], d: usize) {
         if self.is_diagonal(d) {
-            let inverses = &self.factors[slot * d..];
+            let ((re, im), (x, y)) = (self.factors[slot * d..].split_at(d), x.split_at_mut(d));
             for i in 0..d {
-                if COMPLEX {
-                    (x[i], x[d + i]) =
-                        lu::product::<FMA, T>((x[i], x[d + i]), (inverses[i], inverses[d + i]));
-                } else {
-                    x[i] = x[i].times(inverses[i]);
-                }
+                let inverse = entry::<COMPLEX, _>(re, im, i);
+                set::<COMPLEX, T>(x, y, i, product::<FMA, COMPLEX, T>(entry::<COMPLEX, T>(x, y, i), inverse));
             }
             return;
         }

@@ -1,5 +1,6 @@
 //! Implicit stages, by simplified Newton iteration.
 
+mod elimination;
 mod inverse;
 mod lu;
 mod matrices;

@@ -1,0 +1,92 @@
+//! The steps of Gaussian elimination, on numbers whose imaginary parts are kept apart. Unless `COMPLEX`, those
+//! parts are ignored, and their slices may be empty.
+
+use crate::number::Real;
+use std::ops::Range;
+
+/// Where the imaginary parts of the entries in `range` are.
+#[inline(always)]
+pub fn imaginary<const COMPLEX: bool>(range: Range<usize>) -> Range<usize> {
+    if COMPLEX { range } else { 0..0 }
+}
+
+#[inline(always)]
+pub fn entry<const COMPLEX: bool, T: Copy>(re: &[T], im: &[T], at: usize) -> (T, T) {
+    (re[at], if COMPLEX { im[at] } else { re[at] })
+}
+
+#[inline(always)]
+pub fn set<const COMPLEX: bool, T>(re: &mut [T], im: &mut [T], at: usize, value: (T, T)) {
+    re[at] = value.0;
+    if COMPLEX {
+        im[at] = value.1;
+    }
+}
+
+/// The candidate whose entry is largest, or else the first.
+#[inline(always)]
+pub fn pivot<const COMPLEX: bool>(
+    re: &[f64],
+    im: &[f64],
+    candidates: Range<usize>,
+    place: impl Fn(usize) -> usize,
+) -> usize {
+    let (mut pivot, mut largest) = (candidates.start, 0.0);
+    for i in candidates {
+        let size = re[place(i)].abs() + if COMPLEX { im[place(i)].abs() } else { 0.0 };
+        if size > largest {
+            (pivot, largest) = (i, size);
+        }
+    }
+    pivot
+}
+
+/// `x -= factor * column`.
+#[inline(always)]
+pub fn eliminate<const FMA: bool, const COMPLEX: bool, T: Real>(
+    x: (&mut [T], &mut [T]),
+    factor: (T, T),
+    column: (&[f64], &[f64]),
+) {
+    let n = x.0.len();
+    let (factor, re) = ((-factor.0, -factor.1), &column.0[..n]);
+    if COMPLEX {
+        let (x_im, im) = (&mut x.1[..n], &column.1[..n]);
+        for i in 0..n {
+            x.0[i] = factor.0.times_plus::<FMA>(re[i], factor.1.times_plus::<FMA>(-im[i], x.0[i]));
+            x_im[i] = factor.0.times_plus::<FMA>(im[i], factor.1.times_plus::<FMA>(re[i], x_im[i]));
+        }
+    } else {
+        for i in 0..n {
+            x.0[i] = factor.0.times_plus::<FMA>(re[i], x.0[i]);
+        }
+    }
+}
+
+#[inline(always)]
+pub fn product<const FMA: bool, const COMPLEX: bool, T: Real>(x: (T, T), y: (f64, f64)) -> (T, T) {
+    if !COMPLEX {
+        return (x.0.times(y.0), x.1);
+    }
+    (x.0.times_plus::<FMA>(y.0, x.1.times(-y.1)), x.0.times_plus::<FMA>(y.1, x.1.times(y.0)))
+}
+
+#[inline(always)]
+pub fn reciprocal<const COMPLEX: bool>((x, y): (f64, f64)) -> (f64, f64) {
+    let scale = (x * x + y * y).recip();
+    if COMPLEX { (x * scale, -y * scale) } else { (x.recip(), 0.0) }
+}
+
+#[inline(always)]
+pub fn swap<const COMPLEX: bool, T>(
+    re: &mut [T],
+    im: &mut [T],
+    places: impl Iterator<Item = (usize, usize)>,
+) {
+    for (a, b) in places {
+        re.swap(a, b);
+        if COMPLEX {
+            im.swap(a, b);
+        }
+    }
+}
