@@ -139,8 +139,13 @@ impl Tolerance {
         let d = error.len();
         let (before, after) = (&before[..d], &after[..d]);
         let mut sum = T::Step::constant(-0.0);
-        let mut done = 0;
-        if d >= WIDTH && self.each.is_empty() {
+        if !self.each.is_empty() {
+            for (i, &(atol, rtol)) in self.each[..d].iter().enumerate() {
+                sum = sum + error[i].squared_error::<FMA>(before[i], after[i], atol, rtol);
+            }
+            return sum.scale_by(1.0 / d as f64);
+        }
+        if d >= WIDTH {
             let mut sums = [sum; WIDTH];
             let (before, after) = (before.as_chunks::<WIDTH>().0, after.as_chunks::<WIDTH>().0);
             for ((e, u), v) in error.as_chunks::<WIDTH>().0.iter().zip(before).zip(after) {
@@ -151,16 +156,9 @@ impl Tolerance {
             for part in sums {
                 sum = sum + part;
             }
-            done = d - d % WIDTH;
         }
-        if self.each.is_empty() {
-            for i in done..d {
-                sum = sum + error[i].squared_error::<FMA>(before[i], after[i], self.atol, self.rtol);
-            }
-        } else {
-            for (i, &(atol, rtol)) in self.each[..d].iter().enumerate() {
-                sum = sum + error[i].squared_error::<FMA>(before[i], after[i], atol, rtol);
-            }
+        for i in d - d % WIDTH..d {
+            sum = sum + error[i].squared_error::<FMA>(before[i], after[i], self.atol, self.rtol);
         }
         sum.scale_by(1.0 / d as f64)
     }

@@ -219,18 +219,22 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
             diagnosis::step_too_small(self.size, 0.0)
         } else {
             self.scheme.expose();
-            let (mut u, stability) =
-                (self.scheme.system().task.start.clone(), self.scheme.tuning().stability);
-            self.scheme.state(&mut u);
+            let (u, stability) = (self.state(), self.scheme.tuning().stability);
             diagnosis::step_limit(self.scheme.system(), stability, (self.t, h), &u)
         }
+    }
+
+    #[inline]
+    fn state(&mut self) -> C::State {
+        let mut u = self.scheme.system().task.start.clone();
+        self.scheme.state(&mut u);
+        u
     }
 
     /// Forgets everything but the state.
     fn restart(&mut self) -> Result<(), Error> {
         let (t, reach, tuning) = (self.t, self.schedule.reach, self.scheme.tuning());
-        let mut u = self.scheme.system().task.start.clone();
-        self.scheme.state(&mut u);
+        let mut u = self.state();
         let mut slope = zeros_like(&u);
         let system = self.scheme.system();
         system.window = self.schedule.window;

@@ -273,12 +273,10 @@ fn high_order_radau_survives_loose_tolerances() {
 #[test]
 fn newton_leaves_no_error_far_above_the_tolerance() {
     let (problem, end) = kutta_tests::zoo::benchmark("hires");
-    let end = nalgebra::DVector::from_vec(end);
     for rtol in (400..800).map(|i| 10f64.powf(-f64::from(i) / 200.0)) {
         let problem = problem.clone().rtol(rtol).atol(1e-3 * rtol).save(Save::End);
         for solution in [problem.solve(Radau5), problem.solve(Radau9), problem.solve(Radau13)] {
-            let miss = nalgebra::DVector::from_column_slice(solution.unwrap().end()) - &end;
-            assert_near!(miss.norm() / end.norm(), 0.0, 3.0 * rtol, "rtol {rtol}");
+            assert_near!(relative_error(solution.unwrap().end(), &end), 0.0, 3.0 * rtol, "rtol {rtol}");
         }
     }
 }

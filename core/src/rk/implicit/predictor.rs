@@ -28,9 +28,7 @@ impl<S: State> Predictor<S> {
     pub fn new<M: Method>(d: usize, rtol: f64) -> Self {
         // Extrapolation magnifies the slopes' errors about tenfold a degree. At a loose tolerance a high degree would
         // start a stiff component far off, perhaps at another root.
-        let degree = [1e-4, 1e-5, 1e-6, 1e-7]
-            .iter()
-            .fold(2, |degree, &tight| degree + usize::from(rtol < 2.0 * tight));
+        let degree = 2 + [2e-4, 2e-5, 2e-6, 2e-7].iter().filter(|&&tight| rtol < tight).count();
         let dropped = (M::STAGES - 1).saturating_sub(degree);
         Self { differences: vec![Scalar::constant(0.0); M::STAGES * d], step: None, dropped }
     }
@@ -58,7 +56,7 @@ impl<S: State> Predictor<S> {
                 }
             }
         }
-        if M::STAGES > 3 && self.dropped > 0 {
+        if self.dropped > 0 {
             table[..self.dropped * d].fill(Scalar::constant(0.0));
         }
         self.step = Some(step);
