@@ -1,4 +1,4 @@
-// The right-hand sides of shared/src/equations.rs. `jac` writes only the non-zero entries.
+// The right-hand sides of benchmark/src/equations.rs. `jac` writes only the non-zero entries.
 #pragma once
 #include <array>
 #include <cmath>

@@ -1,4 +1,4 @@
-// The twin of shared/src/{data,sweep}.rs. A contestant runs in tests/peers and takes names of problems.
+// The twin of benchmark/src/{data,sweep}.rs. A contestant runs in tests/peers and takes names of problems.
 #pragma once
 #define BOOST_BIND_GLOBAL_PLACEHOLDERS
 #include <algorithm>
