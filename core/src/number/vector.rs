@@ -110,6 +110,15 @@ pub fn times_plus<const FMA: bool, T: Real>(mut x: Vector<T>, factor: f64, sum: 
     x
 }
 
+/// `out += x`, over the whole vectors that both have. On a few zeros it is also faster than a call to copy.
+#[inline(always)]
+pub fn add_to<const FMA: bool, T: Real>(out: &mut [T], x: &[T]) {
+    let (out, x) = (out.as_chunks_mut::<VECTOR>().0, x.as_chunks::<VECTOR>().0);
+    for v in 0..out.len().min(x.len()) {
+        out[v] = add::<FMA, T>(out[v], x[v]);
+    }
+}
+
 /// `out += factor x`, over the whole vectors that both have.
 #[inline(always)]
 pub fn add_multiple<const FMA: bool, T: Real>(out: &mut [T], factor: T, x: &[T]) {

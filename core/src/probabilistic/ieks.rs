@@ -80,7 +80,7 @@ impl<const Q: usize, M: Method> Ieks<Q, M> {
             if adaptive || dynamic { self.filter.first_pass(task, "Ieks")? } else { Self::bare_grid(task)? };
         let steps = || first.posterior.chain.steps();
         for (guide, node) in first.guides.iter_mut().zip(steps()) {
-            guide.point = Some(node.mean[..size].to_vec());
+            guide.point = Some(first.posterior.chain.shelf[node.mean][..size].to_vec());
             guide.noise.truncate(if dynamic { usize::MAX } else { 0 });
         }
         let mut work = first.posterior.stats;
@@ -134,10 +134,11 @@ fn movement<S: State>(
     let (layout, nodes) = (&posterior.chain.layout, posterior.chain.steps());
     let mut largest = vec![(0.0, 0.0); layout.degree * layout.d];
     for (point, node) in guides.iter().flat_map(|guide| &guide.point).zip(nodes) {
+        let mean = &posterior.chain.shelf[node.mean];
         for (i, (change, size)) in largest.iter_mut().enumerate() {
             let scale = layout.state_scale(i, node.h).abs();
-            *change = f64::max(*change, scale * (node.mean[i] - point[i]).value().abs());
-            *size = f64::max(*size, scale * node.mean[i].value().abs());
+            *change = f64::max(*change, scale * (mean[i] - point[i]).value().abs());
+            *size = f64::max(*size, scale * mean[i].value().abs());
         }
     }
     largest.iter().enumerate().fold((0.0, 0.0), |(moved, most), (i, (change, size))| {
@@ -191,7 +192,7 @@ impl<const Q: usize, M: Method, S: State> Solver<S> for Ieks<Q, M> {
             for (point, node) in guides.iter_mut().filter_map(|guide| guide.point.as_mut()).zip(nodes()) {
                 point
                     .iter_mut()
-                    .zip(&node.mean)
+                    .zip(&posterior.chain.shelf[node.mean])
                     .for_each(|(old, &new)| *old = *old + (new - *old).times(share));
             }
         }

@@ -59,6 +59,14 @@ impl Layout {
         Ok(Self { form, order, degree, d, blocks, width, columns })
     }
 
+    /// The layout that a filter most likely has, if the state's type says that it has few components.
+    #[inline(always)]
+    pub fn small<const Q: usize, const JACOBIAN: bool, S: State>() -> Option<Self> {
+        let Some(d @ ..=4) = S::LEN else { return None };
+        let (form, width, columns) = if JACOBIAN { (Form::Dense, d, 1) } else { (Form::Isotropic, 1, d) };
+        Some(Self { form, order: Q, degree: 1, d, blocks: 1, width, columns })
+    }
+
     /// The rows of a block.
     #[inline]
     pub fn rows(&self) -> usize {

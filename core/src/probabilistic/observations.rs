@@ -2,7 +2,7 @@
 
 use crate::number::Real;
 use crate::number::slices::add_product;
-use crate::probabilistic::gaussian::Link;
+use crate::probabilistic::gaussian::{Link, View};
 use crate::probabilistic::layout::{Form, Layout};
 use crate::problem::{Error, PerComponent, check_times};
 use nalgebra::DMatrix;
@@ -176,7 +176,7 @@ impl Observations {
         row: usize,
         layout: &Layout,
         latent: &mut Link<T>,
-        readout: &Link<T>,
+        readout: View<T>,
         entry: &dyn Fn(usize) -> (T, T, T),
     ) -> T {
         let (mut density, mut reading) = (T::constant(0.0), vec![T::constant(0.0); latent.shape().rows]);

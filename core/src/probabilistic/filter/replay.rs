@@ -122,12 +122,13 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
         all_rows().for_each(|(block, row)| {
             state.noise_mut(block, row).copy_from_slice(update.factor.gain(block, row))
         });
-        let readout = Link::selection(blocks, 0..layout.state_rows(), rows);
+        let mut readout = Link::default();
+        readout.set_to_selection(blocks, 0..layout.state_rows(), rows);
         let entry = |i: usize| {
             let scale = layout.state_scale(i, self.h.0);
             (self.mean[i].times(scale), Scalar::constant(scale), self.history.carried(i))
         };
-        replay.of_data = replay.of_data + data.condition(row, layout, &mut state, &readout, &entry);
+        replay.of_data = replay.of_data + data.condition(row, layout, &mut state, readout.view(), &entry);
         for (block, row) in all_rows() {
             update.factor.gain_mut(block, row).copy_from_slice(state.noise(block, row));
             if row < rows {
@@ -167,7 +168,10 @@ impl<S: State> FirstPass<S> {
         };
         let guides = steps
             .clone()
-            .map(|node| Guide { noise: node.noise.iter().enumerate().map(calibrated).collect(), point: None })
+            .map(|node| Guide {
+                noise: chain.shelf[node.noise].iter().enumerate().map(calibrated).collect(),
+                point: None,
+            })
             .collect();
         let options = Options { steps: Steps::Grid(steps.map(|node| node.t).collect()), ..options.clone() };
         Self { posterior, options, guides }

@@ -4,8 +4,9 @@ use super::linearise::Lineariser;
 use super::{Filter, start};
 use crate::cpu::dispatch;
 use crate::number::{Elementary, Linear, Scalar};
-use crate::probabilistic::gaussian::{Algebra, Link};
-use crate::probabilistic::posterior::{Node, Posterior};
+use crate::probabilistic::gaussian::Algebra;
+use crate::probabilistic::layout::Layout;
+use crate::probabilistic::posterior::{History, Posterior, Snapshot};
 use crate::probabilistic::prior::{Bridge, Process, unit_spread};
 use crate::probabilistic::{Calibration, Wide};
 use crate::problem::{Error, ErrorKind, Event, Field, State, System, dimension};
@@ -82,38 +83,31 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
         ))
     }
 
-    /// The state at time `t`, now or after the attempted step, to be kept.
-    fn node(&mut self, t: f64, attempted: bool) -> Node<Wide<S>> {
+    /// The state at time `t`, now or after the attempted step, and the history to keep it in.
+    fn node(&mut self, t: f64, attempted: bool) -> (Snapshot<'_, Wide<S>>, &mut History<Wide<S>>) {
         let (mean, h) = if attempted { (&self.next, self.next_h) } else { (&self.mean, self.h.0) };
         let (factor, back) = match &self.factored {
             None if Self::PLAIN => self.plain.node::<Q>(attempted, self.system.cpu, dimension(&self.point)),
             None => unreachable!("only a plain filter has no factors"),
             Some(work) => {
-                let whole = if attempted { &work.update.next_factor } else { &work.update.factor };
-                match work.update.links {
-                    true => (whole.clone(), attempted.then(|| work.update.back.clone())),
-                    false => {
-                        let mut head = Link::default();
-                        head.set_to_head(whole, self.layout.state_rows());
-                        (head, None)
-                    }
-                }
+                let factor = if attempted { &work.update.next_factor } else { &work.update.factor };
+                (factor.view(), (attempted && work.update.links).then(|| work.update.back.view()))
             }
         };
-        let mut node = Node { back, ..Node::new(t, h, mean.clone(), factor) };
+        let mut node = Snapshot { t, h, mean, factor, back, noise: &[], rate: &[] };
         if attempted {
-            node.noise.clone_from(&self.noise);
-            node.rate = self.factored.as_ref().map_or(Vec::new(), |work| work.lineariser.rate.clone());
+            node.noise = &self.noise;
+            node.rate = self.factored.as_ref().map_or(&[], |work| &work.lineariser.rate);
         }
-        node
+        (node, &mut self.history)
     }
 
     /// Keeps the current state, unless that has been done.
     #[inline]
     fn keep_current(&mut self, t: f64) {
         if !self.history.has_node_after(self.system.stats.steps) {
-            let node = self.node(t, false);
-            self.history.push_alone(node, self.system.stats.steps);
+            let (steps, (node, history)) = (self.system.stats.steps, self.node(t, false));
+            history.push_alone(node, steps);
         }
     }
 
@@ -121,8 +115,8 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
     #[inline]
     fn close_stretch(&mut self, t: f64) {
         if self.history.is_open(self.system.stats.steps) {
-            let node = self.node(t, false);
-            self.history.close(node, self.system.stats.steps);
+            let (steps, (node, history)) = (self.system.stats.steps, self.node(t, false));
+            history.close(node, steps);
             self.plain.clear();
             if let Some(work) = &mut self.factored {
                 work.update.clear();
@@ -281,10 +275,10 @@ impl<'a, const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
         let steps = self.system.stats.steps;
         if self.history.keeps(saves) {
             self.keep_current(step.t);
-            let node = self.node(step.end, true);
-            self.history.keep_step(node, saves, steps + 1);
+            let (node, history) = self.node(step.end, true);
+            history.keep_step(node, saves, steps + 1);
         } else if let Some(work) = self.factored.as_ref().filter(|work| work.update.links) {
-            self.history.pass_step(&work.update.back);
+            self.history.pass_step(work.update.back.view());
         }
     }
 
@@ -303,7 +297,7 @@ impl<'a, const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
         self.keep_current(t);
         self.finish_replay(t);
         let (spreads, unit) = (self.spreads(), if self.dynamic { None } else { Some(self.unit) });
-        let chain = self.history.finish(saves, spreads, unit);
+        let chain = self.history.finish(saves, spreads, unit, Layout::small::<Q, JACOBIAN, S>);
         Posterior::new(chain, self.system.task.start, events, self.system.stats)
     }
 }

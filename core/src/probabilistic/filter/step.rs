@@ -6,7 +6,7 @@ use super::{Factored, Filter};
 use crate::number::slices::zero_if_finite;
 use crate::number::{Linear, Real, Scalar};
 use crate::probabilistic::Prior;
-use crate::probabilistic::layout::{Form, Layout};
+use crate::probabilistic::layout::Layout;
 use crate::probabilistic::prior::{Process, noise_growth, wiener};
 use crate::problem::{Error, Field, State, System, times_matrix};
 use crate::rk::declared::Method;
@@ -161,13 +161,10 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
     /// for it as well as for any layout, since small loops cost more than their arithmetic.
     #[inline(always)]
     pub(super) fn usual_layout(actual: Layout) -> Layout {
-        let (order, form) = (Q, Form::Dense);
-        match S::LEN {
-            Some(d @ ..=4) if JACOBIAN => {
-                Layout { form, order, degree: 1, d, blocks: 1, width: d, columns: 1 }
-            }
-            _ if JACOBIAN => Layout { order, degree: 1, width: 1, columns: 1, ..actual },
-            _ => Layout { order, blocks: 1, width: 1, ..actual },
+        match Layout::small::<Q, JACOBIAN, S>() {
+            Some(small) if JACOBIAN => small,
+            _ if JACOBIAN => Layout { order: Q, degree: 1, width: 1, columns: 1, ..actual },
+            _ => Layout { order: Q, blocks: 1, width: 1, ..actual },
         }
     }
 

@@ -12,7 +12,7 @@ use crate::cpu::dispatch;
 use crate::number::slices::add_product;
 use crate::number::vector::add_multiple;
 use crate::number::{Elementary, Real};
-use crate::probabilistic::gaussian::{Algebra, Link, Shape};
+use crate::probabilistic::gaussian::{Algebra, Link, Shape, padded};
 use crate::probabilistic::layout::Layout;
 use crate::probabilistic::prior::{Transition, wiener};
 
@@ -215,7 +215,7 @@ impl<T: Real> Update<T> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn predict<const FMA: bool, const Q: usize>(&mut self, geometry: Geometry, block: usize, ratio: f64) {
         let (width, rank, powers) = (geometry.width, geometry.rank, wiener::powers::<Q>(ratio));
-        let (stride, to_stride, n) = (Link::<T>::padded(rank), geometry.stride(), (Q + 1) * width);
+        let (stride, to_stride, n) = (padded(rank), geometry.stride(), (Q + 1) * width);
         let (from, to) = (&self.factor.block(block)[..(n + 1) * stride], self.sheet.rows_mut(geometry));
         to[geometry.rows() * to_stride..][..rank].copy_from_slice(&from[n * stride..][..rank]);
         if self.wiener {
@@ -294,7 +294,7 @@ impl<T: Real> Update<T> {
     ) {
         let Geometry { observed, implied, rank, .. } = geometry;
         let (n, highest, kept, sheet) = (layout.rows(), layout.state_rows(), geometry.kept(), &self.sheet);
-        let (new, stride) = (observed..observed + kept, Link::<T>::padded(kept));
+        let (new, stride) = (observed..observed + kept, padded(kept));
         let factor = &mut self.next_factor.block_mut(block)[..(n + 1) * stride];
         for index in 0..kept {
             let row = if index < highest { index } else { index + implied };

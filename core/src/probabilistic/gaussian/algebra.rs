@@ -1,18 +1,18 @@
 //! Operations on links.
 
-use super::link::{Link, Shape};
+use super::link::{Link, Shape, View, ViewMut, padded};
 use super::triangular::{Extent, combine_rows, triangularise};
 use crate::cpu::{Cpu, dispatch};
 use crate::number::slices::{add_product, dot};
-use crate::number::vector::VECTOR;
+use crate::number::vector::{VECTOR, Vector, add_to};
 use crate::number::{Elementary, Pack, Real};
 
 /// The instructions to use, and room to work in.
 #[derive(Clone, Debug)]
 pub struct Algebra<T> {
     pub cpu: Cpu,
-    weighted: Vec<[T; VECTOR]>,
-    packs: Vec<[T; VECTOR]>,
+    weighted: Vec<Vector<T>>,
+    packs: Vec<Vector<T>>,
     product: Link<T>,
 }
 
@@ -22,80 +22,125 @@ impl<T: Real> Algebra<T> {
         Self { cpu, weighted: Vec::new(), packs: Vec::new(), product: Link::default() }
     }
 
-    /// Rewrites a block's noise as a unit lower triangular one in `out`, which arrives as zeros and has a source
-    /// for each pivot. `sheet` is spent.
+    /// See [`triangularise_noise`].
     #[inline(never)]
     pub fn triangularise(&mut self, sheet: &mut Link<T>, out: &mut Link<T>, block: usize) {
-        let (Shape { rows, sources, .. }, (_, first, stride), (_, out_first, out_stride)) =
-            (sheet.shape(), sheet.offsets(), out.offsets());
-        let extent = Extent {
-            rows,
-            pivots: out.shape().sources,
-            sources,
-            dense: sources,
-            lead: 0,
-            stride: stride / VECTOR,
-            out_stride,
-        };
-        if sources > 0 {
-            let mut arguments =
-                (sheet.block_mut(block), &mut out.block_mut(block)[out_first..], &mut self.weighted);
-            dispatch!(self.cpu, &mut arguments, |a| triangularise::<FMA, T>(
-                (a.0, first / VECTOR),
-                extent,
-                a.1,
-                a.2
-            ));
-        }
+        let mut all = (sheet.lend(sheet.shape()), out.lend(out.shape()), &mut self.weighted);
+        dispatch!(self.cpu, &mut all, |all| triangularise_noise::<FMA, T>(
+            &mut all.0, &mut all.1, block, all.2
+        ));
     }
 
     /// `outer` after `inner`, with the sources of both.
     #[inline(never)]
-    pub fn multiply(&mut self, outer: &Link<T>, inner: &Link<T>, out: &mut Link<T>) {
-        let (first, second) = (outer.shape(), inner.shape());
-        debug_assert_eq!(first.inputs, second.rows);
-        let own = if first.sources == 0 { second.sources } else { second.sources.next_multiple_of(VECTOR) };
-        let (columns, sources) = (first.columns.max(second.columns), own + first.sources);
-        out.reset(Shape { columns, inputs: second.inputs, sources, ..first });
-        let (skipped, width, stride) =
-            (out.offsets().0 - inner.offsets().0, inner.offsets().2, out.offsets().2);
-        dispatch!(self.cpu, &mut (out, &mut self.packs), |both| for block in 0..first.blocks {
-            let (out, rows) = (&mut *both.0, T::Pack::copied(inner.block(block).as_chunks().0, both.1));
-            for row in 0..first.rows {
-                let sum = &mut out.block_mut(block)[row * stride + skipped..][..width];
-                combine_rows::<FMA, T>(sum, outer.gain(block, row), rows);
-                add_product::<FMA, T>(out.shift_mut(block, row), T::constant(1.0), outer.shift(block, row));
-                if first.sources > 0 {
-                    out.noise_mut(block, row)[own..].copy_from_slice(outer.noise(block, row));
-                }
-            }
-            out.weights_mut(block)[..second.sources].copy_from_slice(inner.weights(block));
-            out.weights_mut(block)[own..].copy_from_slice(outer.weights(block));
+    pub fn multiply(&mut self, outer: View<T>, inner: View<T>, out: &mut Link<T>) {
+        dispatch!(self.cpu, &mut (out, &mut self.packs), |both| {
+            multiply::<FMA, T>(outer, inner, both.0, both.1);
         });
     }
 
     /// `outer` after `inner`, with no more sources than rows.
-    pub fn compose(&mut self, outer: &Link<T>, inner: &Link<T>, out: &mut Link<T>) {
-        let mut product = std::mem::take(&mut self.product);
-        self.multiply(outer, inner, &mut product);
-        let shape = product.shape();
-        out.reset(Shape { sources: shape.rows, ..shape });
-        let ((_, kept, stride), out_stride) = (product.offsets(), out.offsets().2);
-        for block in 0..shape.blocks {
-            for row in 0..shape.rows {
-                out.block_mut(block)[row * out_stride..][..kept]
-                    .copy_from_slice(&product.block(block)[row * stride..][..kept]);
-            }
-            self.triangularise(&mut product, out, block);
-        }
-        self.product = product;
+    #[inline(never)]
+    pub fn compose(&mut self, outer: View<T>, inner: View<T>, out: &mut Link<T>) {
+        dispatch!(self.cpu, &mut (self, out), |both| {
+            both.0.compose_inline::<FMA>(outer, inner, both.1);
+        });
     }
 
-    pub fn composed(&mut self, outer: &Link<T>, inner: &Link<T>) -> Link<T> {
-        let mut out = Link::default();
-        self.compose(outer, inner, &mut out);
+    /// `compose`, for a caller that may know the shapes.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn compose_inline<'o, const FMA: bool>(
+        &mut self,
+        outer: View<T>,
+        inner: View<T>,
+        out: &'o mut Link<T>,
+    ) -> ViewMut<'o, T> {
+        let mut product = multiply::<FMA, T>(outer, inner, &mut self.product, &mut self.packs);
+        let shape = product.shape();
+        let mut out = out.reset(Shape { sources: shape.rows, ..shape });
+        let ((_, kept, stride), out_stride) = (shape.offsets(), out.shape().offsets().2);
+        for block in 0..shape.blocks {
+            let (from, to) = (product.block(block), out.block_mut(block));
+            for row in 0..shape.rows {
+                add_to::<FMA, T>(&mut to[row * out_stride..], &from[row * stride..][..kept]);
+            }
+            triangularise_noise::<FMA, T>(&mut product, &mut out, block, &mut self.weighted);
+        }
         out
     }
+
+    /// What a triangular `factor` makes of the shift of `latent`.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn read_mean<'o, const FMA: bool>(
+        &mut self,
+        factor: View<T>,
+        latent: View<T>,
+        out: &'o mut Link<T>,
+    ) -> ViewMut<'o, T> {
+        let (Shape { blocks, rows, inputs, .. }, stride) = (factor.shape(), latent.shape().offsets().2);
+        let mut out =
+            out.reshape(Shape { blocks, rows, columns: latent.shape().columns, ..Shape::default() });
+        for block in 0..blocks {
+            let shifts =
+                (T::Pack::copied(latent.block(block).as_chunks().0, &mut self.packs), stride / VECTOR);
+            for row in 0..rows {
+                let gains = &factor.gain(block, row)[..inputs.min(row + 1)];
+                combine_rows::<FMA, T>(out.padded_shift_mut(block, row).as_flattened_mut(), gains, shifts);
+            }
+        }
+        out
+    }
+}
+
+/// Rewrites a block's noise as a unit lower triangular one in `out`, which arrives as zeros and has a source for
+/// each pivot. `sheet` is spent.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn triangularise_noise<const FMA: bool, T: Real>(
+    sheet: &mut ViewMut<T>,
+    out: &mut ViewMut<T>,
+    block: usize,
+    weighted: &mut Vec<Vector<T>>,
+) {
+    let (Shape { rows, sources, .. }, pivots) = (sheet.shape(), out.shape().sources);
+    let ((_, first, stride), (_, out_first, out_stride)) = (sheet.shape().offsets(), out.shape().offsets());
+    let extent =
+        Extent { rows, pivots, sources, dense: sources, lead: 0, stride: stride / VECTOR, out_stride };
+    if sources > 0 {
+        let out = &mut out.block_mut(block)[out_first..];
+        triangularise::<FMA, T>((sheet.block_mut(block), first / VECTOR), extent, out, weighted);
+    }
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn multiply<'o, const FMA: bool, T: Real>(
+    outer: View<T>,
+    inner: View<T>,
+    out: &'o mut Link<T>,
+    packs: &mut Vec<Vector<T>>,
+) -> ViewMut<'o, T> {
+    let (first, second) = (outer.shape(), inner.shape());
+    debug_assert_eq!(first.inputs, second.rows);
+    let own = if first.sources == 0 { second.sources } else { padded(second.sources) };
+    let (columns, sources) = (first.columns.max(second.columns), own + first.sources);
+    let mut out = out.reset(Shape { columns, inputs: second.inputs, sources, ..first });
+    let ((gain_at, noise_at, outer_stride), (_, inner_noise_at, width)) = (first.offsets(), second.offsets());
+    let (skipped, (_, weights_at, stride)) =
+        (padded(columns) - padded(second.columns), out.shape().offsets());
+    for block in 0..first.blocks {
+        let (outer, inner, out) = (outer.block(block), inner.block(block), out.block_mut(block));
+        let rows = (T::Pack::copied(inner.as_chunks().0, packs), width / VECTOR);
+        for row in 0..first.rows {
+            let (from, to) =
+                (&outer[row * outer_stride..][..outer_stride], &mut out[row * stride..][..stride]);
+            combine_rows::<FMA, T>(&mut to[skipped..][..width], &from[gain_at..][..first.inputs], rows);
+            add_to::<FMA, T>(to, &from[..gain_at]);
+            add_to::<FMA, T>(&mut to[skipped + width..], &from[noise_at..]);
+        }
+        let weights = &mut out[first.rows * stride..];
+        add_to::<FMA, T>(&mut weights[weights_at..], &inner[second.rows * width + inner_noise_at..]);
+        add_to::<FMA, T>(&mut weights[skipped + width..], &outer[first.rows * outer_stride + noise_at..]);
+    }
+    out
 }
 
 impl<T: Real> Link<T> {
@@ -160,7 +205,9 @@ mod tests {
             let ([a, b, p], [c, d, q]) = (textbook(&outer), textbook(&inner));
             let expected = [a + &b * c, &b * d, &b * q * b.transpose() + p];
             for portable in [false, true] {
-                let found = textbook(&Algebra::new(Cpu::detect(portable)).composed(&outer, &inner));
+                let mut composed = Link::default();
+                Algebra::new(Cpu::detect(portable)).compose(outer.view(), inner.view(), &mut composed);
+                let found = textbook(&composed);
                 assert!(
                     found.iter().zip(&expected).all(|(found, expected)| (found - expected).amax() < 1e-12)
                 );

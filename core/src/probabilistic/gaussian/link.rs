@@ -1,8 +1,10 @@
 //! Affine Gaussian maps.
 
+use super::Mix;
 use crate::number::Real;
-use crate::number::slices::add_product;
-use crate::number::vector::{VECTOR, Vector};
+use crate::number::vector::{VECTOR, Vector, add_to, product_plus};
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut, Range};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Shape {
@@ -14,98 +16,179 @@ pub struct Shape {
     pub sources: usize,
 }
 
+/// The room that `length` entries take in a row.
+#[inline(always)]
+pub fn padded(length: usize) -> usize {
+    (length + VECTOR - 1) & !(VECTOR - 1)
+}
+
+impl Shape {
+    /// Without a shift.
+    #[inline(always)]
+    pub fn link(blocks: usize, rows: usize, inputs: usize, sources: usize) -> Self {
+        Self { blocks, rows, columns: 0, inputs, sources }
+    }
+
+    /// Where the gain and the noise start in a row, and its length.
+    #[inline(always)]
+    pub fn offsets(self) -> (usize, usize, usize) {
+        let (shift, gain) = (padded(self.columns), padded(self.inputs));
+        (shift, shift + gain, shift + gain + padded(self.sources))
+    }
+
+    #[inline(always)]
+    fn entries(self) -> usize {
+        self.blocks * (self.rows + 1) * self.offsets().2
+    }
+}
+
 /// `y = shift + gain x + noise eta` for each of some independent blocks, where the sources `eta` are
 /// independent with variances `weights`.
 ///
 /// Without inputs it is a distribution. Without sources it reads `y` off `x`. Each row holds its shift, gain
 /// and noise side by side, each padded with zeros to whole vectors, and a last row holds the weights.
-#[derive(Clone, Debug)]
-pub struct Link<T> {
+#[derive(Clone, Copy, Debug)]
+pub struct Link<T, D = Vec<T>> {
     shape: Shape,
-    inputs_at: usize,
-    sources_at: usize,
-    stride: usize,
-    data: Vec<T>,
+    data: D,
+    entry: PhantomData<T>,
 }
 
-/// A matrix by rows that acts on the derivatives of a block, and on each member alike if it is smaller than
-/// the block.
-#[derive(Clone, Debug)]
-pub struct Mix<T> {
-    pub rows: usize,
-    pub columns: usize,
-    pub entries: Vec<T>,
-}
+/// Links whose entries are borrowed. They hold their shape by value, so sizes that the caller knows fold away.
+pub type View<'l, T> = Link<T, &'l [T]>;
+pub type ViewMut<'l, T> = Link<T, &'l mut [T]>;
 
-impl<T: Real> Mix<T> {
-    pub fn zeros(rows: usize, columns: usize) -> Self {
-        Self { rows, columns, entries: vec![T::constant(0.0); rows * columns] }
-    }
-
-    pub fn from_fn(rows: usize, columns: usize, entry: impl Fn(usize, usize) -> T) -> Self {
-        Self {
-            rows,
-            columns,
-            entries: (0..rows * columns).map(|i| entry(i / columns, i % columns)).collect(),
-        }
-    }
-
-    #[inline]
-    pub fn row(&self, row: usize) -> &[T] {
-        &self.entries[row * self.columns..][..self.columns]
-    }
-
-    /// `out += self x`, where `x` is `self.columns` equal parts end to end.
-    #[inline]
-    pub fn add_applied(&self, x: &[T], out: &mut [T]) {
-        let part = x.len() / self.columns;
-        for (row, out) in self.entries.chunks_exact(self.columns).zip(out.chunks_exact_mut(part)) {
-            for (&entry, x) in row.iter().zip(x.chunks_exact(part)) {
-                add_product::<false, T>(out, entry, x);
-            }
-        }
-    }
-
-    pub fn times(&self, other: &Self) -> Self {
-        let mut product = Self::zeros(self.rows, other.columns);
-        self.add_applied(&other.entries, &mut product.entries);
-        product
-    }
-
-    /// Makes it take Nordsieck coordinates of a step that is `ratio` times shorter. `levels` is the number
-    /// of derivatives that its columns stand for.
-    #[inline]
-    pub fn rescale_columns(&mut self, ratio: f64, levels: usize) {
-        for row in self.entries.chunks_exact_mut(self.columns) {
-            let mut power = 1.0;
-            for level in row.chunks_exact_mut(self.columns / levels) {
-                level.iter_mut().for_each(|entry| *entry = entry.times(power));
-                power *= ratio;
-            }
-        }
+impl<'l, T> View<'l, T> {
+    #[inline(always)]
+    pub fn new(shape: Shape, entries: &'l [T]) -> Self {
+        Self { shape, data: &entries[..shape.entries()], entry: PhantomData }
     }
 }
 
 impl<T> Default for Link<T> {
     fn default() -> Self {
-        Self { shape: Shape::default(), inputs_at: 0, sources_at: 0, stride: 0, data: Vec::new() }
+        Self { shape: Shape::default(), data: Vec::new(), entry: PhantomData }
     }
 }
 
 macro_rules! parts {
-    ($($name:ident $name_mut:ident |$link:ident| $start:expr, $len:expr;)*) => {$(
-        #[inline(always)]
-        pub fn $name(&self, block: usize, row: usize) -> &[T] {
-            let $link = self;
-            &self.data[self.start_of(block, row) + $start..][..$len]
+    ($($name:ident $name_mut:ident |$shape:ident| $start:expr, $len:expr;)*) => {$(
+        impl<T: Real, D: Deref<Target = [T]>> Link<T, D> {
+            #[inline(always)]
+            pub fn $name(&self, block: usize, row: usize) -> &[T] {
+                let $shape = self.shape;
+                &self.data[self.start_of(block, row) + $start..][..$len]
+            }
         }
-        #[inline(always)]
-        pub fn $name_mut(&mut self, block: usize, row: usize) -> &mut [T] {
-            let $link = &*self;
-            let (start, len) = (self.start_of(block, row) + $start, $len);
-            &mut self.data[start..][..len]
+
+        impl<T: Real, D: DerefMut<Target = [T]>> Link<T, D> {
+            #[inline(always)]
+            pub fn $name_mut(&mut self, block: usize, row: usize) -> &mut [T] {
+                let ($shape, start) = (self.shape, self.start_of(block, row));
+                &mut self.data[start + $start..][..$len]
+            }
         }
     )*};
+}
+
+parts! {
+    shift shift_mut |shape| 0, shape.columns;
+    gain gain_mut |shape| shape.offsets().0, shape.inputs;
+    noise noise_mut |shape| shape.offsets().1, shape.sources;
+}
+
+impl<T: Real, D: Deref<Target = [T]>> Link<T, D> {
+    #[inline(always)]
+    pub fn view(&self) -> View<'_, T> {
+        View::new(self.shape, &self.data)
+    }
+
+    #[inline(always)]
+    pub fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    #[inline(always)]
+    fn start_of(&self, block: usize, row: usize) -> usize {
+        (block * (self.shape.rows + 1) + row) * self.shape.offsets().2
+    }
+
+    /// All blocks.
+    #[inline(always)]
+    pub fn entries(&self) -> &[T] {
+        &self.data
+    }
+
+    /// All rows of a block, and then its weights.
+    #[inline(always)]
+    pub fn block(&self, block: usize) -> &[T] {
+        &self.data[self.start_of(block, 0)..self.start_of(block + 1, 0)]
+    }
+
+    #[inline(always)]
+    pub fn weights(&self, block: usize) -> &[T] {
+        self.noise(block, self.shape.rows)
+    }
+
+    /// A filter's factor is a link from independent inputs, whose variances lie beside the weights.
+    #[inline(always)]
+    pub fn input_variances(&self, block: usize) -> &[T] {
+        self.gain(block, self.shape.rows)
+    }
+
+    /// The distribution of a factor's inputs, with a shift of zero in `columns`.
+    pub fn inputs_distribution(&self, columns: usize) -> Link<T> {
+        let Shape { blocks, inputs, .. } = self.shape;
+        let mut inputs_link =
+            Link::zeros(Shape { blocks, rows: inputs, columns, inputs: 0, sources: inputs });
+        for block in 0..blocks {
+            inputs_link.weights_mut(block).copy_from_slice(self.input_variances(block));
+            (0..inputs).for_each(|i| inputs_link.noise_mut(block, i)[i] = T::constant(1.0));
+        }
+        inputs_link
+    }
+
+    /// The covariance of two rows that comes from the sources.
+    #[inline]
+    pub fn covariance(&self, block: usize, first: usize, second: usize) -> T {
+        let terms = self.noise(block, first).iter().zip(self.noise(block, second)).zip(self.weights(block));
+        terms.fold(T::constant(0.0), |sum, ((&x, &y), &weight)| sum + x * weight * y)
+    }
+
+    /// The variance of a factor's row.
+    #[inline]
+    pub fn variance_from_inputs(&self, block: usize, row: usize) -> T {
+        let terms = self.gain(block, row).iter().zip(self.input_variances(block));
+        terms.fold(T::constant(0.0), |sum, (&x, &weight)| sum + x * weight * x)
+    }
+}
+
+impl<T: Real, D: DerefMut<Target = [T]>> Link<T, D> {
+    #[inline(always)]
+    pub fn padded_shift_mut(&mut self, block: usize, row: usize) -> &mut [Vector<T>] {
+        let start = self.start_of(block, row);
+        self.data[start..][..padded(self.shape.columns)].as_chunks_mut().0
+    }
+
+    /// Adds the entries of a link that has nothing but a shift.
+    #[inline(always)]
+    pub fn add_shift<const FMA: bool>(&mut self, shift: &[T]) {
+        let (width, _, stride) = self.shape.offsets();
+        for row in 0..self.shape.blocks * (self.shape.rows + 1) {
+            add_to::<FMA, T>(&mut self.data[row * stride..][..width], &shift[row * width..][..width]);
+        }
+    }
+
+    #[inline(always)]
+    pub fn block_mut(&mut self, block: usize) -> &mut [T] {
+        let range = self.start_of(block, 0)..self.start_of(block + 1, 0);
+        &mut self.data[range]
+    }
+
+    #[inline(always)]
+    pub fn weights_mut(&mut self, block: usize) -> &mut [T] {
+        self.noise_mut(block, self.shape.rows)
+    }
 }
 
 impl<T: Real> Link<T> {
@@ -116,125 +199,52 @@ impl<T: Real> Link<T> {
     }
 
     /// Makes it all zeros, of the given shape, reusing its memory.
+    #[inline(always)]
+    pub fn reset(&mut self, shape: Shape) -> ViewMut<'_, T> {
+        self.clear(shape);
+        self.lend(shape)
+    }
+
     #[inline]
-    pub fn reset(&mut self, shape: Shape) {
+    fn clear(&mut self, shape: Shape) {
         self.shape = shape;
-        self.inputs_at = shape.columns.next_multiple_of(VECTOR);
-        self.sources_at = self.inputs_at + shape.inputs.next_multiple_of(VECTOR);
-        self.stride = self.sources_at + shape.sources.next_multiple_of(VECTOR);
         self.data.clear();
-        self.data.resize(shape.blocks * (shape.rows + 1) * self.stride, T::constant(0.0));
+        self.data.resize(shape.entries(), T::constant(0.0));
     }
 
     /// As `reset`, but keeps the entries if the shape is the same.
     #[inline(always)]
-    pub fn reshape(&mut self, shape: Shape) {
+    pub fn reshape(&mut self, shape: Shape) -> ViewMut<'_, T> {
         if self.shape != shape {
-            self.reset(shape);
+            self.clear(shape);
         }
+        self.lend(shape)
     }
 
-    /// The room that `length` entries take in a row.
+    /// Lends it as its own `shape`, which the caller may know as a constant.
     #[inline(always)]
-    pub fn padded(length: usize) -> usize {
-        length.next_multiple_of(VECTOR)
+    pub fn lend(&mut self, shape: Shape) -> ViewMut<'_, T> {
+        debug_assert_eq!(shape, self.shape);
+        Link { shape, data: &mut self.data[..shape.entries()], entry: PhantomData }
     }
 
-    #[inline(always)]
-    pub fn shape(&self) -> Shape {
-        self.shape
-    }
-
-    /// Where the gain and the noise start in a row, and its length.
-    #[inline(always)]
-    pub fn offsets(&self) -> (usize, usize, usize) {
-        (self.inputs_at, self.sources_at, self.stride)
-    }
-
-    #[inline(always)]
-    fn start_of(&self, block: usize, row: usize) -> usize {
-        (block * (self.shape.rows + 1) + row) * self.stride
-    }
-
-    parts! {
-        shift shift_mut |link| 0, link.shape.columns;
-        gain gain_mut |link| link.inputs_at, link.shape.inputs;
-        noise noise_mut |link| link.sources_at, link.shape.sources;
-    }
-
-    #[inline(always)]
-    pub fn padded_shift_mut(&mut self, block: usize, row: usize) -> &mut [Vector<T>] {
-        let start = self.start_of(block, row);
-        self.data[start..][..self.inputs_at].as_chunks_mut().0
-    }
-
-    /// All rows of a block, and then its weights.
-    #[inline(always)]
-    pub fn block(&self, block: usize) -> &[T] {
-        &self.data[self.start_of(block, 0)..self.start_of(block + 1, 0)]
-    }
-
-    #[inline(always)]
-    pub fn block_mut(&mut self, block: usize) -> &mut [T] {
-        let range = self.start_of(block, 0)..self.start_of(block + 1, 0);
-        &mut self.data[range]
-    }
-
-    #[inline(always)]
-    pub fn weights(&self, block: usize) -> &[T] {
-        self.noise(block, self.shape.rows)
-    }
-
-    #[inline(always)]
-    pub fn weights_mut(&mut self, block: usize) -> &mut [T] {
-        self.noise_mut(block, self.shape.rows)
-    }
-
-    /// A filter's factor is a link from independent inputs, whose variances lie beside the weights.
-    #[inline(always)]
-    pub fn input_variances(&self, block: usize) -> &[T] {
-        self.gain(block, self.shape.rows)
-    }
-
-    /// The same link with no shift.
-    #[inline]
-    pub fn without_shift(&self) -> Self {
-        let (skipped, stride) = (self.inputs_at, self.stride - self.inputs_at);
-        let mut data = Vec::with_capacity(self.shape.blocks * (self.shape.rows + 1) * stride);
-        self.data.chunks_exact(self.stride.max(1)).for_each(|row| data.extend_from_slice(&row[skipped..]));
-        Self {
-            shape: Shape { columns: 0, ..self.shape },
-            inputs_at: 0,
-            sources_at: self.sources_at - skipped,
-            stride,
-            data,
-        }
-    }
-
-    /// The distribution of a factor's inputs.
-    pub fn inputs_distribution(&self) -> Self {
-        let Shape { blocks, inputs, .. } = self.shape;
-        let mut inputs_link =
-            Self::zeros(Shape { blocks, rows: inputs, sources: inputs, ..Shape::default() });
+    /// Becomes the link that picks `rows` of `inputs`.
+    pub fn set_to_selection(&mut self, blocks: usize, rows: Range<usize>, inputs: usize) {
+        self.reset(Shape { blocks, rows: rows.len(), inputs, ..Shape::default() });
         for block in 0..blocks {
-            inputs_link.weights_mut(block).copy_from_slice(self.input_variances(block));
-            (0..inputs).for_each(|i| inputs_link.noise_mut(block, i)[i] = T::constant(1.0));
+            rows.clone().enumerate().for_each(|(i, input)| self.gain_mut(block, i)[input] = T::constant(1.0));
         }
-        inputs_link
     }
 
-    /// The link that picks `rows` of `inputs`.
-    pub fn selection(blocks: usize, rows: std::ops::Range<usize>, inputs: usize) -> Self {
-        let mut link = Self::zeros(Shape { blocks, rows: rows.len(), inputs, ..Shape::default() });
-        for block in 0..blocks {
-            rows.clone().enumerate().for_each(|(i, input)| link.gain_mut(block, i)[input] = T::constant(1.0));
-        }
-        link
+    /// Becomes a copy of `other`.
+    pub fn set_to(&mut self, other: View<T>) {
+        self.shape = other.shape;
+        other.data.clone_into(&mut self.data);
     }
 
     /// Becomes the first `rows` rows of a factor.
     #[inline]
-    pub fn set_to_head(&mut self, factor: &Self, rows: usize) {
+    pub fn set_to_head(&mut self, factor: View<T>, rows: usize) {
         self.reset(Shape { rows, ..factor.shape });
         for block in 0..factor.shape.blocks {
             for row in 0..rows {
@@ -244,17 +254,48 @@ impl<T: Real> Link<T> {
         }
     }
 
-    /// Adds `mix` times the gain of `other` to the gain, from the given row and input on.
+    /// Adds `mix` times the gain of `other` to the gain, from the given row on.
     #[inline]
-    pub fn add_mixed(&mut self, (first_row, first_input): (usize, usize), mix: &Mix<T>, other: &Self) {
-        let members = other.shape.rows / mix.columns;
+    pub fn add_mixed(&mut self, first_row: usize, mix: &Mix<T>, other: View<T>) {
+        let (members, (first, end, stride)) = (other.shape.rows / mix.columns, other.shape.offsets());
         for block in 0..self.shape.blocks {
+            let rows = other.block(block).as_chunks::<VECTOR>().0;
             for i in 0..mix.rows {
                 for member in 0..members {
-                    let out = &mut self.gain_mut(block, first_row + i * members + member)[first_input..];
-                    for (j, &entry) in mix.row(i).iter().enumerate() {
-                        add_product::<false, T>(out, entry, other.gain(block, j * members + member));
+                    let start =
+                        self.start_of(block, first_row + i * members + member) + self.shape.offsets().0;
+                    for (v, out) in self.data[start..][..end - first].as_chunks_mut().0.iter_mut().enumerate()
+                    {
+                        let (rows, mut sum) = (&rows[(member * stride + first) / VECTOR + v..], *out);
+                        for (j, &entry) in mix.row(i).iter().enumerate() {
+                            sum = product_plus::<false, T>(
+                                rows[j * (members * stride / VECTOR)],
+                                [entry; VECTOR],
+                                sum,
+                            );
+                        }
+                        *out = sum;
                     }
+                }
+            }
+        }
+    }
+
+    /// Writes `mix` into the gain at a row and an input, once for each of `members`.
+    #[inline]
+    pub fn place_gain(&mut self, at: (usize, usize), mix: &Mix<T>, members: usize) {
+        for block in 0..self.shape.blocks {
+            self.place(block, (at.0, self.shape.offsets().0 + at.1), mix, members);
+        }
+    }
+
+    #[inline]
+    fn place(&mut self, block: usize, at: (usize, usize), mix: &Mix<T>, members: usize) {
+        for member in 0..members {
+            for i in 0..mix.rows {
+                let start = self.start_of(block, at.0 + i * members + member) + at.1 + member;
+                for (j, &entry) in mix.row(i).iter().enumerate() {
+                    self.data[start + j * members] = entry;
                 }
             }
         }
@@ -271,31 +312,12 @@ impl<T: Real> Link<T> {
         members: usize,
         variances: &[T],
     ) {
+        self.place(block, (at.0, self.shape.offsets().1 + at.1), factor, members);
+        let out = &mut self.weights_mut(block)[at.1..];
         for member in 0..members {
-            for i in 0..factor.rows {
-                let out = &mut self.noise_mut(block, at.0 + i * members + member)[at.1..];
-                for (j, &entry) in factor.row(i).iter().enumerate() {
-                    out[j * members + member] = entry;
-                }
-            }
-            let out = &mut self.weights_mut(block)[at.1..];
             for (j, &weight) in weights.iter().enumerate() {
                 out[j * members + member] = weight * variances[member];
             }
         }
-    }
-
-    /// The covariance of two rows that comes from the sources.
-    #[inline]
-    pub fn covariance(&self, block: usize, first: usize, second: usize) -> T {
-        let terms = self.noise(block, first).iter().zip(self.noise(block, second)).zip(self.weights(block));
-        terms.fold(T::constant(0.0), |sum, ((&x, &y), &weight)| sum + x * weight * y)
-    }
-
-    /// The variance of a factor's row.
-    #[inline]
-    pub fn variance_from_inputs(&self, block: usize, row: usize) -> T {
-        let terms = self.gain(block, row).iter().zip(self.input_variances(block));
-        terms.fold(T::constant(0.0), |sum, (&x, &weight)| sum + x * weight * x)
     }
 }

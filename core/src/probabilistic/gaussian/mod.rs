@@ -5,8 +5,12 @@
 
 mod algebra;
 mod link;
+mod mix;
+mod shelf;
 mod triangular;
 
 pub use algebra::Algebra;
-pub use link::{Link, Mix, Shape};
+pub use link::{Link, Shape, View, padded};
+pub use mix::Mix;
+pub use shelf::{Place, Shelf};
 pub use triangular::{Extent, NEGLIGIBLE, triangularise};

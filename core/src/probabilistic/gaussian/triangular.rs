@@ -197,14 +197,18 @@ pub fn triangularise<const FMA: bool, T: Real>(
     }
 }
 
-/// `out = sum(gains[j] rows[j])`, with the sum in registers.
+/// `out = sum(gains[j] rows[j])`, with the sum in registers. The rows are `stride` vectors apart.
 #[inline(always)]
-pub fn combine_rows<const FMA: bool, T: Real>(out: &mut [T], gains: &[T], rows: &[T::Pack]) {
+pub fn combine_rows<const FMA: bool, T: Real>(
+    out: &mut [T],
+    gains: &[T],
+    (rows, stride): (&[T::Pack], usize),
+) {
     let out = out.as_chunks_mut::<VECTOR>().0;
-    let (stride, mut v) = (out.len(), 0);
+    let mut v = 0;
     macro_rules! in_groups_of {
         ($($count:literal),*) => {$(
-            while stride - v >= $count && ($count == 1 || !T::HAS_DERIVATIVES) {
+            while out.len() - v >= $count && ($count == 1 || !T::HAS_DERIVATIVES) {
                 let mut sums = [T::Pack::splat(T::constant(0.0)); $count];
                 for (j, &gain) in gains.iter().enumerate() {
                     let row = &rows[j * stride + v..][..$count];

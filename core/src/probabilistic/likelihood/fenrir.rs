@@ -2,20 +2,20 @@
 
 use super::{Observations, finite};
 use crate::number::{Linear, Real, Scalar, Time};
-use crate::probabilistic::gaussian::{Algebra, Link, Shape};
+use crate::probabilistic::gaussian::{Algebra, Link, Shape, View};
 use crate::probabilistic::layout::Layout;
 use crate::probabilistic::posterior::{Marginal, Move};
 use crate::probabilistic::{Posterior, Wide};
 use crate::problem::{Error, State, TimeOf};
-use std::borrow::Cow;
+use std::mem::swap;
 
-/// A link of the form `from`, in the form `to`, which has one column and no more blocks.
-fn widen<'l, T: Real>(link: &'l Link<T>, from: &Layout, to: &Layout) -> Cow<'l, Link<T>> {
+/// A link of the form `from`, in the form `to`, which has one column and no more blocks. `wide` is room for it.
+fn widen<'l, T: Real>(link: View<'l, T>, from: &Layout, to: &Layout, wide: &'l mut Link<T>) -> View<'l, T> {
     if from.form == to.form {
-        return Cow::Borrowed(link);
+        return link;
     }
     let (Shape { rows, inputs, sources, .. }, width) = (link.shape(), to.width);
-    let mut wide = Link::zeros(Shape {
+    wide.reset(Shape {
         blocks: to.blocks,
         rows: rows * width,
         columns: 0,
@@ -25,7 +25,7 @@ fn widen<'l, T: Real>(link: &'l Link<T>, from: &Layout, to: &Layout) -> Cow<'l, 
     for component in 0..from.d {
         let (source, (block, member, _)) = (from.find(component).0, to.find(component));
         let spread = |out: &mut [T], entries: &[T]| {
-            out.iter_mut().skip(member).step_by(width).zip(entries).for_each(|(out, &entry)| *out = entry)
+            entries.iter().enumerate().for_each(|(j, &entry)| out[j * width + member] = entry)
         };
         for row in 0..rows {
             spread(wide.gain_mut(block, row * width + member), link.gain(source, row));
@@ -33,7 +33,7 @@ fn widen<'l, T: Real>(link: &'l Link<T>, from: &Layout, to: &Layout) -> Cow<'l, 
         }
         spread(wide.weights_mut(block), link.weights(source));
     }
-    Cow::Owned(wide)
+    wide.view()
 }
 
 impl<S: State> Posterior<S> {
@@ -57,23 +57,28 @@ impl<S: State> Posterior<S> {
 
         let (mut algebra, mut marginal) = (Algebra::new(chain.cpu), Marginal::new(chain));
         // Links are merged in the chain's own form, which is cheaper, until a row needs them.
-        let (mut pending, mut spare): (Option<Link<Wide<S>>>, _) = (None, Link::default());
-        let (mut latent, mut density) = (Link::default(), Wide::<S>::constant(0.0));
+        let [mut merged, mut latent, mut spare, mut wide] = std::array::from_fn(|_| Link::default());
+        let (mut pending, mut density) = (false, Wide::<S>::constant(0.0));
         let nothing = Link::zeros(Shape { blocks: layout.blocks, columns: 1, ..Shape::default() });
-        chain.walk(&points, |step| match (step, &mut pending) {
-            (Move::Through(link), Some(merged)) if link.shape().inputs > 0 => {
-                algebra.compose(link, merged, &mut spare);
-                std::mem::swap(merged, &mut spare);
+        chain.walk(&points, |step| match step {
+            Move::Through(link) if pending && link.shape().inputs > 0 => {
+                algebra.compose(link, merged.view(), &mut spare);
+                swap(&mut merged, &mut spare);
             }
-            (Move::Through(link), _) if own.form == layout.form => {
-                algebra.compose(link, if link.shape().inputs == 0 { &nothing } else { &latent }, &mut spare);
-                std::mem::swap(&mut latent, &mut spare);
+            Move::Through(link) if own.form == layout.form => {
+                let input = if link.shape().inputs == 0 { &nothing } else { &latent };
+                algebra.compose(link, input.view(), &mut spare);
+                swap(&mut latent, &mut spare);
             }
-            (Move::Through(link), _) => pending = Some(link.clone()),
-            (Move::Read { point: row, readout, h }, _) => {
-                if let Some(link) = pending.take() {
-                    let input = if link.shape().inputs == 0 { &nothing } else { &latent };
-                    latent = algebra.composed(&widen(&link, own, &layout), input);
+            Move::Through(link) => {
+                merged.set_to(link);
+                pending = true;
+            }
+            Move::Read { point: row, readout, h } => {
+                if std::mem::take(&mut pending) {
+                    let input = if merged.shape().inputs == 0 { &nothing } else { &latent };
+                    algebra.compose(widen(merged.view(), own, &layout, &mut wide), input.view(), &mut spare);
+                    swap(&mut latent, &mut spare);
                 }
                 marginal.find_mean(chain, points[row]);
                 let (correction, stretch) =
@@ -93,9 +98,15 @@ impl<S: State> Posterior<S> {
                     )
                 };
                 density = density
-                    + data.condition(row, &layout, &mut latent, &widen(readout, own, &layout), &entry);
+                    + data.condition(
+                        row,
+                        &layout,
+                        &mut latent,
+                        widen(readout, own, &layout, &mut wide),
+                        &entry,
+                    );
             }
-            (Move::Carry { .. }, _) => {}
+            Move::Carry { .. } => {}
         });
         finite(Real::narrow(density))
     }

@@ -1,52 +1,34 @@
-//! A posterior as a Markov chain that runs backward in time, and its smoothing.
+//! A posterior as a Markov chain that runs backward in time.
 
 use crate::cpu::Cpu;
 use crate::number::Real;
-use crate::number::slices::add_product;
-use crate::probabilistic::gaussian::{Algebra, Link};
+use crate::probabilistic::gaussian::{Place, Shape, Shelf, View};
 use crate::probabilistic::layout::Layout;
 use crate::probabilistic::prior::Process;
 use crate::probabilistic::settings::Settings;
 use crate::stepping::Kept;
 
-/// The state at the end of a step: `mean + factor xi`.
-#[derive(Clone, Debug)]
-pub struct Node<T> {
+/// The state at the end of a step: `mean + factor xi`. Its entries are on the chain's shelf.
+#[derive(Clone, Copy, Debug)]
+pub struct Node {
     pub t: f64,
     /// The step whose coordinates it is in.
     pub h: f64,
-    pub mean: Vec<T>,
-    /// Without smoothing, only the rows of the user's state.
-    pub factor: Link<T>,
-    /// The `xi` of the node before, given this one's. Smoothing moves its shift into the means.
-    pub back: Option<Link<T>>,
-    /// The smoothed distribution of `xi`. Where there is none, it is the filter's.
-    pub latent: Option<Link<T>>,
+    pub mean: Place,
+    /// The size of `xi`.
+    pub rank: usize,
+    pub factor: Place,
+    /// The link to the node before, and its shift, which smoothing moves into the means.
+    pub back: Place,
+    pub shift: Place,
+    pub latent: Place,
     /// The noise of the step from the node before. Empty unless that is a single step.
-    pub noise: Vec<T>,
+    pub noise: Place,
     /// That step's rate, if the prior has a matrix for it.
-    pub rate: Vec<T>,
+    pub rate: Place,
     pub stretch: usize,
     /// The number of steps before it.
     pub steps: usize,
-}
-
-impl<T> Node<T> {
-    #[inline]
-    pub fn new(t: f64, h: f64, mean: Vec<T>, factor: Link<T>) -> Self {
-        Self {
-            t,
-            h,
-            mean,
-            factor,
-            back: None,
-            latent: None,
-            noise: Vec::new(),
-            rate: Vec::new(),
-            stretch: 0,
-            steps: 0,
-        }
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -55,7 +37,8 @@ pub struct Chain<T> {
     pub settings: Settings,
     pub kept: Kept,
     pub cpu: Cpu,
-    pub nodes: Vec<Node<T>>,
+    pub nodes: Vec<Node>,
+    pub shelf: Shelf<T>,
     /// The save times that were reached.
     pub saves: Vec<f64>,
     /// For each stretch after the first, the variances of the state at its start.
@@ -82,6 +65,7 @@ impl<T: Real> Chain<T> {
             kept,
             cpu,
             nodes: Vec::new(),
+            shelf: Shelf::default(),
             saves: Vec::new(),
             carried: Vec::new(),
             spreads: Vec::new(),
@@ -94,15 +78,43 @@ impl<T: Real> Chain<T> {
         self.settings.smooth && self.kept != Kept::End
     }
 
+    /// A node's factor. Without smoothing it has only the rows of the user's state.
+    #[inline(always)]
+    pub fn factor(&self, index: usize) -> View<'_, T> {
+        let (node, layout) = (&self.nodes[index], &self.layout);
+        let rows = if self.smoothed() { layout.rows() } else { layout.state_rows() };
+        View::new(Shape::link(layout.blocks, rows, node.rank, 0), &self.shelf[node.factor])
+    }
+
+    /// The `xi` of the node before, given this one's.
+    #[inline(always)]
+    pub fn back(&self, index: usize) -> Option<View<'_, T>> {
+        let (node, earlier) = (&self.nodes[index], self.nodes[index.checked_sub(1)?].rank);
+        let shape = Shape::link(self.layout.blocks, earlier, node.rank, earlier);
+        (!node.back.is_empty()).then(|| View::new(shape, &self.shelf[node.back]))
+    }
+
+    /// The smoothed distribution of a node's `xi`. Where there is none, it is the filter's.
+    #[inline(always)]
+    pub fn latent(&self, index: usize) -> Option<View<'_, T>> {
+        let Node { rank, latent, .. } = self.nodes[index];
+        (!latent.is_empty())
+            .then(|| View::new(Shape::link(self.layout.blocks, rank, 0, rank), &self.shelf[latent]))
+    }
+
     /// The nodes whose steps were kept.
-    pub fn steps(&self) -> impl Iterator<Item = &Node<T>> + Clone {
+    pub fn steps(&self) -> impl Iterator<Item = &Node> + Clone {
         self.nodes.iter().filter(|node| !node.noise.is_empty())
     }
 
     /// The prior on the step that ends at a node.
     #[inline]
     pub fn process(&self, node: usize) -> Process<'_, T> {
-        Process { prior: self.settings.prior, order: self.layout.order, rate: &self.nodes[node].rate }
+        Process {
+            prior: self.settings.prior,
+            order: self.layout.order,
+            rate: &self.shelf[self.nodes[node].rate],
+        }
     }
 
     /// Where `t` lies. At a restart it is the later of the two nodes.
@@ -116,34 +128,6 @@ impl<T: Real> Chain<T> {
                 Point { node: after, theta: ((t - self.nodes[before].t) / end.h).min(1.0) }
             }
             (before, _) => Point { node: before.unwrap_or(0), theta: 1.0 },
-        }
-    }
-
-    /// The backward pass.
-    pub fn smooth(&mut self, algebra: &mut Algebra<T>) {
-        let layout = self.layout;
-        // The distribution of the later node's `xi`, with its shift.
-        let (mut later, mut earlier) = (Link::default(), Link::default());
-        for index in (1..self.nodes.len()).rev() {
-            let [before, node] = &mut self.nodes[index - 1..=index] else { continue };
-            let Some(back) = &mut node.back else { continue };
-            if node.latent.is_none() {
-                later = node.factor.inputs_distribution();
-            }
-            algebra.compose(back, &later, &mut earlier);
-            for block in 0..layout.blocks {
-                for row in 0..layout.rows() {
-                    let (mean, gains) =
-                        (&mut before.mean[layout.place(block, row)], before.factor.gain(block, row));
-                    // The factor is triangular.
-                    for (input, &gain) in gains.iter().enumerate().take(row + 1) {
-                        add_product::<false, T>(mean, gain, earlier.shift(block, input));
-                    }
-                }
-            }
-            *back = back.without_shift();
-            before.latent = Some(earlier.without_shift());
-            std::mem::swap(&mut later, &mut earlier);
         }
     }
 }

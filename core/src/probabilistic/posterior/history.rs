@@ -4,14 +4,27 @@
 //! the variance that the ones before it ended with is added to its own.
 
 use super::chain::{Chain, Node};
+use super::smoother::smooth;
 use crate::cpu::Cpu;
 use crate::number::Real;
-use crate::probabilistic::gaussian::{Algebra, Link};
+use crate::probabilistic::gaussian::{Algebra, Link, Place, View};
 use crate::probabilistic::layout::Layout;
 use crate::probabilistic::settings::Settings;
 use crate::problem::Save;
 use crate::stepping::Kept;
 use std::mem::{swap, take};
+
+/// A filter's state, lent for a [`Node`] to be made of it.
+#[derive(Clone, Copy)]
+pub struct Snapshot<'s, T> {
+    pub t: f64,
+    pub h: f64,
+    pub mean: &'s [T],
+    pub factor: View<'s, T>,
+    pub back: Option<View<'s, T>>,
+    pub noise: &'s [T],
+    pub rate: &'s [T],
+}
 
 pub struct History<T> {
     chain: Chain<T>,
@@ -64,38 +77,53 @@ impl<T: Real> History<T> {
 
     /// Keeps a node without the step that led to it.
     #[inline]
-    pub fn push_alone(&mut self, mut node: Node<T>, steps: usize) {
-        node.back = node.back.or(self.pending.take());
-        self.push(node, steps);
+    pub fn push_alone(&mut self, node: Snapshot<T>, steps: usize) {
+        let pending = self.pending.take();
+        self.push(Snapshot { back: node.back.or(pending.as_ref().map(Link::view)), ..node }, steps);
     }
 
-    #[inline]
-    fn push(&mut self, mut node: Node<T>, steps: usize) {
-        node.stretch = self.chain.carried.len();
-        node.steps = steps;
-        self.chain.nodes.push(node);
+    fn push(&mut self, node: Snapshot<T>, steps: usize) {
+        let (rows, chain, mut factor) = (self.chain.layout.state_rows(), &mut self.chain, node.factor);
+        if !chain.smoothed() && factor.shape().rows > rows {
+            self.spare.set_to_head(factor, rows);
+            factor = self.spare.view();
+        }
+        chain.nodes.push(Node {
+            t: node.t,
+            h: node.h,
+            mean: chain.shelf.put(node.mean),
+            rank: factor.shape().inputs,
+            factor: chain.shelf.put_link(factor),
+            back: node.back.map_or(Place::default(), |back| chain.shelf.put_link(back)),
+            shift: node.back.map_or(Place::default(), |back| chain.shelf.put_shift(back)),
+            latent: Place::default(),
+            noise: chain.shelf.put(node.noise),
+            rate: chain.shelf.put(node.rate),
+            stretch: chain.carried.len(),
+            steps,
+        });
         self.last_node = Some(steps);
     }
 
     /// Keeps a step: the node at its end, and the times that are saved in it.
     #[inline]
-    pub fn keep_step(&mut self, node: Node<T>, saves: &[f64], steps: usize) {
+    pub fn keep_step(&mut self, node: Snapshot<T>, saves: &[f64], steps: usize) {
         self.chain.saves.extend_from_slice(saves);
         self.push(node, steps);
     }
 
     /// Takes note of the backward link of a step that is not kept.
-    pub fn pass_step(&mut self, back: &Link<T>) {
+    pub fn pass_step(&mut self, back: View<T>) {
         if let Some(pending) = &mut self.pending {
-            self.algebra.compose(pending, back, &mut self.spare);
+            self.algebra.compose(pending.view(), back, &mut self.spare);
             swap(pending, &mut self.spare);
         } else if self.last_node.is_some() {
-            self.pending = Some(back.clone());
+            self.pending.insert(Link::default()).set_to(back);
         }
     }
 
     /// Ends the current stretch at `node`.
-    pub fn close(&mut self, node: Node<T>, steps: usize) {
+    pub fn close(&mut self, node: Snapshot<T>, steps: usize) {
         let layout = self.chain.layout;
         let variance = |index: usize| {
             let ((block, row, _), scale) = (layout.find(index), layout.state_scale(index, node.h));
@@ -111,14 +139,20 @@ impl<T: Real> History<T> {
         (self.last_node, self.stretch_start) = (None, steps);
     }
 
-    /// Smooths, and hands over what was kept.
-    pub fn finish(&mut self, saves: &[f64], spreads: Vec<T>, unit: Option<f64>) -> Chain<T> {
-        let Chain { nodes, saves: earlier, carried, .. } = &mut self.chain;
+    /// Hands over what was kept, after [`smooth`].
+    pub fn finish(
+        &mut self,
+        saves: &[f64],
+        spreads: Vec<T>,
+        unit: Option<f64>,
+        small: impl Fn() -> Option<Layout>,
+    ) -> Chain<T> {
+        let Chain { nodes, shelf, saves: earlier, carried, .. } = &mut self.chain;
         earlier.extend_from_slice(saves);
         let (nodes, saves, carried) = (take(nodes), take(earlier), take(carried));
-        let mut chain = Chain { nodes, saves, carried, spreads, unit, ..self.chain };
+        let mut chain = Chain { nodes, shelf: take(shelf), saves, carried, spreads, unit, ..self.chain };
         if chain.smoothed() {
-            chain.smooth(&mut self.algebra);
+            smooth(&mut chain, &mut self.algebra, small);
         }
         chain
     }

@@ -2,7 +2,7 @@
 
 use super::chain::{Chain, Point};
 use crate::number::{Elementary, Real};
-use crate::probabilistic::gaussian::{Algebra, Link, Shape};
+use crate::probabilistic::gaussian::{Algebra, Link, Shape, View};
 use crate::probabilistic::prior::Bridge;
 
 /// Holds the last marginal, and the room to find the next.
@@ -32,7 +32,7 @@ impl<T: Real> Marginal<T> {
         self.h = node.h;
         if point.theta == 1.0 {
             self.mean.clear();
-            return self.mean.extend_from_slice(&node.mean[..layout.degree * layout.d]);
+            return self.mean.extend_from_slice(&chain.shelf[node.mean][..layout.degree * layout.d]);
         }
         let before = &chain.nodes[point.node - 1];
         self.bridge.set(
@@ -42,51 +42,57 @@ impl<T: Real> Marginal<T> {
             layout.degree,
             &mut self.algebra,
         );
-        self.bridge.mean(&before.mean, &node.mean, &mut self.mean);
+        self.bridge.mean(&chain.shelf[before.mean], &chain.shelf[node.mean], &mut self.mean);
     }
 
     pub fn find(&mut self, chain: &Chain<T>, point: Point) {
         self.find_mean(chain, point);
         let (node, layout) = (&chain.nodes[point.node], &chain.layout);
+        let (factor, noise) = (chain.factor(point.node), &chain.shelf[node.noise]);
         let [first, second] = &mut self.links;
         let shape = Shape { blocks: layout.blocks, rows: layout.state_rows(), ..Shape::default() };
         let readout = if point.theta == 1.0 {
-            if node.latent.is_none() {
-                self.deviation.reset(Shape { sources: node.factor.shape().inputs, ..shape });
-                return place_factor(&mut self.deviation, 0, &node.factor, (1.0, 1.0, layout.width));
+            if node.latent.is_empty() {
+                self.deviation.reset(Shape { sources: factor.shape().inputs, ..shape });
+                return place_factor(&mut self.deviation, 0, factor, (1.0, 1.0, layout.width));
             }
-            first.set_to_head(&node.factor, shape.rows);
+            first.set_to_head(factor, shape.rows);
             first
         } else {
             let (before, own) = (&chain.nodes[point.node - 1], shape.rows);
-            let Some(back) = &node.back else {
+            let earlier = chain.factor(point.node - 1);
+            let Some(back) = chain.back(point.node) else {
                 // Without smoothing the ends' correlation is not kept, so their covariances are blended.
-                let ranks = [before, node].map(|node| node.factor.shape().inputs);
+                let ranks = [earlier.shape().inputs, factor.shape().inputs];
                 self.deviation.reset(Shape { sources: own + ranks[0] + ranks[1], ..shape });
-                self.bridge.place_noise(&mut self.deviation, 0, layout.width, &node.noise);
+                self.bridge.place_noise(&mut self.deviation, 0, layout.width, noise);
                 place_factor(
                     &mut self.deviation,
                     own,
-                    &before.factor,
+                    earlier,
                     (1.0 - point.theta, node.h / before.h, layout.width),
                 );
                 return place_factor(
                     &mut self.deviation,
                     own + ranks[0],
-                    &node.factor,
+                    factor,
                     (point.theta, 1.0, layout.width),
                 );
             };
             first.reset(Shape { inputs: back.shape().rows, sources: own, ..shape });
-            first.add_mixed((0, 0), &self.bridge.start, &before.factor);
-            self.bridge.place_noise(first, 0, layout.width, &node.noise);
-            self.algebra.multiply(first, back, second);
-            second.add_mixed((0, 0), &self.bridge.end, &node.factor);
+            first.add_mixed(0, &self.bridge.start, earlier);
+            self.bridge.place_noise(first, 0, layout.width, noise);
+            self.algebra.multiply(first.view(), back, second);
+            second.add_mixed(0, &self.bridge.end, factor);
             second
         };
-        match &node.latent {
-            Some(latent) => self.algebra.multiply(readout, latent, &mut self.deviation),
-            None => self.algebra.multiply(readout, &node.factor.inputs_distribution(), &mut self.deviation),
+        match chain.latent(point.node) {
+            Some(latent) => self.algebra.multiply(readout.view(), latent, &mut self.deviation),
+            None => self.algebra.multiply(
+                readout.view(),
+                factor.inputs_distribution(0).view(),
+                &mut self.deviation,
+            ),
         }
     }
 
@@ -116,7 +122,7 @@ impl<T: Real> Marginal<T> {
 fn place_factor<T: Real>(
     out: &mut Link<T>,
     first: usize,
-    factor: &Link<T>,
+    factor: View<T>,
     (share, ratio, width): (f64, f64, usize),
 ) {
     let Shape { blocks, rows, .. } = out.shape();

@@ -5,11 +5,12 @@ mod correction;
 mod history;
 mod marginal;
 mod sample;
+mod smoother;
 mod walk;
 
-pub use chain::{Chain, Node, Point};
+pub use chain::{Chain, Point};
 pub use correction::Correction;
-pub use history::History;
+pub use history::{History, Snapshot};
 pub use marginal::Marginal;
 pub use walk::Move;
 
@@ -194,11 +195,9 @@ impl<S: State> Posterior<S> {
             };
             return self.chain.spreads.iter().map(diffusion).collect();
         }
-        let blocks = self
-            .chain
-            .nodes
-            .iter()
-            .flat_map(|node| node.noise.chunks_exact(layout.width).map(|noise| (node.h, noise)));
+        let blocks = self.chain.nodes.iter().flat_map(|node| {
+            self.chain.shelf[node.noise].chunks_exact(layout.width).map(|noise| (node.h, noise))
+        });
         let largest = |noise: &[Wide<S>]| noise.iter().fold(0.0, |largest, noise| noise.value().max(largest));
         blocks.map(|(h, noise)| square(largest(noise).sqrt() / unit_spread(h, layout.order))).collect()
     }

@@ -61,7 +61,7 @@ impl<S: State> Posterior<S> {
             }
             Move::Read { point: slot, readout, h } | Move::Carry { stretch: slot, readout, h } => {
                 let slot = if matches!(step, Move::Read { .. }) { slot } else { points.len() + slot };
-                algebra.multiply(readout, &draw, &mut next);
+                algebra.multiply(readout, draw.view(), &mut next);
                 for (index, deviation) in deviations[slot * size..][..size].iter_mut().enumerate() {
                     let (block, row, column) = layout.find(index);
                     *deviation = next.shift(block, row)[column].times(layout.state_scale(index, h));

@@ -2,94 +2,99 @@
 
 use super::chain::{Chain, Point};
 use crate::number::Real;
-use crate::probabilistic::gaussian::{Algebra, Link, Shape};
+use crate::probabilistic::gaussian::{Algebra, Link, Shape, View};
 use crate::probabilistic::prior::{Bridge, noise_growth};
+use std::mem::swap;
 
 /// What happens next to a latent vector of mean zero.
 pub enum Move<'l, T> {
     /// It is replaced by what the link makes of it. A link without inputs starts a stretch.
-    Through(&'l Link<T>),
+    Through(View<'l, T>),
     /// The state's deviation at point number `point` is `readout` times it, in the coordinates of step `h`.
-    Read { point: usize, readout: &'l Link<T>, h: f64 },
+    Read { point: usize, readout: View<'l, T>, h: f64 },
     /// The same for the end of a stretch, whose deviation passes on to all later ones.
-    Carry { stretch: usize, readout: &'l Link<T>, h: f64 },
+    Carry { stretch: usize, readout: View<'l, T>, h: f64 },
+}
+
+/// What a walk reuses from point to point.
+struct Room<T> {
+    algebra: Algebra<T>,
+    bridge: Bridge<T>,
+    noise: Vec<T>,
+    links: [Link<T>; 3],
 }
 
 impl<T: Real> Chain<T> {
     /// `points` are in order of time, and the chain is smoothed or they are all at its last node.
     pub fn walk(&self, points: &[Point], mut visit: impl FnMut(Move<T>)) {
-        let (mut ahead, mut readout) = (points.iter().enumerate().rev().peekable(), Link::default());
         let (Some(first), Some(last)) = (points.first(), points.last()) else { return };
+        let (algebra, links) = (Algebra::new(self.cpu), Default::default());
+        let mut room = Room { algebra, bridge: Bridge::empty(), noise: Vec::new(), links };
+        let (mut ahead, mut readout) = (points, Link::default());
         for index in (0..=last.node).rev() {
             let node = &self.nodes[index];
             let ends_stretch = self.nodes.get(index + 1).is_some_and(|next| next.stretch != node.stretch);
             if index < first.node && !ends_stretch {
                 continue;
             }
+            let factor = self.factor(index);
             if index == last.node || ends_stretch {
-                visit(Move::Through(node.latent.as_ref().unwrap_or(&node.factor.inputs_distribution())));
+                match self.latent(index) {
+                    Some(latent) => visit(Move::Through(latent)),
+                    None => visit(Move::Through(factor.inputs_distribution(0).view())),
+                }
             }
             if ends_stretch {
-                readout.set_to_head(&node.factor, self.layout.state_rows());
-                visit(Move::Carry { stretch: node.stretch, readout: &readout, h: node.h });
+                readout.set_to_head(factor, self.layout.state_rows());
+                visit(Move::Carry { stretch: node.stretch, readout: readout.view(), h: node.h });
             }
-            while let Some((point, _)) =
-                ahead.next_if(|(_, point)| **point == Point { node: index, theta: 1.0 })
-            {
-                readout.set_to_head(&node.factor, self.layout.state_rows());
-                visit(Move::Read { point, readout: &readout, h: node.h });
+            while let Some(earlier) = ahead.strip_suffix(&[Point { node: index, theta: 1.0 }]) {
+                ahead = earlier;
+                readout.set_to_head(factor, self.layout.state_rows());
+                visit(Move::Read { point: ahead.len(), readout: readout.view(), h: node.h });
             }
-            let inside: Vec<_> =
-                std::iter::from_fn(|| ahead.next_if(|(_, point)| point.node == index)).collect();
-            match &node.back {
-                Some(back) if !inside.is_empty() => self.walk_step(index, back, &inside, &mut visit),
+            let count = ahead.iter().rev().take_while(|point| point.node == index).count();
+            let inside;
+            (ahead, inside) = ahead.split_at(ahead.len() - count);
+            match self.back(index) {
+                Some(back) if count > 0 => self.walk_step(back, (ahead.len(), inside), &mut room, &mut visit),
                 Some(back) if index > first.node => visit(Move::Through(back)),
                 _ => {}
             }
         }
     }
 
+    /// Walks through the `points` of one step, of which the earliest has the number `first`.
+    ///
     /// Inside a step the latent vector is the earlier node's `xi`, and then the whole state at the point last
     /// visited. The next point is bridged between those two. Each bridge uses the coordinates of its own
     /// length, so that points may be arbitrarily close.
     fn walk_step(
         &self,
-        index: usize,
-        back: &Link<T>,
-        points: &[(usize, &Point)],
+        back: View<T>,
+        (first, points): (usize, &[Point]),
+        Room { algebra, bridge, noise, links: [entry, link, product] }: &mut Room<T>,
         visit: &mut impl FnMut(Move<T>),
     ) {
+        let index = points[0].node;
         let (before, node, layout) = (&self.nodes[index - 1], &self.nodes[index], &self.layout);
         let (blocks, rank, n) = (layout.blocks, back.shape().rows, layout.rows());
-        let mut link = Link::zeros(Shape { rows: rank + n, ..back.shape() });
+        let factor = self.factor(index);
+        entry.reset(Shape { rows: rank + n, ..back.shape() });
         for block in 0..blocks {
-            for row in 0..rank {
-                link.gain_mut(block, row).copy_from_slice(back.gain(block, row));
-                link.noise_mut(block, row).copy_from_slice(back.noise(block, row));
-            }
-            (0..n).for_each(|row| {
-                link.gain_mut(block, rank + row).copy_from_slice(node.factor.gain(block, row))
-            });
-            link.weights_mut(block).copy_from_slice(back.weights(block));
+            let kept = rank * back.shape().offsets().2;
+            entry.block_mut(block)[..kept].copy_from_slice(&back.block(block)[..kept]);
+            (0..n).for_each(|row| entry.gain_mut(block, rank + row).copy_from_slice(factor.gain(block, row)));
+            entry.weights_mut(block).copy_from_slice(back.weights(block));
         }
 
-        let (mut algebra, mut bridge, whole) =
-            (Algebra::new(self.cpu), Bridge::empty(), Link::selection(blocks, 0..n, n));
-        let (mut entry, mut link, mut rows) = (Some(link), Link::default(), rank + n);
         // The share of the step that is left, and the share whose coordinates the state is in.
-        let (mut left, mut unit) = (1.0, 1.0);
-        for &(point, &Point { theta, .. }) in points {
+        let (mut left, mut unit, mut rows) = (1.0, 1.0, rank + n);
+        for (number, &Point { theta, .. }) in points.iter().enumerate().rev() {
             if theta < left {
                 // Nothing is bridged from the last point, so it needs no higher derivatives.
-                let levels =
-                    if theta == points[points.len() - 1].1.theta { layout.degree } else { layout.order + 1 };
-                bridge.set(
-                    &self.process(index),
-                    (before.h, left * node.h),
-                    theta / left,
-                    levels,
-                    &mut algebra,
-                );
+                let levels = if theta == points[0].theta { layout.degree } else { layout.order + 1 };
+                bridge.set(&self.process(index), (before.h, left * node.h), theta / left, levels, algebra);
                 bridge.end.rescale_columns(left / unit, layout.order + 1);
                 rows = rank + levels * layout.width;
                 link.reset(Shape {
@@ -102,20 +107,23 @@ impl<T: Real> Chain<T> {
                 for block in 0..blocks {
                     (0..rank).for_each(|row| link.gain_mut(block, row)[row] = T::constant(1.0));
                 }
-                link.add_mixed((rank, 0), &bridge.start, &before.factor);
-                link.add_mixed((rank, rank), &bridge.end, &whole);
-                let noise: Vec<T> =
-                    node.noise.iter().map(|noise| noise.times(noise_growth(left, layout.order))).collect();
-                bridge.place_noise(&mut link, rank, layout.width, &noise);
-                if let Some(entry) = entry.take() {
-                    algebra.multiply(&std::mem::take(&mut link), &entry, &mut link);
+                link.add_mixed(rank, &bridge.start, self.factor(index - 1));
+                link.place_gain((rank, rank), &bridge.end, n / bridge.end.columns);
+                let growth = noise_growth(left, layout.order);
+                noise.clear();
+                noise.extend(self.shelf[node.noise].iter().map(|noise| noise.times(growth)));
+                bridge.place_noise(link, rank, layout.width, noise);
+                if left == 1.0 {
+                    algebra.multiply(link.view(), entry.view(), product);
+                    swap(link, product);
                 }
-                visit(Move::Through(&link));
+                visit(Move::Through(link.view()));
                 (left, unit) = (theta, left);
             }
-            let readout = Link::selection(blocks, rank..rank + layout.state_rows(), rows);
-            visit(Move::Read { point, readout: &readout, h: unit * node.h });
+            link.set_to_selection(blocks, rank..rank + layout.state_rows(), rows);
+            visit(Move::Read { point: first + number, readout: link.view(), h: unit * node.h });
         }
-        visit(Move::Through(&Link::selection(blocks, 0..rank, rows)));
+        link.set_to_selection(blocks, 0..rank, rows);
+        visit(Move::Through(link.view()));
     }
 }

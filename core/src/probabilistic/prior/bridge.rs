@@ -30,7 +30,7 @@ impl<T: Real> Bridge<T> {
 
     /// Becomes the bridge to the lowest `levels` derivatives at `theta`, in the coordinates of the step `h`.
     /// It takes `x0` in those of the step before, `h_before`.
-    #[inline]
+    #[inline(always)]
     pub fn set(
         &mut self,
         process: &Process<T>,
@@ -39,23 +39,24 @@ impl<T: Real> Bridge<T> {
         levels: usize,
         algebra: &mut Algebra<T>,
     ) {
+        let order = process.order;
         if process.prior == Prior::Wiener && levels == 1 {
-            let (weights, variance) = wiener::value_between(process.order, theta);
+            let (weights, variance) = wiener::value_between(order, theta, h / h_before);
             for (mix, weights) in [
-                (&mut self.start, &weights[0][..=process.order]),
-                (&mut self.end, &weights[1][..=process.order]),
+                (&mut self.start, &weights[0][..order + 1]),
+                (&mut self.end, &weights[1][..order + 1]),
                 (&mut self.noise, &[1.0]),
             ] {
                 (mix.rows, mix.columns) = (1, weights.len());
-                mix.entries.clear();
-                mix.entries.extend(weights.iter().map(|&weight| T::constant(weight)));
+                mix.entries.resize(weights.len(), T::constant(0.0));
+                mix.entries.iter_mut().zip(weights).for_each(|(entry, &weight)| *entry = T::constant(weight));
             }
             self.weights.clear();
             self.weights.push(T::constant(variance));
         } else {
             *self = Self::by_conditioning(process, h, theta, levels, algebra);
+            self.start.rescale_columns(h / h_before, order + 1);
         }
-        self.start.rescale_columns(h / h_before, process.order + 1);
     }
 
     /// Writes its noise into `link` from row `first` on, for a step with the given `noise` by block and member.
@@ -67,7 +68,7 @@ impl<T: Real> Bridge<T> {
     }
 
     /// Writes the mean between the means at both ends.
-    #[inline]
+    #[inline(always)]
     pub fn mean(&self, start: &[T], end: &[T], out: &mut Vec<T>) {
         out.clear();
         out.resize(start.len() / self.start.columns * self.start.rows, T::constant(0.0));
@@ -75,6 +76,7 @@ impl<T: Real> Bridge<T> {
         self.end.add_applied(end, out);
     }
 
+    #[inline(never)]
     fn by_conditioning(
         process: &Process<T>,
         h: f64,

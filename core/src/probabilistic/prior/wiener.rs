@@ -188,16 +188,17 @@ pub fn predict<const FMA: bool, const Q: usize, T: Real>(
 }
 
 /// The value at `theta`, given all derivatives at both ends of a step, is their Hermite interpolant. Returns
-/// its weights for the start and the end, and its variance.
-#[inline]
-pub fn value_between(q: usize, theta: f64) -> ([[f64; LEVELS]; 2], f64) {
+/// its weights for the start and the end, and its variance. The step is `ratio` times that of the start's coordinates.
+#[inline(always)]
+pub fn value_between(q: usize, theta: f64, ratio: f64) -> ([[f64; LEVELS]; 2], f64) {
     let (rising, falling) = (powers::<MAX_ORDER>(theta), powers::<MAX_ORDER>(1.0 - theta));
+    let rescaled = powers::<MAX_ORDER>(theta * ratio);
     let (mut weights, mut sums) = ([[0.0; LEVELS]; 2], [0.0; 2]);
     let lead = [falling[q] * falling[1], rising[q] * theta];
-    for j in 0..=q {
+    for j in 0..q + 1 {
         let k = q - j;
         sums = [sums[0] + binomial(q + j, j) * rising[j], sums[1] + binomial(q + j, j) * falling[j]];
-        weights[0][k] = lead[0] * rising[k] * sums[0];
+        weights[0][k] = lead[0] * rescaled[k] * sums[0];
         weights[1][k] = lead[1] * if k.is_multiple_of(2) { falling[k] } else { -falling[k] } * sums[1];
     }
     (weights, lead[0] * lead[1] * rising[q] * falling[q] / (2 * q + 1) as f64)

@@ -9,8 +9,9 @@ use super::Filter;
 use super::noise::LEAST_NOISE;
 use crate::cpu::{Cpu, dispatch};
 use crate::number::slices::zero_if_finite;
+use crate::number::vector::{VECTOR, Vector};
 use crate::number::{Linear, Real, Scalar};
-use crate::probabilistic::gaussian::{Link, Shape};
+use crate::probabilistic::gaussian::{Shape, View};
 use crate::probabilistic::prior::wiener::{self, LEVELS};
 use crate::problem::{Error, Field, State, dimension, is_small, keep_apart};
 use crate::rk::declared::Method;
@@ -47,6 +48,8 @@ pub struct Plain<T> {
     /// Now, at the index `now`, and after the attempted step.
     covariances: [Covariance<T>; 2],
     now: bool,
+    /// The two rows of the last node's factor, unless there is smoothing.
+    head: [Vector<T>; 2],
     /// If there is smoothing.
     tie: Option<Box<Tie<T>>>,
     /// Whether the tie has yet to follow the attempted step.
@@ -64,6 +67,7 @@ impl<T: Real<Wide = T>> Plain<T> {
             exposed: Exposed::Mean,
             covariances: [Covariance::zero(); 2],
             now: false,
+            head: [[zero; VECTOR]; 2],
             tie: smooth.then(|| Box::new(Tie::new(order, d))),
             tie_behind: false,
         }
@@ -133,21 +137,21 @@ impl<T: Real<Wide = T>> Plain<T> {
         attempted: bool,
         cpu: Cpu,
         d: usize,
-    ) -> (Link<T>, Option<Link<T>>) {
+    ) -> (View<'_, T>, Option<View<'_, T>>) {
         if attempted && self.tie_behind {
             self.bring_tie_along::<Q>(cpu, d);
         }
         let covariance = &self.covariances[usize::from(self.now != attempted)];
         let Some(tie) = &mut self.tie else {
-            let mut factor = Link::zeros(Shape { blocks: 1, rows: 1, inputs: 1, ..Shape::default() });
-            factor.gain_mut(0, 0)[0] = T::constant(1.0);
-            factor.gain_mut(0, 1)[0] = covariance.entry(0, 0);
-            return (factor, None);
+            (self.head[0][0], self.head[1][0]) = (T::constant(1.0), covariance.entry(0, 0));
+            let shape = Shape { blocks: 1, rows: 1, inputs: 1, ..Shape::default() };
+            return (View::new(shape, self.head.as_flattened()), None);
         };
-        if covariance.entry(1, 1).value() > 0.0 {
-            return tie.move_on::<false, Q, false>(covariance, d);
-        }
-        dispatch!(cpu, &mut **tie, |tie| tie.move_on::<FMA, Q, true>(covariance, d))
+        let linked = match covariance.entry(1, 1).value() > 0.0 {
+            true => tie.move_on::<false, Q, false>(covariance, d),
+            false => dispatch!(cpu, &mut **tie, |tie| tie.move_on::<FMA, Q, true>(covariance, d)),
+        };
+        (tie.factor.view(), linked.then(|| tie.back.view()))
     }
 }
 

@@ -23,6 +23,9 @@ pub struct Tie<T> {
     shifts: Vec<Vector<T>>,
     /// Whether the current stretch has a node yet.
     pub open: bool,
+    /// The last node's factor, and the sources of the node before it given its own.
+    pub factor: Link<T>,
+    pub back: Link<T>,
 }
 
 impl<T: Real> Tie<T> {
@@ -34,6 +37,8 @@ impl<T: Real> Tie<T> {
             own: [[zero; MAX_ORDER]; MAX_ORDER],
             shifts,
             open: false,
+            factor: Link::default(),
+            back: Link::default(),
         }
     }
 
@@ -65,14 +70,14 @@ impl<T: Real> Tie<T> {
         }
     }
 
-    /// Makes the current state the node. Returns its factor, and the last node's sources given the new ones.
+    /// Makes the current state the node. Returns whether there is one before it, for `back` to lead to.
     /// Its first derivative is certain if it was `OBSERVED`, and otherwise no step may follow.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn move_on<const FMA: bool, const Q: usize, const OBSERVED: bool>(
         &mut self,
         covariance: &Covariance<T>,
         d: usize,
-    ) -> (Link<T>, Option<Link<T>>) {
+    ) -> bool {
         let (rank, level) = (Q + usize::from(!OBSERVED), |i: usize| i + usize::from(OBSERVED && i > 0));
         let mut joint = [[T::constant(0.0); JOINT]; JOINT];
         for i in 0..rank + Q {
@@ -86,13 +91,15 @@ impl<T: Real> Tie<T> {
         }
         let weights = factorise::<FMA, T>(&mut joint, rank + Q);
 
-        let mut factor = Link::zeros(Shape { blocks: 1, rows: Q + 1, inputs: rank, ..Shape::default() });
+        let mut factor =
+            self.factor.reshape(Shape { blocks: 1, rows: Q + 1, inputs: rank, ..Shape::default() });
         for i in 0..rank {
             factor.gain_mut(0, level(i))[..rank].copy_from_slice(&joint[i][..rank]);
         }
         factor.gain_mut(0, Q + 1)[..rank].copy_from_slice(&weights[..rank]);
-        let back = std::mem::replace(&mut self.open, true).then(|| {
-            let mut back = Link::zeros(Shape { blocks: 1, rows: Q, columns: d, inputs: rank, sources: Q });
+        if self.open {
+            let mut back =
+                self.back.reshape(Shape { blocks: 1, rows: Q, columns: d, inputs: rank, sources: Q });
             for source in 0..Q {
                 let shifts = self.shifts.chunks_exact(Q).map(|group| group[source]);
                 back.padded_shift_mut(0, source).iter_mut().zip(shifts).for_each(|(to, from)| *to = from);
@@ -100,8 +107,7 @@ impl<T: Real> Tie<T> {
                 back.noise_mut(0, source)[..Q].copy_from_slice(&joint[rank + source][rank..][..Q]);
             }
             back.weights_mut(0)[..Q].copy_from_slice(&weights[rank..][..Q]);
-            back
-        });
+        }
 
         self.shifts.fill([T::constant(0.0); VECTOR]);
         for source in 0..Q {
@@ -111,7 +117,7 @@ impl<T: Real> Tie<T> {
                 self.own[source][i] = if i == source { weights[source] } else { T::constant(0.0) };
             }
         }
-        (factor, back)
+        std::mem::replace(&mut self.open, true)
     }
 }
 
@@ -121,30 +127,54 @@ impl<T: Real> Tie<T> {
 /// is dropped, so that it cannot grow from node to node.
 #[inline(always)]
 fn factorise<const FMA: bool, T: Real>(matrix: &mut [[T; JOINT]; JOINT], size: usize) -> [T; JOINT] {
-    let (zero, mut variances) = (T::constant(0.0), [0.0; JOINT]);
+    let (mut weights, mut variances) = ([T::constant(0.0); JOINT], [0.0; JOINT]);
     for i in 0..size {
         variances[i] = matrix[i][i].value();
     }
-    let mut weights = [zero; JOINT];
-    for j in 0..size {
-        let mut inverse = zero;
-        if matrix[j][j].value() > (LEAST_PIVOT * variances[j]).max(NEGLIGIBLE) {
-            (weights[j], inverse) = (matrix[j][j], T::constant(1.0) / matrix[j][j]);
-        }
-        matrix[j][j] = T::constant(1.0);
-        let mut column = [zero; JOINT];
-        for i in j + 1..size {
-            let mut part = matrix[i][j] * inverse;
-            column[i] = -matrix[i][j];
-            if part.value() * matrix[i][j].value() > 2.0 * variances[i] {
-                std::hint::cold_path();
-                (part, column[i]) = (zero, zero);
+    // The optimiser does not unroll these by itself, and short loops cost more than their arithmetic.
+    macro_rules! unrolled {
+        ($($j:literal)*) => {$(
+            if FMA && !T::HAS_DERIVATIVES && $j < size {
+                weights[$j] = eliminate::<FMA, T>(matrix, size, $j, &variances);
             }
-            matrix[i][j] = part;
-            for k in j + 1..i + 1 {
+        )*};
+    }
+    unrolled!(0 1 2 3 4 5 6 7 8 9 10);
+    if !FMA || T::HAS_DERIVATIVES {
+        for j in 0..size {
+            weights[j] = eliminate::<FMA, T>(matrix, size, j, &variances);
+        }
+    }
+    weights
+}
+
+/// Takes pivot `j` out of the rows below it, and returns its weight.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn eliminate<const FMA: bool, T: Real>(
+    matrix: &mut [[T; JOINT]; JOINT],
+    size: usize,
+    j: usize,
+    variances: &[f64; JOINT],
+) -> T {
+    let zero = T::constant(0.0);
+    let (mut weight, mut inverse, mut column) = (zero, zero, [zero; JOINT]);
+    if matrix[j][j].value() > (LEAST_PIVOT * variances[j]).max(NEGLIGIBLE) {
+        (weight, inverse) = (matrix[j][j], T::constant(1.0) / matrix[j][j]);
+    }
+    matrix[j][j] = T::constant(1.0);
+    for i in j + 1..size {
+        let mut part = matrix[i][j] * inverse;
+        column[i] = -matrix[i][j];
+        if part.value() * matrix[i][j].value() > 2.0 * variances[i] {
+            std::hint::cold_path();
+            (part, column[i]) = (zero, zero);
+        }
+        matrix[i][j] = part;
+        for k in j + 1..size {
+            if k <= i {
                 matrix[i][k] = part.product_plus::<FMA>(column[k], matrix[i][k]);
             }
         }
     }
-    weights
+    weight
 }

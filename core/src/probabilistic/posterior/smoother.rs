@@ -1,0 +1,79 @@
+//! The backward pass.
+
+use super::chain::{Chain, Node};
+use crate::cpu::dispatch;
+use crate::number::Real;
+use crate::number::slices::add_scaled;
+use crate::probabilistic::gaussian::{Algebra, Link, Shape, View};
+use crate::probabilistic::layout::Layout;
+
+struct Smoother<'s, T> {
+    chain: &'s mut Chain<T>,
+    algebra: &'s mut Algebra<T>,
+    /// The distribution of a node's `xi`, with its shift, and room for that of the node before.
+    later: Link<T>,
+    earlier: Link<T>,
+    /// What smoothing adds to the mean.
+    change: Link<T>,
+}
+
+/// Smooths a chain. Steps are also compiled for the layout that `small`
+/// returns, since small loops cost more than their arithmetic.
+pub fn smooth<T: Real>(chain: &mut Chain<T>, algebra: &mut Algebra<T>, small: impl Fn() -> Option<Layout>) {
+    let (layout, cpu) = (chain.layout, chain.cpu);
+    let [later, earlier, change] = Default::default();
+    let mut smoother = Smoother { chain, algebra, later, earlier, change };
+    for index in (1..smoother.chain.nodes.len()).rev() {
+        let (before, node) = (&smoother.chain.nodes[index - 1], &smoother.chain.nodes[index]);
+        if node.back.is_empty() {
+            continue;
+        }
+        if node.latent.is_empty() {
+            smoother.later = smoother.chain.factor(index).inputs_distribution(layout.columns);
+        }
+        let (ranks, steady) = ([before.rank, node.rank], |layout: Layout| [layout.order * layout.width; 2]);
+        dispatch!(cpu, &mut smoother, |smoother| match small() {
+            Some(small) if FMA && !T::HAS_DERIVATIVES && small == layout && ranks == steady(small) => {
+                smoother.step::<FMA, true>(index, &small, steady(small));
+            }
+            _ => smoother.step::<FMA, false>(index, &layout, ranks),
+        });
+        std::mem::swap(&mut smoother.later, &mut smoother.earlier);
+    }
+}
+
+impl<T: Real> Smoother<'_, T> {
+    /// Smooths the node before `index`. The arguments repeat its rank and the next, so that they can be constants.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn step<const FMA: bool, const SMALL: bool>(
+        &mut self,
+        index: usize,
+        layout: &Layout,
+        [rank, next]: [usize; 2],
+    ) {
+        let (Chain { nodes, shelf, .. }, Layout { blocks, columns, .. }) = (&mut *self.chain, *layout);
+        let (Node { back, shift, .. }, node) = (nodes[index], &mut nodes[index - 1]);
+        let back = View::new(Shape::link(blocks, rank, next, rank), &shelf[back]);
+        let later = View::new(Shape { columns, ..Shape::link(blocks, next, 0, next) }, self.later.entries());
+        let mut latent = if SMALL {
+            self.algebra.compose_inline::<FMA>(back, later, &mut self.earlier)
+        } else {
+            self.algebra.compose(back, later, &mut self.earlier);
+            self.earlier.lend(self.earlier.shape())
+        };
+        let factor = View::new(Shape::link(blocks, layout.rows(), rank, 0), &shelf[node.factor]);
+        latent.add_shift::<FMA>(&shelf[shift]);
+        let change = self.algebra.read_mean::<FMA>(factor, latent.view(), &mut self.change);
+        for block in 0..blocks {
+            for row in 0..layout.rows() {
+                add_scaled::<FMA, T>(
+                    &mut shelf[node.mean][layout.place(block, row)],
+                    1.0,
+                    change.shift(block, row),
+                );
+            }
+        }
+        shelf.release(shift);
+        node.latent = shelf.put_link(latent.view());
+    }
+}
