@@ -130,7 +130,7 @@ fn a_file_that_borrows_a_catalog_name_gets_no_python_name() {
 
 #[test]
 fn eigenvalues_are_read_as_other_languages_print_them() {
-    let spellings: [&[&str]; 12] = [
+    let spellings: [&[&str]; 17] = [
         &["-0.5+2j", "-0.5-2j", "-30"],
         &["-0.5", "+", "2.0im", "-0.5", "-", "2.0im", "−30"],
         &["[(-0.5+2j), (-0.5-2j), (-30+0j)]"],
@@ -145,6 +145,11 @@ fn eigenvalues_are_read_as_other_languages_print_them() {
         &["ans =\n\n  -0.5000 + 2.0000i\n  -0.5000 - 2.0000i\n -30.0000 + 0.0000i\n"],
         &["ans =\n\n   1.0e+02 *\n\n  -0.0050 + 0.0200i\n  -0.0050 - 0.0200i\n  -0.3000 + 0.0000i\n"],
         &["[-.5+2*i; -.5-2*i; -30]"],
+        &["\u{feff}-0.5+2i\r\n-0.5-2i\r\n-30\r"],
+        &["ans = 3×1 complex\n  -0.5000 + 2.0000i\n  -0.5000 - 2.0000i\n -30.0000 + 0.0000i\n"],
+        &["-0.5+2j, -0.5-2j\n-30"],
+        &["-0.5+2j, -0.5-2j,\n-30"],
+        &["  Columns 1 through 2\n\n  -0.5 + 2i  -0.5 - 2i\n\n  Column 3\n\n -30"],
     ];
     for spelling in spellings {
         let read = &json(&[&QUICK_ADVICE, spelling].concat())["eigenvalues"];
@@ -154,12 +159,17 @@ fn eigenvalues_are_read_as_other_languages_print_them() {
         json(&[&QUICK_ADVICE[..], &["-i", "1+i"]].concat())["eigenvalues"],
         json!([[0.0, -1.0], [1.0, 1.0]])
     );
-    let refusals: [(&[&str], &str); 5] = [
+    let refusals: [(&[&str], &str); 10] = [
         (&["-3", "-2j"], "one eigenvalue or two"),
         (&["[1 2 ... 9]"], "abridged"),
         (&["nan+nanj"], "`nan+nanj`"),
         (&["1+2"], "`1+2`"),
         (&["1e999"], "not finite"),
+        (&[",0\n0,-0.5\n1,-2.0"], "`0,-0.5` could be several"),
+        (&[",0\n0,(-0.5+2j)\n1,(-0.5-2j)"], "an index"),
+        (&["-3\n-1,25"], "decimal comma"),
+        (&["-0.5,2\n-0.5,-2"], "two columns"),
+        (&["-5.0e-01 2.0e+00\n-5.0e-01 -2.0e+00"], "two columns"),
     ];
     for (spelling, cause) in refusals {
         assert_refused(&[&QUICK_ADVICE, spelling].concat(), cause);
@@ -179,12 +189,26 @@ fn a_jacobian_is_read_as_spreadsheets_and_libraries_save_it() {
         "x,y,note\n-1.5,2,checked\n0,-0.25,\n",
         ",0,1\n0,-1.5,2.0\n1,0.0,-0.25\n",
         "0,1\n-1.5, 2.0\n0.0, -0.25\n",
+        "[[-1.5   2.  ]\n [ 0.   -0.25]]\n",
+        "[[-1.5, 2],\n [0, -0.25]]\n",
+        "2027-01-01\n,Na,K\ndNa/dt,-1.5,2\ndK/dt,0,-0.25\n",
+        ",u[0],u[1]\nu[0],-1.5,2\nu[1],0,-0.25\n",
+        ",x,dx\nx,-1.5,2\ndx,0,-0.25\n",
     ];
     for content in spellings {
         assert_eq!(json(&advise(content))["eigenvalues"], json!([[-1.5, 0.0], [-0.25, 0.0]]), "{content:?}");
     }
+    assert_eq!(json(&advise(";x\nx;-2,5\n"))["eigenvalues"], json!([[-2.5, 0.0]]));
     let refusals = [
         ("", "no numbers"),
+        ("1.50,(2.00)\n(3.00),(4.00)\n", "line 2: `(3.00)`"),
+        ("#DIV/0!,#DIV/0!,#DIV/0!\n#N/A,1,2\n#N/A,3,4\n", "line 1: `#DIV/0!`"),
+        ("1,2,NA\n3,4,NA\nNA,NA,NA\n", "line 3: `NA`"),
+        ("1,5%\n2%,3%\n", "line 2: `2%`"),
+        (",y,x\ndx/dt,1,2\ndy/dt,3,4\n", "another order"),
+        (",Y,X\nx,1,2\ny,3,4\n", "another order"),
+        (",d/dy,d/dx\nx',1,2\ny',3,4\n", "another order"),
+        (",dx,x\nx,1,2\ndx,3,4\n", "another order"),
         (",y,x\nx,1,2\ny,3,4\n", "another order"),
         ("-1,5;2\n1.200,5;4\n", "`1.200,5`"),
         ("1,2,3\n4,5,6\n", "square"),

@@ -20,7 +20,7 @@ static WRAPPING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?x) \b(?: (?:np\.|numpy\.)?(?:complex|float)(?:64|128|32) | [aA]rray | tensor | (?:Complex)?F(?:loat)?\d+ ) [(\[]
         | \b(?:dtype|device|grad_fn|weak_type|requires_grad)=[^,)]* | \d+-element[^\n]*: | Columns?\ \d+(?:\ through\ \d+)?
-        | ^\s*\w+\s*= | [()\[\]]",
+        | \d+×\d+(?:\ complex)? | ^\s*\w+\s*= | [()\[\]]",
     )
 });
 
@@ -50,12 +50,34 @@ pub fn list(arguments: &[String]) -> Result<Vec<Complex<f64>>> {
             return Err(format!("`{first} {second}` could be one eigenvalue or two: {causes}").into());
         }
     }
-    read(&arguments.join(" "))
+    let text = arguments.join(" ");
+    if let Some(row) = row_of_table(&text) {
+        return Err(format!(
+            "`{row}` could be several eigenvalues, or one with an index, two columns for its parts or a decimal \
+             comma: write one on each line, like -0.5+2j, or put the list in square brackets"
+        )
+        .into());
+    }
+    read(&text)
+}
+
+/// The first of several lines that has numbers after a real one, unless the text is laid out as a list.
+fn row_of_table(text: &str) -> Option<&str> {
+    let count = |line: &str| read(line).map_or(0, |numbers| numbers.len());
+    let lines: Vec<&str> = text.lines().map(str::trim).filter(|line| count(line) > 0).collect();
+    if lines.len() < 2 || text.contains('[') || text.contains("Column") || lines[0].ends_with(',') {
+        return None;
+    }
+    let starts_real = |line: &str| {
+        let line = plain_minus(line.trim_start_matches('\u{feff}'));
+        NUMBER.captures(&line).is_some_and(|first| first.get(2).is_some() && first.get(3).is_none())
+    };
+    lines.into_iter().find(|line| count(line) > 1 && starts_real(line))
 }
 
 /// The numbers in one piece of text.
 pub fn read(text: &str) -> Result<Vec<Complex<f64>>> {
-    let text = plain_minus(text);
+    let text = plain_minus(text.trim_start_matches('\u{feff}'));
     if text.contains("...") || text.contains(['…', '⋮']) {
         return Err("the list of eigenvalues is abridged by an ellipsis: print it in full".into());
     }

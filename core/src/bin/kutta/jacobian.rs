@@ -19,6 +19,16 @@ static IMAGINARY: LazyLock<Regex> =
 static GROUPED: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$").expect("the pattern is valid"));
 
+/// A missing value, a spreadsheet's error, or digits with signs round them, such as `(2.00)` and `5%`.
+static SPOILED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^(?:NA|(?i:n/a|null|none|missing)|<NA>|#[A-Z][A-Z/0]*[!?]?|[-?]+|[^A-Za-z]*\d(?:[^A-Za-z]|[eE][-+\d])*)$")
+        .expect("the pattern is valid")
+});
+
+/// The name of a variable's rate of change, such as `dx/dt` or `x'`, or of a derivative by it.
+static RATE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^(?:d/d|d)?(.+?)(?:[/_]?dt|'|_?dot)?$").expect("the pattern is valid"));
+
 struct Row {
     line: usize,
     cells: Vec<String>,
@@ -43,6 +53,7 @@ pub fn read(text: &str) -> Result<Vec<Vec<f64>>> {
         )
         .into());
     }
+    let text = text.lines().map(without_brackets).collect::<Vec<_>>().join("\n");
     // The right delimiter is the one that yields the most numbers. A comma that is a decimal mark yields
     // numbers too, so it competes only if nothing else makes a table.
     let tables = [b',', b';', b'\t', b'|', b' '].map(|delimiter| (delimiter, rows(&text, delimiter)));
@@ -54,10 +65,14 @@ pub fn read(text: &str) -> Result<Vec<Vec<f64>>> {
             .count()
     };
     let wide = |rows: &[Row]| rows.iter().any(|row| numbers(std::slice::from_ref(row)) > 1);
-    let best = tables
-        .into_iter()
-        .rev()
-        .max_by_key(|(delimiter, rows)| (wide(rows) && b";\t".contains(delimiter), numbers(rows)));
+    let best = tables.into_iter().rev().max_by_key(|(delimiter, rows)| {
+        let certain = b";\t".contains(delimiter);
+        (
+            certain && wide(rows),
+            numbers(rows),
+            certain && rows.iter().any(|row| row.has_number() && row.cells.len() > 1),
+        )
+    });
     let (delimiter, rows) = best.expect("there are delimiters");
     let (mut rows, titles): (Vec<Row>, Vec<Row>) = rows.into_iter().partition(Row::has_number);
     if rows.is_empty() {
@@ -66,7 +81,12 @@ pub fn read(text: &str) -> Result<Vec<Vec<f64>>> {
 
     // Columns of remarks on the right.
     let width = rows.iter().filter_map(|row| row.cells.iter().rposition(|cell| is_number(cell))).max();
-    rows.iter_mut().for_each(|row| row.cells.truncate(width.unwrap_or(0) + 1));
+    let width = width.unwrap_or(0) + 1;
+    let mut skipped: Vec<_> =
+        rows.iter_mut().flat_map(|row| row.cells.split_off(width.min(row.cells.len()))).collect();
+    let first = text_columns(&rows);
+    skipped.extend(rows.iter().flat_map(|row| row.cells[..first].iter().cloned()));
+    check_skipped(&titles, &skipped)?;
     let labels = label_columns(&mut rows);
     check_order(&rows, labels, &titles)?;
     let mark = decimal_mark(&rows, labels, delimiter)?;
@@ -97,6 +117,23 @@ pub fn read(text: &str) -> Result<Vec<Vec<f64>>> {
     Ok(matrix)
 }
 
+/// A row as numpy, Python or Julia print it.
+fn without_brackets(line: &str) -> &str {
+    let line = line.trim_start().strip_prefix('[').map_or(line, |rest| rest.trim_start_matches(['[', ' ']));
+    line.trim_end_matches([' ', ',', ';']).strip_suffix(']').map_or(line, |rest| rest.trim_end_matches(']'))
+}
+
+/// If a row and a column of spoiled entries were both taken for text, what is left would still be square.
+fn check_skipped(titles: &[Row], beside_numbers: &[String]) -> Result<()> {
+    let mut cells = titles.iter().flat_map(|row| row.cells.iter().map(|cell| (row.line, cell)));
+    match cells.find(|(_, cell)| SPOILED.is_match(cell)) {
+        Some((line, cell)) if beside_numbers.iter().any(|cell| SPOILED.is_match(cell)) => {
+            Err(format!("line {line}: `{cell}` is neither a plain number nor a name").into())
+        }
+        _ => Ok(()),
+    }
+}
+
 fn has_complex_numbers(line: &str) -> bool {
     // The first test spares a large file the slow ones.
     line.contains(['i', 'j']) && IMAGINARY.is_match(line) && complex::read(line).is_ok()
@@ -125,22 +162,31 @@ fn rows(text: &str, delimiter: u8) -> Vec<Row> {
 
 /// Columns in another order than the rows would give the eigenvalues of another matrix.
 fn check_order(rows: &[Row], labels: usize, titles: &[Row]) -> Result<()> {
-    let names: Vec<&String> = rows.iter().filter_map(|row| row.cells[..labels].last()).collect();
-    for Row { line, cells } in titles {
-        let header: Vec<&String> =
-            cells.iter().filter(|cell| !cell.is_empty() && names.contains(cell)).collect();
-        if header.len() == names.len() && header != names {
-            return Err(format!("line {line} lists the variables in another order than the rows do").into());
+    let variable = |name: &String| RATE.replace(&name.to_lowercase(), "$1").into_owned();
+    for spelling in [String::clone, variable] {
+        let names: Vec<String> =
+            rows.iter().filter_map(|row| row.cells[..labels].last()).map(spelling).collect();
+        for Row { line, cells } in titles {
+            let header: Vec<String> =
+                cells.iter().map(spelling).filter(|cell| !cell.is_empty() && names.contains(cell)).collect();
+            if header.len() == names.len() && header != names {
+                return Err(
+                    format!("line {line} lists the variables in another order than the rows do").into()
+                );
+            }
         }
     }
     Ok(())
 }
 
+/// The number of leading columns without numbers.
+fn text_columns(rows: &[Row]) -> usize {
+    rows.iter().filter_map(|row| row.cells.iter().position(|cell| is_number(cell))).min().unwrap_or(0)
+}
+
 /// The number of leading columns that label the rows or are blank. Removes a header that numbers the columns.
 fn label_columns(rows: &mut Vec<Row>) -> usize {
-    let blank_or_text =
-        |column: &usize| !rows.iter().any(|row| row.cells.get(*column).is_some_and(|cell| is_number(cell)));
-    let labels = (0..).take_while(blank_or_text).count();
+    let labels = text_columns(rows);
     let counts = |cells: &[String]| {
         (0..2).any(|first| cells.iter().zip(first..).all(|(cell, n)| *cell == n.to_string()))
     };
