@@ -277,3 +277,37 @@ fn tempering_keeps_a_good_guess() {
     let fit = fit(Case::Enzyme, truth, &data).bounds([0.0..=f64::INFINITY, 0.0..=f64::INFINITY]);
     assert_close(&fit.tempered(Ek1::<4>::new(), Likelihood::Fenrir).unwrap().values(), &truth, 0.1);
 }
+
+#[test]
+fn guesses_of_zero_and_far_bounds_suit_any_units() {
+    for (unit, highest) in [(1e-14, f64::INFINITY), (1e9, f64::INFINITY), (1.0, 1e30), (1e-14, f64::MAX)] {
+        let data =
+            Observations::new(&[1.0, 2.0, 3.0], &[1.8, 3.7, 7.6].map(|u| [unit * u]), 0.5 * unit).unwrap();
+        for estimate in
+            both(&fit(Case::Parabola, [0.0, 3.0 * unit], &data).bounds([0.0..=highest, 0.0..=highest]))
+        {
+            assert_close(&estimate.values(), &[unit, 0.5 * unit], 1e-3);
+        }
+    }
+}
+
+#[test]
+fn a_wild_value_does_not_make_the_guess_an_optimum() {
+    for fill in [1e15, 1e20, 9.96e36] {
+        let data = Observations::new(&[1.0, 2.0, 3.0], &[[1.8], [fill], [7.6]], 0.5).unwrap();
+        match fit(Case::Parabola, [1.0, 1.0], &data).least_squares(Tsit5) {
+            // The regression on (0, fill, 0).
+            Ok(estimate) => assert_close(&estimate.values(), &[52.0, -16.0].map(|x| x * fill / 76.0), 1e-3),
+            Err(failure) => assert_eq!(failure.kind(), ErrorKind::NotConverged),
+        }
+    }
+}
+
+#[test]
+fn an_unused_unknown_has_no_covariance_with_the_others() {
+    let data = parabola();
+    let build = |[p, _]: [Dual<2>; 2]| Case::Parabola.problem([p, 0.5.into()]);
+    let estimate = Fit::new([2.0, 1.0], &data, Box::new(build) as Build).least_squares(Tsit5).unwrap();
+    assert_close(estimate.covariance().row(0).transpose().as_slice(), &[0.25 / 14.0, 0.0], 1e-6);
+    assert_eq!(estimate.standard_errors()[1], f64::INFINITY);
+}

@@ -104,7 +104,9 @@ impl Quadratic {
         let eigen = DMatrix::from_fn(among.len(), among.len(), finite).symmetric_eigen();
         let axis = |k: usize| {
             let (unit, mut direction) = (eigen.eigenvectors.column(k), DVector::zeros(self.gradient.len()));
-            among.iter().enumerate().for_each(|(a, &i)| direction[i] = unit[a] / own[a]);
+            // The rounding in the share of an unknown without curvature would be magnified without bound.
+            let counts = |&(a, &i): &(usize, &usize)| self.hessian[(i, i)] != 0.0 || unit[a].abs() > SHARE;
+            among.iter().enumerate().filter(counts).for_each(|(a, &i)| direction[i] = unit[a] / own[a]);
             let moves =
                 among.iter().zip(&unit).filter(|(_, share)| share.abs() > SHARE).map(|(&i, _)| i).collect();
             Axis { curvature: eigen.eigenvalues[k], direction, moves }

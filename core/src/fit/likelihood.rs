@@ -41,7 +41,7 @@ where
         filter: OdeFilter<Q, M, JACOBIAN>,
         kind: Likelihood,
     ) -> Fitted<N> {
-        self.maximise(self.guess.to_vec(), self.space()?, filter, kind)
+        self.maximise(self.guess.to_vec(), self.space(&filter.smooth(true))?, filter, kind)
     }
 
     /// As [`maximum_likelihood`](Self::maximum_likelihood), after a series of fits whose diffusion falls from
@@ -56,7 +56,7 @@ where
         filter: OdeFilter<Q, M, true>,
         kind: Likelihood,
     ) -> Fitted<N> {
-        let (mut space, mut x) = (self.space()?, self.guess.to_vec());
+        let (mut space, mut x) = (self.space(&filter.smooth(true))?, self.guess.to_vec());
         let spread = data::spread(self.data).max(1.0);
         // Noise that is not known may be much smaller than stated.
         let coldest = if self.unknown_noise { 1e-3 * spread.min(1e3) } else { 1.0 };

@@ -32,6 +32,9 @@ use std::ops::RangeInclusive;
 
 /// How often the optimiser is restarted, with new scales, before a fit is called a failure.
 const ROUNDS: usize = 5;
+/// Residuals above the stated noise loosen the test for a minimum, up to this mean square. Beyond it a wild value
+/// would make any point pass.
+const MOST_MISFIT: f64 = 1e8;
 
 /// A model with `N` unknowns, and the data to fit them to.
 #[derive(Clone)]
@@ -83,14 +86,14 @@ where
     where
         V: Solver<S, Output: Trajectory<State = S>>,
     {
-        let (mut space, mut x) = (self.space()?, self.guess.to_vec());
+        let (mut space, mut x) = (self.space(&solver)?, self.guess.to_vec());
         let mut round = 1;
         loop {
             x = space.least_squares(&x, &|x| self.residuals(x, &solver))?;
             let (residuals, jacobian) = self.residuals(&x, &solver)?;
             let variance = self.variance_factor(&residuals, &space);
             let quadratic = Quadratic::gauss_newton(&residuals, &jacobian);
-            let misfit = residuals.norm_squared() / residuals.len() as f64;
+            let misfit = (residuals.norm_squared() / residuals.len() as f64).min(MOST_MISFIT);
             let converged = quadratic.is_at_minimum(&x, &space, variance.max(misfit), self.resolution()?);
             if converged || round == ROUNDS {
                 let path = self.solve(&x, &solver, &self.curve_times())?;
@@ -111,15 +114,23 @@ where
         (self.build)(Dual::variables(std::array::from_fn(|i| x[i])))
     }
 
-    /// Checks the input.
-    fn space(&self) -> Result<Space, Error> {
+    /// Checks the input, and finds the unknowns' scales.
+    fn space<V>(&self, solver: &V) -> Result<Space, Error>
+    where
+        V: Solver<S, Output: Trajectory<State = S>>,
+    {
         check_finite("the guess", &self.guess)?;
-        let (space, problem) = (Space::new(&self.guess, &self.bounds)?, self.problem(&self.guess));
+        let (mut space, problem) = (Space::new(&self.guess, &self.bounds)?, self.problem(&self.guess));
         self.data.check(problem.start.components().len(), problem.options.span, f64::EPSILON)?;
         let (values, free) = (data::values(self.data).count(), space.free().count());
         if values < (free + usize::from(self.unknown_noise)).max(1) {
             let noise = if self.unknown_noise { " and the noise" } else { "" };
             return Err(Error::invalid(format!("{values} values cannot determine {free} unknowns{noise}")));
+        }
+        if self.guess.iter().any(|guess| !guess.is_normal())
+            && let Ok(linearised) = self.residuals(&self.guess, solver)
+        {
+            space.scale_zeros(&self.guess, &linearised);
         }
         Ok(space)
     }

@@ -10,6 +10,8 @@ use std::rc::Rc;
 
 /// A first step changes the unknowns by about this share of their scales.
 const FIRST_STEP: f64 = 0.1;
+/// A bound that is more scales than this from zero is as good as none.
+const FARTHEST: f64 = 1e8;
 const ITERATIONS: u64 = 200;
 
 /// Residuals and their Jacobian.
@@ -34,14 +36,26 @@ impl Space {
         }
         let (lower, upper): (Vec<f64>, Vec<f64>) =
             bounds.iter().map(|range| range.clone().into_inner()).unzip();
-        let scale =
-            |i: usize| [guess[i].abs(), upper[i] - lower[i]].into_iter().find(|scale| scale.is_normal());
+        let range = |i: usize| Some(upper[i] - lower[i]).filter(|range| *range < FARTHEST).unwrap_or(0.0);
+        let scale = |i: usize| [guess[i].abs(), range(i)].into_iter().find(|scale| scale.is_normal());
         let scales: Vec<f64> = (0..guess.len()).map(|i| scale(i).unwrap_or(1.0)).collect();
         let space = Self { lower, upper, scales };
         if space.free().next().is_none() {
             return Err(Error::invalid("there are no unknowns to fit"));
         }
         Ok(space)
+    }
+
+    /// A guess of zero says nothing of an unknown's size. That is then the change which would move the residuals
+    /// by as much as they are large, or as the noise.
+    pub fn scale_zeros(&mut self, guess: &[f64], (residuals, jacobian): &(DVector<f64>, DMatrix<f64>)) {
+        let size = residuals.norm().max((residuals.len() as f64).sqrt());
+        for i in (0..guess.len()).filter(|&i| !guess[i].is_normal()) {
+            let scale = size / jacobian.column(i).norm();
+            if scale.is_normal() {
+                self.scales[i] = scale.min(self.upper[i] - self.lower[i]).max(f64::MIN_POSITIVE);
+            }
+        }
     }
 
     /// The unknowns that their bounds do not fix.
@@ -135,12 +149,13 @@ struct Objective<'f, T> {
 
 impl<'f, T> Objective<'f, T> {
     fn new(space: &Space, evaluate: &'f dyn Fn(&[f64]) -> T) -> Self {
-        Self {
-            evaluate,
-            last: RefCell::new(None),
-            lower: space.scaled(&space.lower),
-            upper: space.scaled(&space.upper),
-        }
+        // The optimiser scales steps by the distance to a bound. `unscaled` still keeps to one that it is not shown.
+        let near = |bound: f64, infinite: f64| if bound.abs() > FARTHEST { infinite } else { bound };
+        let [lower, upper] =
+            [(&space.lower, f64::NEG_INFINITY), (&space.upper, f64::INFINITY)].map(|(bounds, infinite)| {
+                space.scaled(bounds).into_iter().map(|bound| near(bound, infinite)).collect()
+            });
+        Self { evaluate, last: RefCell::new(None), lower, upper }
     }
 
     fn at(&self, z: &[f64]) -> Rc<T> {
