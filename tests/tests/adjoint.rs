@@ -19,6 +19,8 @@ enum Case {
     Threaded,
     /// Adds to `du`.
     Adding,
+    /// Quadratic drag, through a root that is infinitely steep at rest.
+    Drag,
 }
 
 impl Model for Case {
@@ -34,6 +36,11 @@ impl Model for Case {
             Self::Decay => du.iter_mut().zip(u).for_each(|(du, &u)| *du = -p[0] * u),
             Self::Rotation => (du[0], du[1]) = (p[0] * u[1], -p[0] * u[0]),
             Self::Adding => du[0] -= p[0] * u[0] * u[0],
+            Self::Drag => {
+                let squares = u[0] * u[0] + u[1] * u[1];
+                du[0] = p[0] - 0.5 * (squares.sqrt() + squares.powf(0.5)) * u[0];
+                du[2] = squares.sqrt();
+            }
             Self::Threaded => du[0] = std::thread::scope(|scope| scope.spawn(|| p[0] * u[0]).join().unwrap()),
         }
     }
@@ -240,4 +247,18 @@ fn a_field_may_add_to_its_slope() {
         assert_close(reverse(&problem, Tsit5, &first_component).params(), &[-1.0], 1e-5);
         assert_close(reverse(&problem, Rk4, &first_component).params(), &[-1.0], 1e-5);
     }
+}
+
+#[test]
+fn a_root_of_zero_leaves_the_gradient_finite() {
+    // From u0 the speed is sqrt(p) tanh(sqrt(p) t + atanh(u0 / sqrt(p))), and the distance its integral.
+    let (problem, tanh) = (plain(Case::Drag, &[1.0], &[0.0; 3], 2.0).rtol(1e-8), f64::tanh(2.0));
+    let speed = reverse(&problem, Tsit5, &first_component);
+    assert_close(
+        &[speed.params()[0], speed.start()[0]],
+        &[0.5 * tanh + 1.0 - tanh * tanh, 1.0 - tanh * tanh],
+        1e-6,
+    );
+    let distance = reverse(&problem, Tsit5, &|_, states, by_states| (by_states[0][2] = 1.0, states[0][2]).1);
+    assert_close(distance.params(), &[tanh], 1e-6);
 }

@@ -159,9 +159,10 @@ impl Recorded {
         }
         for (index, node) in self.tape.nodes.iter().enumerate().rev() {
             let cotangent = std::mem::take(&mut cotangents[w.len() + index]);
-            if cotangent != 0.0 {
-                add(cotangents, node.inputs[0] as usize, cotangent * node.slopes[0]);
-                add(cotangents, node.inputs[1] as usize, cotangent * node.slopes[1]);
+            for (input, slope) in node.inputs.into_iter().zip(node.slopes) {
+                if cotangent != 0.0 && slope != 0.0 {
+                    add(cotangents, input as usize, cotangent * slope);
+                }
             }
         }
         for (sum, cotangent) in by_u.iter_mut().zip(cotangents) {

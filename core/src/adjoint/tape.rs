@@ -99,6 +99,14 @@ impl Variable {
         });
         Self { value, slope: 1.0, node, tape: if id == self.tape && id == other.tape { id } else { LOST } }
     }
+
+    /// An operation that is infinitely steep in `self` gets a node of its own, since `pull` lets a zero on either
+    /// side of it win, and a slope would turn that into NaN.
+    #[cold]
+    fn steep(self, other: Self, value: f64, [by_self, by_other]: [f64; 2]) -> Self {
+        let (other, by_other) = if other.tape == CONSTANT { (self, 0.0) } else { (other, by_other) };
+        self.binary(other, value, if self.slope == 0.0 { 0.0 } else { by_self }, by_other)
+    }
 }
 
 impl Scalar for Variable {
@@ -113,12 +121,19 @@ impl Scalar for Variable {
     #[inline(always)]
     fn apply(self, function: Elementary) -> Self {
         let y = self.value.apply(function);
-        self.unary(y, function.derivative(self.value, || y))
+        let derivative = function.derivative(self.value, || y);
+        if !derivative.is_finite() {
+            return self.steep(self, y, [derivative, 0.0]);
+        }
+        self.unary(y, derivative)
     }
     #[inline(always)]
     fn power(self, exponent: Self) -> Self {
         let base = Tangent { value: self.value, slopes: [1.0, 0.0] };
         let y = base.power(Tangent { value: exponent.value, slopes: [0.0, 1.0] });
+        if !y.slopes[0].is_finite() {
+            return self.steep(exponent, y.value, y.slopes);
+        }
         self.binary(exponent, y.value, y.slopes[0], y.slopes[1])
     }
 }
