@@ -1,11 +1,12 @@
 //! Fires the events of a step in order.
 
+use super::delay::Delay;
 use super::roots::{Root, Tracker};
 use super::schedule::representable;
 use super::{Scheme, Step};
-use crate::number::{Linear, Real, Scalar, Time};
-use crate::problem::{Crossing, Error, ErrorKind, Event, Field, Flow, State, System, Task, TimeOf};
-use crate::problem::{check_finite, copy, rounding, zeros_like};
+use crate::number::{Real, Scalar, Time};
+use crate::problem::{Crossing, Error, ErrorKind, Event, Flow, State, Task, TimeOf};
+use crate::problem::{check_finite, rounding};
 
 /// What the events of a step mean for the solve.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -74,7 +75,7 @@ impl<S: State> Watch<S> {
             sort(&mut self.due[group.clone()], &|(index, _)| *index as f64);
             scheme.interpolate(step.fraction(t), &mut self.state);
             let before = self.state.clone();
-            let verdict = self.fire(scheme.system(), t, step.h, group.clone())?;
+            let verdict = self.fire(scheme, *step, (t, group.clone()))?;
             if verdict != Verdict::Pass {
                 let inside = t != step.end && t != step.t;
                 step.end = t;
@@ -128,22 +129,21 @@ impl<S: State> Watch<S> {
     }
 
     /// Runs the actions of simultaneous events on `self.state`.
-    fn fire<F: Field<S>>(
+    fn fire<'a, C: Scheme<'a, State = S>>(
         &mut self,
-        system: &mut System<F, S>,
-        t: f64,
-        h: f64,
-        group: std::ops::Range<usize>,
-    ) -> Result<Verdict, Error> {
-        // The time of an event depends on whatever the state's derivatives are taken by.
-        let mut delay = S::Scalar::constant(0.0);
+        scheme: &mut C,
+        step: Step,
+        (t, group): (f64, std::ops::Range<usize>),
+    ) -> Result<Verdict, Error>
+    where
+        S: 'a,
+    {
+        let (first, mut delay) = (self.due[group.start], None);
         if S::Scalar::HAS_DERIVATIVES {
-            let slope = slope_at(system, t, &self.state)?;
-            delay = crossing_delay(system, self.due[group.start].0, (t, h), &self.state, &slope);
-            delay = delay - Scalar::constant(delay.value());
-            shift(&mut self.state, &slope, delay);
+            delay = Some(Delay::begin(scheme, step, (first.0, Root { t, ..first.1 }), &mut self.state)?);
         }
-        let (time, mut verdict) = (S::Scalar::constant(t) + delay, Verdict::Pass);
+        let time = S::Scalar::constant(t) + delay.as_ref().map_or(Scalar::constant(0.0), |delay| delay.time);
+        let (system, mut verdict) = (scheme.system(), Verdict::Pass);
         for &(index, _) in &self.due[group] {
             let state = self.state.clone();
             let flow = system.task.events.act(index, time, &mut self.state);
@@ -159,9 +159,10 @@ impl<S: State> Watch<S> {
             });
             self.log.push(Event { index, t: time, state, after: self.state.clone(), flow });
         }
-        if S::Scalar::HAS_DERIVATIVES && verdict == Verdict::Restart {
-            let slope = slope_at(system, t, &self.state)?;
-            shift(&mut self.state, &slope, -delay);
+        if let Some(delay) = delay.filter(|_| verdict != Verdict::Stop)
+            && delay.end(system, t, &mut self.state)?
+        {
+            verdict = Verdict::Restart;
         }
         Ok(verdict)
     }
@@ -202,38 +203,4 @@ fn cascade(index: usize) -> Error {
          its effect is small"
     );
     Error::new(ErrorKind::EventCascade, message)
-}
-
-fn slope_at<F: Field<S>, S: State>(system: &mut System<F, S>, t: f64, u: &S) -> Result<S, Error> {
-    let mut slope = zeros_like(u);
-    system.starting_slope(t, &mut u.clone(), &mut slope)?;
-    Ok(slope)
-}
-
-/// Moves `u` along `slope` for the time `delay`.
-pub fn shift<S: State>(u: &mut S, slope: &S, delay: S::Scalar) {
-    for (u, &slope) in u.components_mut().iter_mut().zip(slope.components()) {
-        *u = *u + slope * delay;
-    }
-}
-
-/// The time until a solution through `(t, u)` crosses an event's condition, to first order. `h` is a time
-/// over which it changes little.
-pub fn crossing_delay<F: Field<S>, S: State>(
-    system: &System<F, S>,
-    index: usize,
-    (t, h): (f64, f64),
-    u: &S,
-    slope: &S,
-) -> S::Scalar {
-    let (events, epsilon) = (system.task.events, TimeOf::<S>::EPSILON);
-    let mut moved = u.clone();
-    let offset = (epsilon.cbrt() * h.abs()).max(rounding(t, t, epsilon));
-    let [before, after] = [-offset, offset].map(|offset| {
-        let time = system.inside(t + offset).value();
-        copy(&mut moved, u);
-        shift(&mut moved, slope, Scalar::constant(time - t));
-        (time, events.condition(index, Scalar::constant(time), &moved).value())
-    });
-    events.condition(index, Scalar::constant(t), u).times((before.0 - after.0) / (after.1 - before.1))
 }

@@ -1,6 +1,7 @@
 //! The one time loop that every solver runs in: step control, stops, events and ensembles.
 
 mod control;
+mod delay;
 mod diagnosis;
 mod ensemble;
 mod events;
@@ -13,8 +14,8 @@ mod solver;
 mod time_loop;
 
 pub use control::{Controller, QUIET, Tuning, end_of_step, quiet_step, rough_power};
+pub use delay::{crossing_delay, shift};
 pub use ensemble::{Ensemble, Spread};
-pub use events::{crossing_delay, shift};
 pub use first_step::{Outset, first_step, largest};
 pub use output::{Kept, Place, Trajectory, locate};
 pub use schedule::Schedule;

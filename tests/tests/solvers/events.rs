@@ -220,3 +220,25 @@ fn derivatives_pass_through_event_times() {
         assert_near!(height.derivatives()[i], exact(inputs).1.derivatives()[i], 1e-6);
     }
 }
+
+#[test]
+fn derivatives_pass_through_a_jump_of_the_field_at_an_event() {
+    // The decay's rate changes from a to b at the level c, which is reached at -ln(c) / a.
+    let decay = field!(|_t, u, p, du| du[0] = -u[0] * if u[0].value() > p[2].value() { p[0] } else { p[1] });
+    for (level, b, flow) in
+        [(0.5, 3.0, Flow::Restart), (0.3, 3.0, Flow::Continue), (0.7, 0.0, Flow::Continue)]
+    {
+        let inputs @ [a, b, c] = Dual::variables([1.0, b, level]);
+        let exact = c * (-b * (1.5 + c.ln() / a)).exp();
+        for rtol in [1e-6, 1e-10] {
+            let problem =
+                Problem::new(decay.params(inputs), [Dual::from(1.0)], (0.0, 1.5)).rtol(rtol).atol(rtol);
+            let problem = problem.event(Crossing::Down, move |_, u| u[0] - c, move |_, _| flow);
+            for found in [problem.solve(Tsit5).unwrap().end()[0], problem.solve(Radau5).unwrap().end()[0]] {
+                for (found, exact) in found.derivatives().into_iter().zip(exact.derivatives()) {
+                    assert_near!(found, exact, 1e3 * rtol, "{level} at {rtol}");
+                }
+            }
+        }
+    }
+}
