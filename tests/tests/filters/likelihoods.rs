@@ -9,12 +9,22 @@ use nalgebra::DMatrix;
 const KINDS: [Likelihood; 3] = [Likelihood::Fenrir, Likelihood::Dalton, Likelihood::Filtering];
 const TIMES: [f64; 6] = [0.0, 0.33, 0.34, 0.34, 1.0, 2.6];
 
-fn pendulum<T: Real<Time = f64>>([damping, angle]: [T; 2]) -> Problem<impl Field<Vec<T>> + Clone, Vec<T>>
+fn pendulum<T: Real<Time = f64>>(inputs: [T; 2]) -> Problem<impl Field<Vec<T>> + Clone, Vec<T>>
+where
+    Vec<T>: kutta::State<Scalar = T>,
+{
+    pendulum_until(inputs, 3.0)
+}
+
+fn pendulum_until<T: Real<Time = f64>>(
+    [damping, angle]: [T; 2],
+    end: f64,
+) -> Problem<impl Field<Vec<T>> + Clone, Vec<T>>
 where
     Vec<T>: kutta::State<Scalar = T>,
 {
     let field = field!(|_t, u, p, du| (du[0], du[1]) = (u[1], -u[0].sin() - p[0] * u[1]));
-    Problem::new(field.params([damping]), vec![angle, T::constant(0.0)], (0.0, 3.0))
+    Problem::new(field.params([damping]), vec![angle, T::constant(0.0)], (0.0, end))
 }
 
 /// The data, and the matrix, the values and the noise that they were made of.
@@ -155,4 +165,18 @@ fn bad_data_are_named_by_row() {
     assert!(message(&[0.0], &[row], 0.0).contains("noise_std"));
     assert!(message(&[0.0], &[&[1.0]], 0.1).contains(".components"));
     assert!(message(&[0.0, 1.0], &[row], 0.1).contains("2 times"));
+}
+
+/// The noise of EK0 falls with the solution, while its variance does not.
+#[test]
+fn dalton_with_ek0_holds_where_the_solution_has_died_away() {
+    let times: Vec<f64> = (1..=20).map(|row| 3.0 * f64::from(row)).collect();
+    let values: Vec<_> = times.iter().map(|t| [0.01 * (7.0 * t).sin(), 0.01 * (3.0 * t).cos()]).collect();
+    let data = Observations::new(&times, &values, 0.01).unwrap();
+    let problem = pendulum_until(Dual::variables([1.9, 0.5]), 60.0);
+    let [fenrir, dalton, _] = KINDS.map(|kind| problem.log_likelihood(Ek0::<3>::new(), &data, kind).unwrap());
+    assert_near!(dalton.value(), fenrir.value(), 1e-3);
+    for (dalton, fenrir) in dalton.derivatives().into_iter().zip(fenrir.derivatives()) {
+        assert_near!(dalton, fenrir, 1e-3 * fenrir.abs());
+    }
 }

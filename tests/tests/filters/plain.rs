@@ -10,7 +10,8 @@ fn plain_covariances_agree_with_factors() {
     let grid: Vec<f64> = (0..=60).map(|i| 1e-3 * (f64::from(i) + 0.1 * f64::from(i).sin())).collect();
     let times = [0.0004, 0.0112, 0.0113, grid[20], 0.0305, 0.052];
     for (order, d, save) in (1..=5).flat_map(|order| {
-        [(4, Save::Steps), (7, Save::At(times.to_vec())), (19, Save::Steps)].map(|(d, save)| (order, d, save))
+        [(4, Save::Steps), (7, Save::At(times.to_vec())), (19, Save::Steps), (1100, Save::Steps)]
+            .map(|(d, save)| (order, d, save))
     }) {
         let start: Vec<f64> = (0..d).map(|i| 8.0 + f64::from(i).sin()).collect();
         let problem = Zoo::Lorenz96.problem(&start, (0.0, 0.059)).grid(&grid[..59]).stops([0.03]).save(save);

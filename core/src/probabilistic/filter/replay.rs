@@ -7,6 +7,7 @@ use crate::number::{Linear, Real, Scalar};
 use crate::probabilistic::Observations;
 use crate::probabilistic::gaussian::{Link, Shape};
 use crate::probabilistic::layout::Form;
+use crate::probabilistic::posterior::Node;
 use crate::probabilistic::prior::noise_growth;
 use crate::probabilistic::{Posterior, Wide};
 use crate::problem::{Error, Field, Options, State, Steps};
@@ -15,6 +16,10 @@ use crate::stepping::Scheme;
 
 /// A datum within this share of a step from its end counts as at the end.
 const NEAR: f64 = 1e-10;
+/// Without the whole Jacobian, a residual's variance leaves out the state's, of which it should hold a share of
+/// about `(h J)^2`. Where a dynamic noise has fallen below this share of its sum so far, the residual's density
+/// would punish any correction by the data without bound, so it is given less weight.
+const NEGLECTED: f64 = 1e-4;
 
 /// What one step takes from the earlier pass.
 #[derive(Clone, Debug)]
@@ -23,6 +28,8 @@ pub struct Guide<T> {
     pub noise: Vec<T>,
     /// Where to linearise, if not at the prediction: the state's part of a mean.
     pub point: Option<Vec<T>>,
+    /// The weight of its residual's log-density.
+    pub trust: T,
 }
 
 pub struct Replay<'a, T> {
@@ -64,9 +71,13 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
         } else {
             both.0.any_factored_step(both.1, t, h)
         });
-        if let Some(sum) = &mut work.update.log_determinant {
+        if let (Some(sum), Some(replay)) = (&mut work.update.log_determinant, &mut self.replay) {
+            let take = |x: &mut Wide<S>| std::mem::replace(x, Scalar::constant(0.0));
+            let surprise = self.squares.iter_mut().fold(take(sum), |sum, squares| sum + take(squares));
             // The residual is in the coordinates of its step, which data between steps shorten.
-            *sum = *sum - Scalar::constant(2.0 * (self.layout.degree * self.layout.d) as f64 * h.abs().ln());
+            let coordinates = Wide::<S>::constant((self.layout.degree * self.layout.d) as f64 * h.abs().ln());
+            let trust = replay.guides[self.system.stats.steps].trust;
+            replay.of_residuals = replay.of_residuals + trust * (coordinates - surprise.times(0.5));
         }
         self.factored = Some(work);
         error
@@ -138,15 +149,10 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
         }
     }
 
-    /// Takes in the data at the end, and sums up.
+    /// Takes in the data at the end.
     pub(super) fn finish_replay(&mut self, t: f64) {
         while t == self.system.task.options.span.1 && self.next_datum().is_some() {
             self.take_datum();
-        }
-        if let (Some(replay), Some(sum)) =
-            (&mut self.replay, self.factored.as_ref().and_then(|work| work.update.log_determinant))
-        {
-            replay.of_residuals = self.squares.iter().fold(sum, |sum, &squares| sum + squares).times(-0.5);
         }
     }
 }
@@ -166,13 +172,19 @@ impl<S: State> FirstPass<S> {
             let spread = chain.spreads[member / chain.layout.width];
             noise * spread * spread + Scalar::constant(super::noise::LEAST_NOISE)
         };
-        let guides = steps
-            .clone()
-            .map(|node| Guide {
-                noise: chain.shelf[node.noise].iter().enumerate().map(calibrated).collect(),
-                point: None,
-            })
-            .collect();
+        let mut earlier = vec![Wide::<S>::constant(0.0); chain.layout.blocks];
+        let doubted = chain.unit.is_none() && (!chain.settings.jacobian || chain.settings.diagonal);
+        let guide = |node: &Node| {
+            let noise: Vec<_> = chain.shelf[node.noise].iter().enumerate().map(calibrated).collect();
+            let mut trust = Wide::<S>::constant(1.0);
+            for (earlier, &noise) in earlier.iter_mut().zip(&noise).filter(|_| doubted) {
+                let share = noise / (noise + earlier.times(NEGLECTED));
+                (trust, *earlier) =
+                    (if share.value() < trust.value() { share } else { trust }, *earlier + noise);
+            }
+            Guide { noise, point: None, trust }
+        };
+        let guides = steps.clone().map(guide).collect();
         let options = Options { steps: Steps::Grid(steps.map(|node| node.t).collect()), ..options.clone() };
         Self { posterior, options, guides }
     }

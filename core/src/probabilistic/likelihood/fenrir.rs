@@ -6,7 +6,7 @@ use crate::probabilistic::gaussian::{Algebra, Link, Shape, View};
 use crate::probabilistic::layout::Layout;
 use crate::probabilistic::posterior::{Marginal, Move};
 use crate::probabilistic::{Posterior, Wide};
-use crate::problem::{Error, State, TimeOf};
+use crate::problem::{Error, Flow, State, TimeOf};
 use std::mem::swap;
 
 /// A link of the form `from`, in the form `to`, which has one column and no more blocks. `wide` is room for it.
@@ -47,7 +47,15 @@ impl<S: State> Posterior<S> {
         let (chain, own) = (&self.chain, &self.chain.layout);
         let ends = [self.times().first().map_or(self.end_time(), |t| *t), self.end_time()].map(Scalar::value);
         let resolve = |(row, &t): (usize, &f64)| {
-            self.resolve(Scalar::constant(t)).map_err(|error| error.within(&format!("row {row}")))
+            let start = chain.nodes[0].t;
+            self.resolve(Scalar::constant(t)).map_err(|error| match self.events().last() {
+                Some(event) if event.flow == Flow::Stop && (t - ends[1]) * (ends[1] - start) >= 0.0 => {
+                    Error::invalid(format!(
+                        "row {row} is at t = {t:?}, but an event ended the solve before it"
+                    ))
+                }
+                _ => error.within(&format!("row {row}")),
+            })
         };
         let (times, points): (Vec<_>, Vec<_>) =
             data.times().iter().enumerate().map(resolve).collect::<Result<_, _>>()?;

@@ -8,7 +8,7 @@ mod sample;
 mod smoother;
 mod walk;
 
-pub use chain::{Chain, Point};
+pub use chain::{Chain, Node, Point};
 pub use correction::Correction;
 pub use history::{History, Snapshot};
 pub use marginal::Marginal;
