@@ -46,7 +46,8 @@ impl<S: State> Delay<S> {
         let (t, system) = (look(lead).0, scheme.system());
         let slope = slope_at(system, t, &before)?;
         // Steps shrink around a jump, until differences over a share of one would be rounding.
-        let time = crossing_delay(system, index, (root.t, step.h.abs().max(1e10 * lead)), u, &slope);
+        let mean_step = (root.t - system.task.options.span.0).abs() / (system.stats.steps + 1) as f64;
+        let time = crossing_delay(system, index, (root.t, step.h.abs().max(mean_step)), u, &slope);
         let delay = Self {
             time: time - Scalar::constant(time.value()),
             lead: lead.copysign(step.h),
