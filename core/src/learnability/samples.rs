@@ -3,7 +3,7 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::error::require;
-use super::spectrum::jacobian;
+use super::spectrum::column;
 use super::{Error, Integrator};
 
 /// Changes below this fraction of the state may be a single-precision model's rounding.
@@ -75,7 +75,9 @@ impl StepMap {
         }
 
         // Simplified Newton on all stages at once.
-        let jacobian = jacobian(model, start.as_slice(), &vec![start.amax(); start.len()]);
+        let columns: Vec<_> =
+            (0..start.len()).map(|index| column(model, start.as_slice(), index, start.amax())).collect();
+        let jacobian = DMatrix::from_columns(&columns);
         let coupling = DMatrix::from_fn(a.len(), a.len(), |i, j| self.substep * a[i][j]).kronecker(&jacobian);
         let factors = (DMatrix::identity(slopes.len(), slopes.len()) - coupling).lu();
         let mut last = f64::INFINITY;

@@ -59,7 +59,8 @@ pub fn eigenvalues_at(
     }
     let mut spectrum = Vec::new();
     for (index, state) in states.iter().enumerate() {
-        let found = of_matrix(jacobian(&mut field, state.as_ref(), &scales));
+        let column = |index: usize| settled_column(&mut field, state.as_ref(), index, scales[index]);
+        let found = of_matrix(DMatrix::from_columns(&(0..size).map(column).collect::<Vec<_>>()));
         spectrum.extend(found.map_err(|error| Error::Input(format!("at state {}, {error}", index + 1)))?);
     }
     Ok(spectrum)
@@ -73,25 +74,43 @@ fn checked_size(size: usize) -> Result<usize, Error> {
     Ok(size)
 }
 
-/// Central differences, where `scales` are the components' typical sizes, or zero if unknown.
-pub(super) fn jacobian(
+/// A column of the Jacobian by central differences, where `scale` is its component's size, or zero if unknown.
+pub(super) fn column(
     field: &mut impl FnMut(&[f64], &mut [f64]),
     u: &[f64],
-    scales: &[f64],
-) -> DMatrix<f64> {
-    let mut matrix = DMatrix::zeros(u.len(), u.len());
-    let (mut moved, mut behind) = (u.to_vec(), DVector::zeros(u.len()));
-    for (index, mut column) in matrix.column_iter_mut().enumerate() {
-        // A wide step, because a learned field is often evaluated in single precision.
-        let step = 1e-4 * if scales[index] == 0.0 { 1.0 } else { scales[index].abs() };
-        moved[index] = u[index] + step;
-        field(&moved, column.as_mut_slice());
-        moved[index] = u[index] - step;
-        field(&moved, behind.as_mut_slice());
-        moved[index] = u[index];
-        column.axpy(-0.5 / step, &behind, 0.5 / step);
-    }
-    matrix
+    index: usize,
+    scale: f64,
+) -> DVector<f64> {
+    // A wide step, because a learned field is often evaluated in single precision.
+    let step = 1e-4 * if scale == 0.0 { 1.0 } else { scale };
+    let [behind, ahead] = [-step, step].map(|step| {
+        let (mut moved, mut slope) = (u.to_vec(), DVector::zeros(u.len()));
+        moved[index] += step;
+        field(&moved, slope.as_mut_slice());
+        slope
+    });
+    (ahead - behind) / (2.0 * step)
+}
+
+/// The same where `scale` may mislead: a component can be near zero by chance, or vary on a far smaller scale.
+/// Each entry comes from the scale nearest to the given one at which it agrees with its neighbours on a ladder.
+fn settled_column(
+    field: &mut impl FnMut(&[f64], &mut [f64]),
+    u: &[f64],
+    index: usize,
+    scale: f64,
+) -> DVector<f64> {
+    const BELOW: usize = 10;
+    let log_scale = if scale == 0.0 { 0.0 } else { scale.ln() };
+    // Rungs are e^2 apart, which is no ratio of small whole numbers of roundings. They reach past a scale of 1.
+    let above = 2 + (-0.5 * log_scale).max(0.0) as usize;
+    let rung = |k: usize| column(field, u, index, (log_scale + 2.0 * (k as f64 - BELOW as f64)).exp());
+    let ladder: Vec<_> = (0..BELOW + above).map(rung).collect();
+    DVector::from_fn(u.len(), |row, _| {
+        let agrees = |k: usize, other: usize| (ladder[other][row] / ladder[k][row] - 1.0).abs() < 1e-4;
+        let settled = (1..ladder.len() - 1).filter(|&k| agrees(k, k - 1) && agrees(k, k + 1));
+        ladder[settled.min_by_key(|k| k.abs_diff(BELOW)).unwrap_or(BELOW)][row]
+    })
 }
 
 fn of_matrix(mut matrix: DMatrix<f64>) -> Result<Vec<C64>, Error> {

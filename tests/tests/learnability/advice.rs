@@ -130,3 +130,18 @@ fn bad_input_is_refused_with_its_cause() {
     assert_refused(eigenvalues(&[[1.0, f64::NAN], [0.0, 1.0]]), "row 1, column 2");
     assert_refused(eigenvalues_at(|u, du| du[0] = u[0].sqrt(), &[[1.0], [-1.0]]), "state 2");
 }
+
+#[test]
+fn eigenvalues_of_a_field_do_not_depend_on_how_near_a_state_is_to_zero() {
+    let spring = |u: &[f64], du: &mut [f64]| du.copy_from_slice(&[u[1], -9.81 - 10.0 * u[0] - u[1]]);
+    let expected = [c(-0.5, f64::sqrt(9.75)), c(-0.5, -f64::sqrt(9.75))];
+    for state in [[-0.5, 0.0], [-0.5, 1e-10], [-0.981, 1.3e-15], [1e-20, 1e-300]] {
+        assert_spectrum(&eigenvalues_at(spring, &[state]).unwrap(), &expected, 1e-4);
+    }
+    for half in [1.0, 5e-5, 1e-7] {
+        let uptake = |u: &[f64], du: &mut [f64]| du[0] = -half * u[0] / (half + u[0]);
+        assert_spectrum(&eigenvalues_at(uptake, &[[0.0]]).unwrap(), &[c(-1.0, 0.0)], 1e-4);
+    }
+    let single = |u: &[f64], du: &mut [f64]| du[0] = f64::from(-(u[0] as f32).sin());
+    assert_spectrum(&eigenvalues_at(single, &[[1.0]]).unwrap(), &[c(-f64::cos(1.0), 0.0)], 1e-3);
+}
