@@ -93,7 +93,7 @@ impl<const Q: usize, M: Method> Ieks<Q, M> {
                 1.0,
             );
             options.stops.clone_from(&task.options.stops);
-            let path = reference::solve::<M, F, S>(task.field, task.start, &options);
+            let path = reference::solve::<M, F, S>(task, &[], task.start, &options);
             let path = path.map_err(|failure| Error::from(failure).within("starting Ieks"))?;
             let degree = 1 + usize::from(task.options.second_order);
             let layout = Layout::new(Form::Dense, Q, degree, size / degree)?;

@@ -100,7 +100,7 @@ impl<M: Method> ProbInts<M> {
                 .flat_map(|(a, b)| a.components().iter().zip(b.components()));
             pairs.map(|(&a, &b)| (a - b).value().powi(2)).sum()
         };
-        let error = distance(&reference::solve::<M, F, S>(task.field, task.start, &exact)?);
+        let error = distance(&reference::solve::<M, F, S>(task, &[], task.start, &exact)?);
         // The spread is nearly proportional to the scale, so start from noise too small to do harm.
         let h = (end - start).abs() / plain.stats().steps.max(1) as f64;
         let small = if self.noise == Noise::Additive { 1e-3 * error.sqrt() } else { 1e-4 * h };

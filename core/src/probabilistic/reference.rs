@@ -1,7 +1,7 @@
 //! Accurate values of the solution at given times, from a filter's Runge-Kutta method.
 
 use crate::number::Time;
-use crate::problem::{Failure, Field, Options, Save, State, Task, TimeOf};
+use crate::problem::{Crossing, Events, Failure, Field, Flow, Options, Save, State, Task, TimeOf};
 use crate::rk::declared::Method;
 use crate::rk::{RungeKutta, Solution, is_precise};
 use crate::stepping::TimeLoop;
@@ -38,13 +38,37 @@ pub fn options<M: Method, F, S: State>(
     }
 }
 
-/// Solves without events. It does not depend on a filter's order, so all orders share its code.
+/// Some of a problem's events, without their actions. The field may jump there.
+struct Thresholds<'e, S> {
+    events: &'e dyn Events<S>,
+    indices: &'e [usize],
+}
+
+impl<S: State> Events<S> for Thresholds<'_, S> {
+    fn count(&self) -> usize {
+        self.indices.len()
+    }
+    fn crossing(&self, index: usize) -> Crossing {
+        self.events.crossing(self.indices[index])
+    }
+    fn condition(&self, index: usize, t: S::Scalar, u: &S) -> S::Scalar {
+        self.events.condition(self.indices[index], t, u)
+    }
+    fn act(&self, _: usize, _: S::Scalar, _: &mut S) -> Flow {
+        Flow::Continue
+    }
+}
+
+/// Solves the field of `task`, watching the `thresholds` among its events.
+/// It does not depend on a filter's order, so all orders share its code.
 #[inline(never)]
 pub fn solve<M: Method, F: Field<S>, S: State>(
-    field: &F,
+    task: Task<F, S>,
+    thresholds: &[usize],
     start: &S,
     options: &Options,
 ) -> Result<Solution<S>, Failure<Solution<S>>> {
-    let task = Task { field, start, options, events: &(), streaming: false };
+    let events = &Thresholds { events: task.events, indices: thresholds };
+    let task = Task { field: task.field, start, options, events, streaming: false };
     TimeLoop::new(RungeKutta::<M, F, S>::new(task, true)?).solve()
 }

@@ -131,7 +131,7 @@ impl<S: State> Differentiator<S> {
         u: &S,
         set: &mut impl FnMut(usize, usize, S::Scalar),
     ) -> Result<(), Error> {
-        let (epsilon, at) = (TimeOf::<S>::EPSILON, system.inside(t));
+        let (epsilon, at, events) = (TimeOf::<S>::EPSILON, system.inside(t), system.task.events);
         system.eval_at(at, u, &mut self.base)?;
         copy(&mut self.point, u);
         // A constraint adds small components to large ones, so the increments must show beside those.
@@ -146,6 +146,16 @@ impl<S: State> Differentiator<S> {
             };
             let size = x.value().abs().max(change.abs().min(largest));
             let mut increment = (epsilon.sqrt() * size).max(1e-2 * system.tolerance.of(column).0);
+            // A field may jump at an event's threshold, so the difference is taken away from that.
+            self.point.components_mut()[column] = x + Scalar::constant(2.0 * increment);
+            let crosses = |index: usize| {
+                let [here, there] =
+                    [u, &self.point].map(|u| events.condition(index, Scalar::constant(t), u).value());
+                here * there < 0.0
+            };
+            if (0..events.count()).any(crosses) {
+                increment = -increment;
+            }
             // The other side serves where the field is defined on one side only.
             for side in [1.0, -1.0] {
                 let moved = x + Scalar::constant(side * increment);

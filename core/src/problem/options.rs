@@ -88,6 +88,12 @@ impl Options {
         if self.span.1 < self.span.0 { -1.0 } else { 1.0 }
     }
 
+    /// The least and the greatest time of the span.
+    #[inline]
+    pub fn window(&self) -> (f64, f64) {
+        (self.span.0.min(self.span.1), self.span.0.max(self.span.1))
+    }
+
     #[inline]
     pub fn adaptive(&self) -> bool {
         matches!(self.steps, Steps::Adaptive)

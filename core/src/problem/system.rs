@@ -83,8 +83,7 @@ impl<'a, F: Field<S>, S: State> System<'a, F, S> {
         if F::NEEDS_PARAMETERS && task.field.parameters().is_empty() {
             return Err(Error::invalid(super::model::NO_PARAMETERS));
         }
-        let (start, end) = options.span;
-        let (cpu, window) = (Cpu::detect(options.portable), (start.min(end), start.max(end)));
+        let (cpu, window) = (Cpu::detect(options.portable), options.window());
         Ok(Self { task, tolerance, cpu, adaptive: options.adaptive(), stats: Stats::default(), window })
     }
 

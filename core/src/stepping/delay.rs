@@ -1,9 +1,10 @@
 //! How the time of an event moves with the solution, and what that does to the state after it.
 
-use super::roots::Root;
+use super::hop::Hop;
+use super::schedule::representable;
 use super::{Scheme, Step};
 use crate::number::{Linear, Scalar, Time};
-use crate::problem::{Error, Field, State, System, TimeOf, copy, rounding, zeros_like};
+use crate::problem::{Error, Events, Field, State, System, TimeOf, copy, rounding, zeros_like};
 
 /// The time of an event, in the derivatives that the state carries.
 pub struct Delay<S: State> {
@@ -16,43 +17,40 @@ pub struct Delay<S: State> {
 }
 
 impl<S: State> Delay<S> {
-    /// Finds the delay of event `index`, and moves the state `u` at its `root` to the delayed time.
+    /// Finds the delay of event `index`, and moves the state `u` at its time `t` to the delayed time.
     ///
     /// The field may itself branch on the condition, and at the root it could take either branch. So slopes are
-    /// taken a little to the side.
+    /// taken a little to the side. After a `hop` the one before is known.
     pub fn begin<'a, C: Scheme<'a, State = S>>(
         scheme: &mut C,
         step: Step,
-        (index, root): (usize, Root),
+        (index, t): (usize, f64),
+        hop: Option<&Hop<S>>,
         u: &mut S,
     ) -> Result<Self, Error>
     where
         S: 'a,
     {
-        const GROWTH: f64 = 16.0;
-        let (events, near_side) = (scheme.system().task.events, if root.rising { -1.0 } else { 1.0 });
-        let (room, least) = ((root.t - step.t).abs(), rounding(root.t, step.h, TimeOf::<S>::EPSILON));
-        let mut before = u.clone();
-        let mut look = |lead: f64| {
-            let t = root.t - lead.min(room).copysign(step.h);
-            scheme.interpolate(step.fraction(t).max(0.0), &mut before);
-            (t, events.condition(index, Scalar::constant(t), &before).value())
-        };
-        let mut lead = least.max(f64::MIN_POSITIVE);
-        while lead < room && !(look(lead).1 * near_side > 0.0) {
-            lead *= GROWTH;
+        let (task, steps) = (scheme.system().task, scheme.system().stats.steps);
+        // Steps shrink around a jump, until a share of one would be rounding.
+        let scale = step.h.abs().max((t - task.options.span.0).abs() / (steps + 1) as f64);
+        let mut lead = (4.0 * rounding(t, scale, TimeOf::<S>::EPSILON)).max(f64::MIN_POSITIVE);
+        let (earlier, mut moved) = (t - (1e-6 * scale).max(lead).copysign(step.h), u.clone());
+        scheme.interpolate(step.fraction(earlier).max(0.0), &mut moved);
+        let system = scheme.system();
+        let approach =
+            hop.map_or_else(|| slope_across_stops(system, earlier, &moved), |hop| Ok(hop.slope.clone()))?;
+
+        let mut along =
+            |lead: f64| condition_along(task.events, index, (t, lead), (u, &approach), &mut moved);
+        while lead < 1e-4 * scale && !(along(-lead) * along(lead) < 0.0) {
+            lead *= 4.0;
         }
-        let lead = (GROWTH * lead).min(room).max(least);
-        let (t, system) = (look(lead).0, scheme.system());
-        let slope = slope_at(system, t, &before)?;
-        // Steps shrink around a jump, until differences over a share of one would be rounding.
-        let mean_step = (root.t - system.task.options.span.0).abs() / (system.stats.steps + 1) as f64;
-        let time = crossing_delay(system, index, (root.t, step.h.abs().max(mean_step)), u, &slope);
-        let delay = Self {
-            time: time - Scalar::constant(time.value()),
-            lead: lead.copysign(step.h),
-            crossing: u.clone(),
-        };
+        let lead = (4.0 * lead).copysign(step.h);
+        along(-lead);
+        let slope = if hop.is_some() { approach } else { slope_across_stops(system, t - lead, &moved)? };
+        let time = crossing_delay(system, index, (t, scale), u, &slope);
+        let delay = Self { time: time - Scalar::constant(time.value()), lead, crossing: u.clone() };
         shift(u, &slope, delay.time);
         Ok(delay)
     }
@@ -62,7 +60,7 @@ impl<S: State> Delay<S> {
     pub fn end<F: Field<S>>(mut self, system: &mut System<F, S>, t: f64, u: &mut S) -> Result<bool, Error> {
         let mut after = u.clone();
         shift(&mut after, &slope_at(system, t, u)?, Scalar::constant(self.lead));
-        shift(u, &slope_at(system, t + self.lead, &after)?, -self.time);
+        shift(u, &slope_across_stops(system, t + self.lead, &after)?, -self.time);
         shift(&mut self.crossing, u, Scalar::constant(-1.0));
         Ok(system.tolerance.mean_square::<false, _>(
             self.crossing.components(),
@@ -72,7 +70,16 @@ impl<S: State> Delay<S> {
     }
 }
 
-fn slope_at<F: Field<S>, S: State>(system: &mut System<F, S>, t: f64, u: &S) -> Result<S, Error> {
+/// An event may lie on a stop, which otherwise keeps the field's time to one side.
+fn slope_across_stops<F: Field<S>, S: State>(system: &mut System<F, S>, t: f64, u: &S) -> Result<S, Error> {
+    let span = system.task.options.window();
+    let window = std::mem::replace(&mut system.window, span);
+    let slope = slope_at(system, t, u);
+    system.window = window;
+    slope
+}
+
+pub fn slope_at<F: Field<S>, S: State>(system: &mut System<F, S>, t: f64, u: &S) -> Result<S, Error> {
     let mut slope = zeros_like(u);
     system.starting_slope(t, &mut u.clone(), &mut slope)?;
     Ok(slope)
@@ -83,6 +90,19 @@ pub fn shift<S: State>(u: &mut S, slope: &S, delay: S::Scalar) {
     for (u, &slope) in u.components_mut().iter_mut().zip(slope.components()) {
         *u = *u + slope * delay;
     }
+}
+
+/// The condition of event `index` after the time `lead` along a `slope` from `(t, u)`, which leads to `moved`.
+pub fn condition_along<S: State>(
+    events: &dyn Events<S>,
+    index: usize,
+    (t, lead): (f64, f64),
+    (u, slope): (&S, &S),
+    moved: &mut S,
+) -> f64 {
+    copy(moved, u);
+    shift(moved, slope, Scalar::constant(lead));
+    events.condition(index, Scalar::constant(t + lead), moved).value()
 }
 
 /// The time until a solution through `(t, u)` crosses an event's condition, to first order. `h` is a time
@@ -96,12 +116,18 @@ pub fn crossing_delay<F: Field<S>, S: State>(
 ) -> S::Scalar {
     let (events, epsilon) = (system.task.events, TimeOf::<S>::EPSILON);
     let mut moved = u.clone();
-    let offset = (epsilon.cbrt() * h.abs()).max(rounding(t, t, epsilon));
-    let [before, after] = [-offset, offset].map(|offset| {
-        let time = system.inside(t + offset).value();
-        copy(&mut moved, u);
-        shift(&mut moved, slope, Scalar::constant(time - t));
-        (time, events.condition(index, Scalar::constant(time), &moved).value())
+    let (offset, (least, most)) =
+        ((epsilon.cbrt() * h.abs()).max(rounding(t, t, epsilon)), system.task.options.window());
+    // Ratios that are whole numbers would let roundings agree by chance.
+    let rates = [1.0, 7.389, 54.6, 403.4, 2981.0, 22026.0].map(|widening| {
+        let [before, after] = [-offset, offset].map(|offset| {
+            let time = representable::<TimeOf<S>>((t + widening * offset).clamp(least, most));
+            (time, condition_along(events, index, (t, time - t), (u, slope), &mut moved))
+        });
+        (after.1 - before.1) / (after.0 - before.0)
     });
-    events.condition(index, Scalar::constant(t), u).times((before.0 - after.0) / (after.1 - before.1))
+    // A state far from zero makes narrow differences rough, and a curved condition bends wide ones.
+    let doubt = |k: &usize| (rates[*k] / rates[k + 1] - 1.0).abs();
+    let best = (0..rates.len() - 1).min_by(|a, b| doubt(a).total_cmp(&doubt(b))).unwrap_or(0);
+    events.condition(index, Scalar::constant(t), u).times(-1.0 / rates[best + 1])
 }

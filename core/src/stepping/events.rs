@@ -1,6 +1,7 @@
 //! Fires the events of a step in order.
 
 use super::delay::Delay;
+use super::hop::Hop;
 use super::roots::{Root, Tracker};
 use super::schedule::representable;
 use super::{Scheme, Step};
@@ -34,6 +35,7 @@ pub struct Watch<S: State> {
     /// After a verdict other than `Pass`, the state to go on from.
     pub state: S,
     pub log: Vec<Event<S>>,
+    pub last_hop: Option<Hop<S>>,
 }
 
 /// Not generic, since a sort is much code and would be compiled again for each solver.
@@ -53,6 +55,7 @@ impl<S: State> Watch<S> {
             due: Vec::new(),
             state: task.start.clone(),
             log: Vec::new(),
+            last_hop: None,
         }
     }
 
@@ -138,9 +141,10 @@ impl<S: State> Watch<S> {
     where
         S: 'a,
     {
-        let (first, mut delay) = (self.due[group.start], None);
+        let (index, mut delay) = (self.due[group.start].0, None);
         if S::Scalar::HAS_DERIVATIVES {
-            delay = Some(Delay::begin(scheme, step, (first.0, Root { t, ..first.1 }), &mut self.state)?);
+            let hop = self.last_hop.as_ref().filter(|hop| hop.is_at(t));
+            delay = Some(Delay::begin(scheme, step, (index, t), hop, &mut self.state)?);
         }
         let time = S::Scalar::constant(t) + delay.as_ref().map_or(Scalar::constant(0.0), |delay| delay.time);
         let (system, mut verdict) = (scheme.system(), Verdict::Pass);

@@ -6,6 +6,7 @@ mod diagnosis;
 mod ensemble;
 mod events;
 mod first_step;
+mod hop;
 mod output;
 mod roots;
 mod schedule;
@@ -14,7 +15,7 @@ mod solver;
 mod time_loop;
 
 pub use control::{Controller, QUIET, Tuning, end_of_step, quiet_step, rough_power};
-pub use delay::{crossing_delay, shift};
+pub use delay::{crossing_delay, shift, slope_at};
 pub use ensemble::{Ensemble, Spread};
 pub use first_step::{Outset, first_step, largest};
 pub use output::{Kept, Place, Trajectory, locate};

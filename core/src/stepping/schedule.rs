@@ -40,8 +40,7 @@ pub fn representable<T: Time>(t: f64) -> f64 {
 impl<'a, T: Time> Schedule<'a, T> {
     #[inline]
     pub fn new(options: &'a Options) -> Self {
-        let ((start, end), direction) = (options.span, options.direction());
-        let window = (start.min(end), start.max(end));
+        let (end, direction, window) = (options.span.1, options.direction(), options.window());
         let spacing = if let Steps::Fixed(h) = options.steps { direction * h } else { f64::NAN };
         let mut schedule = Self {
             options,
@@ -105,6 +104,12 @@ impl<'a, T: Time> Schedule<'a, T> {
         let clamp = |time: f64| time.clamp(t.min(end), t.max(end));
         self.reach = reach;
         self.window = (clamp(from.min(to)), clamp(from.max(to)));
+    }
+
+    /// Keeps the field from being evaluated before `t`.
+    pub fn pass(&mut self, t: f64) {
+        let t = t.clamp(self.window.0, self.window.1);
+        if self.direction > 0.0 { self.window.0 = t } else { self.window.1 = t }
     }
 
     /// The end of the fixed step from `t`. Grid points are passed over if they would leave a step of less

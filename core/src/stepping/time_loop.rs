@@ -4,11 +4,12 @@
 //! to the outer one when a step needs attention: for output, an event or a stop.
 
 use super::events::{Verdict, Watch};
+use super::hop::{Hop, SUSPECT};
 use super::schedule::{Schedule, representable};
 use super::{Controller, QUIET, Scheme, Step, diagnosis, end_of_step, first_step, quiet_step};
 use crate::cpu::dispatch;
 use crate::number::Time;
-use crate::problem::{Error, Failure, Options, TimeOf, rounding, zeros_like};
+use crate::problem::{Error, ErrorKind, Failure, Options, TimeOf, rounding, zeros_like};
 
 pub struct TimeLoop<'a, C: Scheme<'a>> {
     pub scheme: C,
@@ -22,6 +23,8 @@ pub struct TimeLoop<'a, C: Scheme<'a>> {
     saves: &'a [f64],
     attempts_left: usize,
     watch: Option<Box<Watch<C::State>>>,
+    /// A rejection that leaves a step of this size calls for a look at the events.
+    suspect: f64,
     needs_restart: bool,
     stopped: bool,
 }
@@ -40,6 +43,11 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
             saves: task.save().times(),
             attempts_left: options.step_limit(),
             watch: (task.events.count() > 0).then(|| Box::new(Watch::new(task))),
+            suspect: if task.events.count() > 0 {
+                SUSPECT * (options.span.1 - options.span.0).abs()
+            } else {
+                0.0
+            },
             needs_restart: true,
             stopped: false,
             scheme,
@@ -84,7 +92,13 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
         if self.needs_restart {
             self.restart()?;
         }
-        let (mut step, direction) = (self.next_step(one_step)?, self.schedule.direction);
+        let mut step = loop {
+            match self.next_step(one_step) {
+                Ok(step) => break step,
+                Err(error) => self.recover(error)?,
+            }
+        };
+        let direction = self.schedule.direction;
         let mut verdict = Verdict::Pass;
         if let Some(watch) = &mut self.watch {
             verdict = watch.inspect(&mut self.scheme, &mut step)?;
@@ -207,10 +221,35 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
         }
         self.scheme.system().stats.rejected += 1;
         self.size = self.controller.reject(&self.scheme.tuning(), h.abs(), error);
-        if self.size <= rounding(self.t, self.t, TimeOf::<C::State>::EPSILON) {
+        if self.unresolved() || (self.size <= self.suspect && error.is_finite()) {
             return Err(diagnosis::step_too_small(h, error));
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    fn unresolved(&self) -> bool {
+        self.size <= rounding(self.t, self.t, TimeOf::<C::State>::EPSILON)
+    }
+
+    /// Goes on after a step that was too small, over a jump if there is one, or else if it was merely suspect.
+    #[cold]
+    fn recover(&mut self, error: Error) -> Result<(), Error> {
+        let (t, mut u) = (self.t, self.state());
+        let Some(watch) = self.watch.as_mut().filter(|_| error.kind() == ErrorKind::StepTooSmall) else {
+            return Err(error);
+        };
+        // A field that pushes back from the other side would have it hop for ever.
+        if !watch.last_hop.as_ref().is_some_and(|hop| hop.is_at(t))
+            && let Some(hop) =
+                Hop::over(self.scheme.system(), (t, self.size * self.schedule.direction), &mut u)?
+        {
+            self.schedule.pass(t + hop.lead);
+            watch.last_hop = Some(hop);
+            self.scheme.set_state(t, &u);
+            return self.restart();
+        }
+        if self.unresolved() { Err(error) } else { Ok(()) }
     }
 
     #[cold]

@@ -4,7 +4,7 @@ use crate::number::Scalar;
 use crate::probabilistic::{Posterior, reference};
 use crate::problem::{Error, Field, Flow, State, System, Task, check_finite, zeros_like};
 use crate::rk::declared::Method;
-use crate::stepping::{crossing_delay, shift};
+use crate::stepping::{crossing_delay, shift, slope_at};
 
 /// The true solution at `times`, or at as many as could be reached before an error.
 pub fn follow<M: Method, F: Field<S>, S: State>(
@@ -22,6 +22,11 @@ pub fn follow<M: Method, F: Field<S>, S: State>(
         .filter(|event| event.state.components() != event.after.components())
         .cloned()
         .collect();
+    let only_passed = |&index: &usize| {
+        posterior.events().iter().any(|event| event.index == index && event.flow == Flow::Continue)
+            && changes.iter().all(|event| event.index != index)
+    };
+    let thresholds: Vec<_> = (0..task.events.count()).filter(only_passed).collect();
     let mean_step = ((end - t).abs() / posterior.stats.steps.max(1) as f64).max(f64::MIN_POSITIVE);
     let stopped = posterior.events().last().is_some_and(|event| event.flow == Flow::Stop);
     let failed = !stopped && end != task.options.span.1;
@@ -42,7 +47,7 @@ pub fn follow<M: Method, F: Field<S>, S: State>(
         if failed {
             options.max_steps = Some(10 * posterior.stats.steps + 10_000);
         }
-        let outcome = reference::solve::<M, F, S>(task.field, &u, &options);
+        let outcome = reference::solve::<M, F, S>(task, &thresholds, &u, &options);
         if let Some(solution) = outcome.as_ref().map_or_else(|failure| failure.partial(), Some) {
             states.extend_from_slice(solution.states());
             posterior.stats.add_work(solution.stats());
@@ -78,9 +83,8 @@ fn pass_event<F: Field<S>, S: State>(
     let (mut system, t) = (System::new(task)?, event.t.value());
     let [mut before, mut after] = [zeros_like(u), zeros_like(u)];
     let mut delay = S::Scalar::constant(0.0);
-    if !last && since != 0.0 && task.options.mass.is_none() {
-        system.eval(t, &event.state, &mut before)?;
-        system.eval(t, &event.after, &mut after)?;
+    if !last && since != 0.0 {
+        (before, after) = (slope_at(&mut system, t, &event.state)?, slope_at(&mut system, t, &event.after)?);
         delay = crossing_delay(&system, event.index, (t, 1e-2 * since), u, &before);
     }
     if !(delay.value().abs() < since.abs()) {

@@ -60,6 +60,8 @@ pub fn from_steps<M: Method, F: Field<S>, S: State>(
     let mut length = (FIT_SPAN * h.abs()).min((reach - t).abs()).copysign(h);
     // A fixed grid has no tolerance, and its order shows down to rounding.
     let tighten = if system.adaptive { 1e-2 } else { 1e-13 / system.tolerance.rtol };
+    // A start may lie beside a jump of the constraints, which their differences must keep away from.
+    let thresholds: Vec<_> = (0..if by_values { system.task.events.count() } else { 0 }).collect();
     let mut tries = 0;
     let solution = loop {
         let node = |j: usize| system.inside(first + length * chebyshev(j as f64 / gaps as f64)).value();
@@ -68,7 +70,7 @@ pub fn from_steps<M: Method, F: Field<S>, S: State>(
         let span = (first, times[times.len() - 1]);
         let mut options = reference::options::<M, F, S>(system.task, diagonal, span, times, tighten);
         options.first_step = Some(length.abs().max(f64::MIN_POSITIVE));
-        match reference::solve::<M, F, S>(system.task.field, u, &options) {
+        match reference::solve::<M, F, S>(system.task, &thresholds, u, &options) {
             Ok(solution) => break solution,
             // The solution may end within the span, and the filter's own steps will then say where.
             Err(failure)
