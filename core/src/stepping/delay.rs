@@ -1,6 +1,6 @@
 //! How the time of an event moves with the solution, and what that does to the state after it.
 
-use super::hop::Hop;
+use super::jump::Hop;
 use super::schedule::representable;
 use super::{Scheme, Step};
 use crate::number::{Linear, Scalar, Time};

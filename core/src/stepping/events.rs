@@ -1,7 +1,7 @@
 //! Fires the events of a step in order.
 
 use super::delay::Delay;
-use super::hop::Hop;
+use super::jump::{Hop, error_of_jump};
 use super::roots::{Root, Tracker};
 use super::schedule::representable;
 use super::{Scheme, Step};
@@ -28,6 +28,7 @@ struct Rhythm {
 
 pub struct Watch<S: State> {
     trackers: Vec<Tracker>,
+    trackers_before: Vec<Tracker>,
     rhythms: Vec<Rhythm>,
     found: Vec<Root>,
     /// The roots of a step that fire an event, with its index.
@@ -50,6 +51,7 @@ impl<S: State> Watch<S> {
         let start = |index| (t, task.events.condition(index, Scalar::constant(t), task.start).value());
         Self {
             trackers: (0..count).map(|index| Tracker::new(start(index), TimeOf::<S>::EPSILON)).collect(),
+            trackers_before: Vec::new(),
             rhythms: vec![Rhythm { last: f64::NAN, gap: f64::NAN, forbidden: 0.0 }; count],
             found: Vec::new(),
             due: Vec::new(),
@@ -59,7 +61,7 @@ impl<S: State> Watch<S> {
         }
     }
 
-    /// Fires the events in `step`, and cuts it short at the first that restarts or stops the solve.
+    /// Fires the events that `search` found in `step`, and cuts it short at the first that restarts or stops the solve.
     pub fn inspect<'a, C: Scheme<'a, State = S>>(
         &mut self,
         scheme: &mut C,
@@ -68,7 +70,6 @@ impl<S: State> Watch<S> {
     where
         S: 'a,
     {
-        self.search(scheme, *step)?;
         let mut first = 0;
         while first < self.due.len() {
             let t = self.due[first].1.t;
@@ -93,12 +94,15 @@ impl<S: State> Watch<S> {
         Ok(Verdict::Pass)
     }
 
-    fn search<'a, C: Scheme<'a, State = S>>(&mut self, scheme: &mut C, step: Step) -> Result<(), Error>
+    /// Finds the events in `step`. Returns the squared error that jumps of the field there add to it, and is undone
+    /// if that is too large.
+    pub fn search<'a, C: Scheme<'a, State = S>>(&mut self, scheme: &mut C, step: Step) -> Result<f64, Error>
     where
         S: 'a,
     {
         let task = scheme.system().task;
         self.due.clear();
+        self.trackers_before.clone_from(&self.trackers);
         for (index, tracker) in self.trackers.iter_mut().enumerate() {
             let mut condition = |t: f64| {
                 scheme.interpolate(step.fraction(t), &mut self.state);
@@ -128,7 +132,14 @@ impl<S: State> Watch<S> {
                 "there are more events than max_steps allows; a condition may be mere rounding noise";
             return Err(Error::new(ErrorKind::EventCascade, message));
         }
-        Ok(())
+        for (_, root) in &self.due {
+            let error = error_of_jump(scheme, step, root.t, &mut self.state)?;
+            if error > 1.0 {
+                std::mem::swap(&mut self.trackers, &mut self.trackers_before);
+                return Ok(error);
+            }
+        }
+        Ok(0.0)
     }
 
     /// Runs the actions of simultaneous events on `self.state`.

@@ -6,7 +6,7 @@ mod diagnosis;
 mod ensemble;
 mod events;
 mod first_step;
-mod hop;
+mod jump;
 mod output;
 mod roots;
 mod schedule;

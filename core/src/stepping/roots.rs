@@ -19,7 +19,7 @@ pub struct Root {
 }
 
 /// Follows a condition through time.
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Tracker {
     last: Sample,
     /// The side that the condition is on, or zero while it is within `band` of zero.

@@ -4,7 +4,7 @@
 //! to the outer one when a step needs attention: for output, an event or a stop.
 
 use super::events::{Verdict, Watch};
-use super::hop::{Hop, SUSPECT};
+use super::jump::{Hop, SUSPECT};
 use super::schedule::{Schedule, representable};
 use super::{Controller, QUIET, Scheme, Step, diagnosis, end_of_step, first_step, quiet_step};
 use crate::cpu::dispatch;
@@ -154,7 +154,10 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
             if !always_interpolate && next_save.is_none_or(|save| (save - end) * direction >= 0.0) {
                 return Ok(step);
             }
-            let (error, tuning) = (self.scheme.build_interpolant(step.t, step.h)?, self.scheme.tuning());
+            let (mut error, tuning) = (self.scheme.build_interpolant(step.t, step.h)?, self.scheme.tuning());
+            if let Some(watch) = self.watch.as_mut().filter(|_| error <= 1.0) {
+                error = error.max(watch.search(&mut self.scheme, step)?);
+            }
             if error <= 1.0 {
                 self.size = self.size.min(Controller::largest(&tuning, step.h.abs(), error));
                 return Ok(step);

@@ -318,3 +318,21 @@ fn algebraic_equations_pass_events() {
         }
     }
 }
+
+#[test]
+fn a_step_across_a_jump_keeps_to_the_tolerance() {
+    // Every piece is a parabola, so each crossing has the same speed.
+    let relay = system(
+        |_, u, du| (du[0], du[1]) = (u[1], if u[0] > 0.0 { -1.3 } else { 2.6 }),
+        &[0.9, 0.0],
+        (0.0, 20.0),
+    );
+    let relay = relay.rtol(1e-6).event(Crossing::Any, |_, u| u[0], |_, _| Flow::Continue);
+    for solver in solvers().iter().filter(|solver| !solver.is_global()) {
+        let events = solver.run(&relay).events;
+        assert_eq!(events.len(), 11, "{}", solver.name);
+        for pair in events.windows(2) {
+            assert_near!(pair[1].state[1] / pair[0].state[1], -1.0, 1e-5, "{}", solver.name);
+        }
+    }
+}
