@@ -133,7 +133,7 @@ impl<S: State> Watch<S> {
             return Err(Error::new(ErrorKind::EventCascade, message));
         }
         for (_, root) in &self.due {
-            let error = error_of_jump(scheme, step, root.t, &mut self.state)?;
+            let error = error_of_jump(scheme, step, root.t)?;
             if error > 1.0 {
                 std::mem::swap(&mut self.trackers, &mut self.trackers_before);
                 return Ok(error);

@@ -3,10 +3,10 @@
 //! Step control creeps up to a jump, and passes once a step over it is short enough. A large jump needs a step
 //! that time or the state cannot resolve. The threshold is then within rounding, so the state is put across it.
 
-use super::delay::{condition_along, slope_at};
+use super::delay::{condition_along, shift, slope_at};
 use super::{Scheme, Step};
-use crate::number::Time;
 use crate::number::slices::add_scaled;
+use crate::number::{Scalar, Time};
 use crate::problem::{Error, Field, State, System, TimeOf, copy, rounding, zeros_like};
 
 /// A rejection that leaves a step below this share of the span may be at such a jump.
@@ -16,30 +16,54 @@ pub const SUSPECT: f64 = 1e-6;
 /// cross the threshold back and forth.
 const CLEARANCE: f64 = 32.0;
 
-/// The squared error of a step across a jump at `t`, which its own estimate can understate a hundredfold. `u` is room.
-pub fn error_of_jump<'a, C: Scheme<'a>>(
-    scheme: &mut C,
-    step: Step,
-    t: f64,
-    u: &mut C::State,
+/// The shares of a step from an event at which the field is looked at.
+const BESIDE: [f64; 3] = [-3e-4, -1e-4, 1e-4];
+
+/// The squared error that a jump between `points`, which lie `BESIDE` the time `t`, gives a step `h`.
+fn error_between<F: Field<S>, S: State>(
+    system: &mut System<F, S>,
+    (t, h): (f64, f64),
+    points: &[S; 3],
 ) -> Result<f64, Error> {
-    const BESIDE: f64 = 1e-4;
-    let (theta, system) = (step.fraction(t), scheme.system());
-    if !system.adaptive
-        || system.task.options.mass.is_some()
-        || !(3.0 * BESIDE..1.0 - BESIDE).contains(&theta)
-    {
+    let [mut slope, mut error] = [zeros_like(&points[0]), zeros_like(&points[0])];
+    // A second difference, in which a smooth field cancels.
+    for (i, weight) in [0.25, -0.5, 0.25].into_iter().enumerate() {
+        system.eval(t + BESIDE[i] * h, &points[i], &mut slope)?;
+        add_scaled::<false, _>(error.components_mut(), weight * h, slope.components());
+    }
+    Ok(system.tolerance.mean_square::<false, _>(
+        error.components(),
+        points[1].components(),
+        points[2].components(),
+    ))
+}
+
+/// The squared error of a step across a jump at `t`, which its own estimate can understate a hundredfold.
+pub fn error_of_jump<'a, C: Scheme<'a>>(scheme: &mut C, step: Step, t: f64) -> Result<f64, Error> {
+    let (thetas, System { task, adaptive, .. }) =
+        (BESIDE.map(|share| step.fraction(t) + share), scheme.system());
+    if !*adaptive || task.options.mass.is_some() || thetas[0] < 0.0 || thetas[2] > 1.0 {
         return Ok(0.0);
     }
-    // A second difference, in which a smooth field cancels.
-    let [mut slope, mut error] = [zeros_like(u), zeros_like(u)];
-    for (offset, weight) in [(-3.0, 0.25), (-1.0, -0.5), (1.0, 0.25)] {
-        let theta = theta + offset * BESIDE;
-        scheme.interpolate(theta, u);
-        scheme.system().eval(step.t + theta * step.h, u, &mut slope)?;
-        add_scaled::<false, _>(error.components_mut(), weight * step.h, slope.components());
-    }
-    Ok(scheme.system().tolerance.mean_square::<false, _>(error.components(), u.components(), u.components()))
+    let mut points = BESIDE.map(|_| task.start.clone());
+    points.iter_mut().zip(thetas).for_each(|(point, theta)| scheme.interpolate(theta, point));
+    error_between(scheme.system(), (t, step.h), &points)
+}
+
+/// Whether the field jumps at `(t, u)` by more than a step `h` may err.
+pub fn jumps_at<F: Field<S>, S: State>(
+    system: &mut System<F, S>,
+    (t, h): (f64, f64),
+    u: &S,
+) -> Result<bool, Error> {
+    let (slope, mut points) = (slope_at(system, t, u)?, BESIDE.map(|_| u.clone()));
+    points
+        .iter_mut()
+        .zip(BESIDE)
+        .for_each(|(point, share)| shift(point, &slope, Scalar::constant(share * h)));
+    // Where one side is at rest, its slope does not show the way to the other.
+    let at_rest = |slope: &S::Scalar| slope.value() == 0.0;
+    Ok(slope.components().iter().any(at_rest) || error_between(system, (t, h), &points)? > 1.0)
 }
 
 pub struct Hop<S> {

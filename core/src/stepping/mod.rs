@@ -18,6 +18,7 @@ pub use control::{Controller, QUIET, Tuning, end_of_step, quiet_step, rough_powe
 pub use delay::{crossing_delay, shift, slope_at};
 pub use ensemble::{Ensemble, Spread};
 pub use first_step::{Outset, first_step, largest};
+pub use jump::jumps_at;
 pub use output::{Kept, Place, Trajectory, locate};
 pub use schedule::Schedule;
 pub use scheme::{Scheme, Step};

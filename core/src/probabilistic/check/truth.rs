@@ -4,7 +4,7 @@ use crate::number::Scalar;
 use crate::probabilistic::{Posterior, reference};
 use crate::problem::{Error, Field, Flow, State, System, Task, check_finite, zeros_like};
 use crate::rk::declared::Method;
-use crate::stepping::{crossing_delay, shift, slope_at};
+use crate::stepping::{crossing_delay, jumps_at, shift, slope_at};
 
 /// The true solution at `times`, or at as many as could be reached before an error.
 pub fn follow<M: Method, F: Field<S>, S: State>(
@@ -22,12 +22,20 @@ pub fn follow<M: Method, F: Field<S>, S: State>(
         .filter(|event| event.state.components() != event.after.components())
         .cloned()
         .collect();
-    let only_passed = |&index: &usize| {
-        posterior.events().iter().any(|event| event.index == index && event.flow == Flow::Continue)
-            && changes.iter().all(|event| event.index != index)
-    };
-    let thresholds: Vec<_> = (0..task.events.count()).filter(only_passed).collect();
     let mean_step = ((end - t).abs() / posterior.stats.steps.max(1) as f64).max(f64::MIN_POSITIVE);
+    // Watching an event is costly, and needed only where the field jumps and the solve is not cut in two anyway.
+    let jumps = |event: &crate::Event<S>| {
+        let place = (event.t.value(), direction * mean_step);
+        System::new(task).and_then(|mut system| jumps_at(&mut system, place, &event.state)).unwrap_or(true)
+    };
+    let is_threshold = |&index: &usize| {
+        changes.iter().all(|event| event.index != index)
+            && posterior
+                .events()
+                .iter()
+                .any(|event| event.index == index && event.flow == Flow::Continue && jumps(event))
+    };
+    let thresholds: Vec<_> = (0..task.events.count()).filter(is_threshold).collect();
     let stopped = posterior.events().last().is_some_and(|event| event.flow == Flow::Stop);
     let failed = !stopped && end != task.options.span.1;
     for change in changes.iter().map(Some).chain([None]) {
