@@ -193,6 +193,8 @@ fn a_jacobian_is_read_as_spreadsheets_and_libraries_save_it() {
         "[[-1.5, 2],\n [0, -0.25]]\n",
         "2027-01-01\n,Na,K\ndNa/dt,-1.5,2\ndK/dt,0,-0.25\n",
         ",u[0],u[1]\nu[0],-1.5,2\nu[1],0,-0.25\n",
+        "\"\",\"V1\",\"V2\"\n\"1\",-1.5,2\n\"2\",0,-0.25\n",
+        "\"V1\" \"V2\"\n\"1\" -1.5 2\n\"2\" 0 -0.25\n",
         ",x,dx\nx,-1.5,2\ndx,0,-0.25\n",
     ];
     for content in spellings {
@@ -204,6 +206,9 @@ fn a_jacobian_is_read_as_spreadsheets_and_libraries_save_it() {
         ("1.50,(2.00)\n(3.00),(4.00)\n", "line 2: `(3.00)`"),
         ("#DIV/0!,#DIV/0!,#DIV/0!\n#N/A,1,2\n#N/A,3,4\n", "line 1: `#DIV/0!`"),
         ("1,2,NA\n3,4,NA\nNA,NA,NA\n", "line 3: `NA`"),
+        ("%%MatrixMarket matrix coordinate real general\n2 2 2\n1 1 -1\n2 2 -4\n", "sparse"),
+        ("row,col,value\n0,0,-1\n0,1,2\n1,1,-4\n", "sparse"),
+        ("a,b,c\n1,2,3\n2,5,6\n", "square"),
         ("1,5%\n2%,3%\n", "line 2: `2%`"),
         (",y,x\ndx/dt,1,2\ndy/dt,3,4\n", "another order"),
         (",Y,X\nx,1,2\ny,3,4\n", "another order"),

@@ -29,6 +29,12 @@ static SPOILED: LazyLock<Regex> = LazyLock::new(|| {
 static RATE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^(?:d/d|d)?(.+?)(?:[/_]?dt|'|_?dot)?$").expect("the pattern is valid"));
 
+/// Three such entries would pass for a matrix of three rows.
+static SPARSE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)^%%MatrixMarket|^\W*(?:row|i)\W+(?:col|column|j)\W+(?:val|value|data|x)\W*$")
+        .expect("the pattern is valid")
+});
+
 struct Row {
     line: usize,
     cells: Vec<String>,
@@ -52,6 +58,11 @@ pub fn read(text: &str) -> Result<Vec<Vec<f64>>> {
             "line {line} holds a complex number, but a Jacobian is real; {HOW_TO_GIVE_EIGENVALUES}"
         )
         .into());
+    }
+    if let Some(index) = text.lines().take(10).position(|line| SPARSE.is_match(line)) {
+        return Err(
+            format!("line {} heads a list of a sparse matrix's entries; {HOW_TO_SAVE}", index + 1).into()
+        );
     }
     let text = text.lines().map(without_brackets).collect::<Vec<_>>().join("\n");
     // The right delimiter is the one that yields the most numbers. A comma that is a decimal mark yields
@@ -87,7 +98,7 @@ pub fn read(text: &str) -> Result<Vec<Vec<f64>>> {
     let first = text_columns(&rows);
     skipped.extend(rows.iter().flat_map(|row| row.cells[..first].iter().cloned()));
     check_skipped(&titles, &skipped)?;
-    let labels = label_columns(&mut rows);
+    let labels = label_columns(&mut rows, &titles);
     check_order(&rows, labels, &titles)?;
     let mark = decimal_mark(&rows, labels, delimiter)?;
     let size = rows.len();
@@ -185,7 +196,7 @@ fn text_columns(rows: &[Row]) -> usize {
 }
 
 /// The number of leading columns that label the rows or are blank. Removes a header that numbers the columns.
-fn label_columns(rows: &mut Vec<Row>) -> usize {
+fn label_columns(rows: &mut Vec<Row>, titles: &[Row]) -> usize {
     let labels = text_columns(rows);
     let counts = |cells: &[String]| {
         (0..2).any(|first| cells.iter().zip(first..).all(|(cell, n)| *cell == n.to_string()))
@@ -201,6 +212,15 @@ fn label_columns(rows: &mut Vec<Row>) -> usize {
         && counts(&indices)
     {
         rows.remove(0);
+        return labels + 1;
+    }
+    // R numbers the rows under an empty corner or none.
+    let index: Vec<String> = rows.iter().filter_map(|row| row.cells.get(labels).cloned()).collect();
+    let names = |title: &Row| title.cells.iter().filter(|cell| !cell.is_empty()).count() == rows.len();
+    if counts(&index)
+        && rows.iter().all(|row| row.cells.len() == labels + 1 + rows.len())
+        && titles.last().is_some_and(names)
+    {
         return labels + 1;
     }
     labels
