@@ -1,18 +1,20 @@
 //! Fires the events of a step in order.
 
 use super::delay::Delay;
-use super::jump::{Hop, error_of_jump};
+use super::jump::{Hop, jump_in};
 use super::roots::{Root, Tracker};
 use super::schedule::representable;
 use super::{Scheme, Step};
 use crate::number::{Real, Scalar, Time};
-use crate::problem::{Crossing, Error, ErrorKind, Event, Flow, State, Task, TimeOf};
+use crate::problem::{Crossing, Error, ErrorKind, Event, Events, Flow, State, Task, TimeOf};
 use crate::problem::{check_finite, rounding};
 
 /// What the events of a step mean for the solve.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
     Pass,
+    /// The field jumps, so nothing from before is of use, although no action changed anything.
+    Jump,
     Restart,
     Stop,
 }
@@ -22,6 +24,7 @@ pub enum Verdict {
 struct Rhythm {
     last: f64,
     gap: f64,
+    longest: f64,
     /// The side through which the condition must not leave zero next, or zero.
     forbidden: f64,
 }
@@ -31,7 +34,7 @@ pub struct Watch<S: State> {
     trackers_before: Vec<Tracker>,
     rhythms: Vec<Rhythm>,
     found: Vec<Root>,
-    /// The roots of a step that fire an event, with its index.
+    /// The roots of a step that fire an event or lie on a jump, with the event's index.
     due: Vec<(usize, Root)>,
     /// After a verdict other than `Pass`, the state to go on from.
     pub state: S,
@@ -52,7 +55,7 @@ impl<S: State> Watch<S> {
         Self {
             trackers: (0..count).map(|index| Tracker::new(start(index), TimeOf::<S>::EPSILON)).collect(),
             trackers_before: Vec::new(),
-            rhythms: vec![Rhythm { last: f64::NAN, gap: f64::NAN, forbidden: 0.0 }; count],
+            rhythms: vec![Rhythm { last: f64::NAN, gap: f64::NAN, longest: 0.0, forbidden: 0.0 }; count],
             found: Vec::new(),
             due: Vec::new(),
             state: task.start.clone(),
@@ -115,9 +118,7 @@ impl<S: State> Watch<S> {
             if tracker.departure * self.rhythms[index].forbidden > 0.0 {
                 return Err(cascade(index));
             }
-            let unwanted = |root: &Root| if root.rising { Crossing::Down } else { Crossing::Up };
-            for mut root in self.found.drain(..).filter(|root| task.events.crossing(index) != unwanted(root))
-            {
+            for mut root in self.found.drain(..) {
                 let near = |t: &f64| (root.t - t).abs() <= 0.5 * rounding(*t, *t, TimeOf::<S>::EPSILON);
                 root.t =
                     [step.end, step.t].into_iter().find(near).unwrap_or(representable::<TimeOf<S>>(root.t));
@@ -132,13 +133,15 @@ impl<S: State> Watch<S> {
                 "there are more events than max_steps allows; a condition may be mere rounding noise";
             return Err(Error::new(ErrorKind::EventCascade, message));
         }
-        for (_, root) in &self.due {
-            let error = error_of_jump(scheme, step, root.t)?;
-            if error > 1.0 {
+        for (_, root) in &mut self.due {
+            let jump = jump_in(scheme, step, root.t)?;
+            if jump.error > 1.0 {
                 std::mem::swap(&mut self.trackers, &mut self.trackers_before);
-                return Ok(error);
+                return Ok(jump.error);
             }
+            root.jumps = jump.is_large;
         }
+        self.due.retain(|&(index, root)| root.jumps || fires(task.events, index, root));
         Ok(0.0)
     }
 
@@ -159,7 +162,13 @@ impl<S: State> Watch<S> {
         }
         let time = S::Scalar::constant(t) + delay.as_ref().map_or(Scalar::constant(0.0), |delay| delay.time);
         let (system, mut verdict) = (scheme.system(), Verdict::Pass);
-        for &(index, _) in &self.due[group] {
+        for &(index, root) in &self.due[group] {
+            if root.jumps {
+                verdict = verdict.max(Verdict::Jump);
+            }
+            if !fires(system.task.events, index, root) {
+                continue;
+            }
             let state = self.state.clone();
             let flow = system.task.events.act(index, time, &mut self.state);
             if self.state.components().len() != state.components().len() {
@@ -177,7 +186,7 @@ impl<S: State> Watch<S> {
         if let Some(delay) = delay.filter(|_| verdict != Verdict::Stop)
             && delay.end(system, t, &mut self.state)?
         {
-            verdict = Verdict::Restart;
+            verdict = verdict.max(Verdict::Jump);
         }
         Ok(verdict)
     }
@@ -201,15 +210,24 @@ impl<S: State> Watch<S> {
                 if gap <= 16.0 * rounding(t, t, TimeOf::<S>::EPSILON) {
                     return Err(cascade(index));
                 }
-                let vanishing = gap < rhythm.gap && gap < 1e-3 * (t - task.options.span.0).abs();
+                let vanishing = gap < rhythm.gap && gap < 1e-3 * rhythm.longest;
                 let bouncing = tracker.departure == -beyond && vanishing;
-                *rhythm = Rhythm { last: t, gap, forbidden: if bouncing { beyond } else { 0.0 } };
+                *rhythm = Rhythm {
+                    last: t,
+                    gap,
+                    longest: gap.max(rhythm.longest),
+                    forbidden: if bouncing { beyond } else { 0.0 },
+                };
             }
             let value = task.events.condition(index, Scalar::constant(t), &self.state).value();
             tracker.reset((t, value), fired, own(&self.due[group.end..]));
         }
         Ok(())
     }
+}
+
+fn fires<S: State>(events: &dyn Events<S>, index: usize, root: Root) -> bool {
+    events.crossing(index) != if root.rising { Crossing::Down } else { Crossing::Up }
 }
 
 fn cascade(index: usize) -> Error {

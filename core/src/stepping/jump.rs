@@ -19,35 +19,43 @@ const CLEARANCE: f64 = 32.0;
 /// The shares of a step from an event at which the field is looked at.
 const BESIDE: [f64; 3] = [-3e-4, -1e-4, 1e-4];
 
-/// The squared error that a jump between `points`, which lie `BESIDE` the time `t`, gives a step `h`.
-fn error_between<F: Field<S>, S: State>(
+/// What the field does at an event.
+#[derive(Clone, Copy, Default)]
+pub struct Jump {
+    /// Whether it changes by more than a hundredth.
+    pub is_large: bool,
+    /// The squared error of a step across it, which the step's own estimate can understate a hundredfold.
+    pub error: f64,
+}
+
+/// The jump between `points`, which lie `BESIDE` the time `t` in a step `h`.
+fn between<F: Field<S>, S: State>(
     system: &mut System<F, S>,
     (t, h): (f64, f64),
     points: &[S; 3],
-) -> Result<f64, Error> {
+) -> Result<Jump, Error> {
     let [mut slope, mut error] = [zeros_like(&points[0]), zeros_like(&points[0])];
     // A second difference, in which a smooth field cancels.
     for (i, weight) in [0.25, -0.5, 0.25].into_iter().enumerate() {
         system.eval(t + BESIDE[i] * h, &points[i], &mut slope)?;
         add_scaled::<false, _>(error.components_mut(), weight * h, slope.components());
     }
-    Ok(system.tolerance.mean_square::<false, _>(
-        error.components(),
-        points[1].components(),
-        points[2].components(),
-    ))
+    let (before, after) = (points[1].components(), points[2].components());
+    let [error, speed] =
+        [error, slope].map(|x| system.tolerance.mean_square::<false, _>(x.components(), before, after));
+    Ok(Jump { is_large: error > speed * (0.25 * 0.01 * h).powi(2), error })
 }
 
-/// The squared error of a step across a jump at `t`, which its own estimate can understate a hundredfold.
-pub fn error_of_jump<'a, C: Scheme<'a>>(scheme: &mut C, step: Step, t: f64) -> Result<f64, Error> {
+/// The jump at the time `t` of an adaptive step.
+pub fn jump_in<'a, C: Scheme<'a>>(scheme: &mut C, step: Step, t: f64) -> Result<Jump, Error> {
     let (thetas, System { task, adaptive, .. }) =
         (BESIDE.map(|share| step.fraction(t) + share), scheme.system());
     if !*adaptive || task.options.mass.is_some() || thetas[0] < 0.0 || thetas[2] > 1.0 {
-        return Ok(0.0);
+        return Ok(Jump::default());
     }
     let mut points = BESIDE.map(|_| task.start.clone());
     points.iter_mut().zip(thetas).for_each(|(point, theta)| scheme.interpolate(theta, point));
-    error_between(scheme.system(), (t, step.h), &points)
+    between(scheme.system(), (t, step.h), &points)
 }
 
 /// Whether the field jumps at `(t, u)` by more than a step `h` may err.
@@ -63,7 +71,7 @@ pub fn jumps_at<F: Field<S>, S: State>(
         .for_each(|(point, share)| shift(point, &slope, Scalar::constant(share * h)));
     // Where one side is at rest, its slope does not show the way to the other.
     let at_rest = |slope: &S::Scalar| slope.value() == 0.0;
-    Ok(slope.components().iter().any(at_rest) || error_between(system, (t, h), &points)? > 1.0)
+    Ok(slope.components().iter().any(at_rest) || between(system, (t, h), &points)?.error > 1.0)
 }
 
 pub struct Hop<S> {
@@ -76,12 +84,17 @@ pub struct Hop<S> {
 
 impl<S: State> Hop<S> {
     /// Moves `u` across a threshold that it is within rounding of, if there is one. `h` is the next step.
+    ///
+    /// An implicit step has a second solution beyond a large jump, and can be `stuck` on it further away. The hop
+    /// may then cost the last third of the digits of time.
     pub fn over<F: Field<S>>(
         system: &mut System<F, S>,
         (t, h): (f64, f64),
+        stuck: bool,
         u: &mut S,
     ) -> Result<Option<Self>, Error> {
         let (events, slope, mut moved) = (system.task.events, slope_at(system, t, u)?, u.clone());
+        let longest = if stuck { TimeOf::<S>::EPSILON.cbrt().powi(2) * t.abs() } else { 0.0 };
         for index in 0..events.count() {
             let mut condition =
                 |lead: f64| condition_along(events, index, (t, lead), (u, &slope), &mut moved);
@@ -90,6 +103,9 @@ impl<S: State> Hop<S> {
                 lead *= 2.0;
             }
             lead *= CLEARANCE;
+            while lead != 0.0 && 2.0 * lead.abs() < longest && !(condition(-lead) * condition(lead) < 0.0) {
+                lead *= 2.0;
+            }
             if condition(-lead) * condition(lead) < 0.0 {
                 copy(u, &moved);
                 return Ok(Some(Self { t, lead, slope }));

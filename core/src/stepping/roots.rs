@@ -16,12 +16,18 @@ pub struct Root {
     pub rising: bool,
     /// How far from zero the condition can be at `t` through the rounding of time.
     pub band: f64,
+    /// Whether the field jumps there.
+    pub jumps: bool,
 }
 
 /// Follows a condition through time.
 #[derive(Clone, Copy, Debug)]
 pub struct Tracker {
     last: Sample,
+    /// The sample before that, or NaN.
+    previous: Sample,
+    /// The time of the last reset.
+    since: f64,
     /// The side that the condition is on, or zero while it is within `band` of zero.
     side: f64,
     band: f64,
@@ -40,13 +46,23 @@ fn sign(x: f64) -> f64 {
 impl Tracker {
     pub fn new(start: Sample, epsilon: f64) -> Self {
         let (side, resolution) = (sign(start.1), f64::INFINITY);
-        Self { last: start, side, band: 0.0, departure: 0.0, resolution, largest: 0.0, epsilon }
+        Self {
+            last: start,
+            previous: (f64::NAN, f64::NAN),
+            since: start.0,
+            side,
+            band: 0.0,
+            departure: 0.0,
+            resolution,
+            largest: 0.0,
+            epsilon,
+        }
     }
 
     /// Goes on from a changed state. `fired` is this event's root if it has just fired, and `pending` the
     /// next root that it would have had.
     pub fn reset(&mut self, start: Sample, fired: Option<Root>, pending: Option<Root>) {
-        self.last = start;
+        (self.last, self.previous.1, self.since) = (start, f64::NAN, start.0);
         self.band = fired.map_or(0.0, |root| root.band);
         self.departure = 0.0;
         self.side = match (fired, pending) {
@@ -70,7 +86,8 @@ impl Tracker {
         roots: &mut Vec<Root>,
     ) -> Result<(), Error> {
         let width = (end - self.last.0).abs();
-        self.resolution = self.resolution.min(0.6 * width);
+        // At first nothing is known of how fast the condition changes.
+        self.resolution = self.resolution.min(width * if self.resolution.is_finite() { 0.6 } else { 0.01 });
         let end = (end, condition(end));
         self.refine(end, FINEST * width, condition, roots)
     }
@@ -93,12 +110,20 @@ impl Tracker {
         let (bend, size) =
             ((middle.1 - a.1 - SPLIT * (b.1 - a.1)).abs(), a.1.abs().max(b.1.abs()).max(middle.1.abs()));
         self.largest = self.largest.max(size);
-        let clear = if a.1 * b.1 > 0.0 { a.1.abs().min(b.1.abs()) } else { 0.0 };
-        let straight = bend <= (0.1 * (b.1 - a.1).abs()).max(0.25 * clear) && width <= self.resolution;
+        // A wave can bend both ways and leave the middle on the chord. It then shows in the bend at the start.
+        let (before, turn) = (self.previous, (middle.1 - a.1) * (a.0 - self.previous.0));
+        let turn = (turn - (a.1 - before.1) * (t - a.0)) / ((t - a.0) * (a.0 - before.0) * (t - before.0));
+        let bend = bend.max(0.1 * width * width * turn.abs());
+        let clear = if a.1 * b.1 > 0.0 { 0.25 * a.1.abs().min(b.1.abs()) } else { 0.0 };
+        // However steep a piece is, a dip can hide beside an end that is near zero.
+        let allowed =
+            if clear > 0.0 && self.side != 0.0 { clear } else { clear.max(0.1 * (b.1 - a.1).abs()) };
+        let straight = bend <= allowed && width <= self.resolution;
         // Just after a root, the next may be arbitrarily close. Elsewhere, noise must not be chased.
-        let floor = if self.side == 0.0 { finest * self.epsilon * self.epsilon } else { finest };
+        let fresh = self.side == 0.0 && width >= 0.1 * (a.0 - self.since).abs();
+        let floor = if fresh { finest * self.epsilon * self.epsilon } else { finest };
         let exhausted = width <= floor.max(rounding(a.0, b.0, self.epsilon))
-            || (self.side != 0.0 && size <= 100.0 * self.epsilon * self.largest && width <= self.resolution);
+            || (!fresh && size <= self.noise() && width <= self.resolution);
         if straight || exhausted {
             self.resolution = (1.4 * self.resolution).min(3.0 * width).max(3.0 * finest);
             self.visit(middle, condition, roots);
@@ -108,6 +133,10 @@ impl Tracker {
         self.resolution = self.resolution.min(width.max(3.0 * finest));
         self.refine(middle, finest, condition, roots)?;
         self.refine(b, finest, condition, roots)
+    }
+
+    fn noise(&self) -> f64 {
+        100.0 * self.epsilon * self.largest
     }
 
     fn visit(&mut self, sample: Sample, condition: &mut dyn FnMut(f64) -> f64, roots: &mut Vec<Root>) {
@@ -120,11 +149,13 @@ impl Tracker {
             let slope = ((sample.1 - self.last.1) / (sample.0 - self.last.0)).abs();
             let (t, value) = locate(self.last, sample, condition);
             let blur = slope * rounding(t, t, self.epsilon);
-            let band = 2.0 * value.abs() + if blur.is_finite() { blur } else { 0.0 };
-            roots.push(Root { t, rising: self.side < 0.0, band });
+            // A condition that jumps over zero is far from it through no rounding.
+            let miss = if value.abs() < 1e-2 * self.largest { value.abs() } else { 0.0 };
+            let band = 2.0 * miss + self.noise() + if blur.is_finite() { blur } else { 0.0 };
+            roots.push(Root { t, rising: self.side < 0.0, band, jumps: false });
             (self.side, self.band) = (sign(sample.1), 0.0);
         }
-        self.last = sample;
+        (self.previous, self.last) = (self.last, sample);
     }
 }
 

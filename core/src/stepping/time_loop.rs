@@ -110,7 +110,7 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
             look(&mut self.scheme, step);
             self.commit(step.end);
         }
-        if let (Some(watch), Verdict::Restart | Verdict::Stop) = (&self.watch, verdict) {
+        if let (Some(watch), Verdict::Jump | Verdict::Restart | Verdict::Stop) = (&self.watch, verdict) {
             self.scheme.set_state(self.t, &watch.state);
             (self.needs_restart, self.stopped) = (true, verdict == Verdict::Stop);
         }
@@ -238,21 +238,21 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
     /// Goes on after a step that was too small, over a jump if there is one, or else if it was merely suspect.
     #[cold]
     fn recover(&mut self, error: Error) -> Result<(), Error> {
-        let (t, mut u) = (self.t, self.state());
+        let (t, stuck, mut u) = (self.t, self.unresolved(), self.state());
         let Some(watch) = self.watch.as_mut().filter(|_| error.kind() == ErrorKind::StepTooSmall) else {
             return Err(error);
         };
         // A field that pushes back from the other side would have it hop for ever.
         if !watch.last_hop.as_ref().is_some_and(|hop| hop.is_at(t))
             && let Some(hop) =
-                Hop::over(self.scheme.system(), (t, self.size * self.schedule.direction), &mut u)?
+                Hop::over(self.scheme.system(), (t, self.size * self.schedule.direction), stuck, &mut u)?
         {
             self.schedule.pass(t + hop.lead);
             watch.last_hop = Some(hop);
             self.scheme.set_state(t, &u);
             return self.restart();
         }
-        if self.unresolved() { Err(error) } else { Ok(()) }
+        if stuck { Err(error) } else { Ok(()) }
     }
 
     #[cold]

@@ -4,6 +4,7 @@ mod any_solver;
 mod ensembles;
 mod events;
 mod failures;
+mod jumps;
 mod methods;
 mod random_problems;
 mod states;
