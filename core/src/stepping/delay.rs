@@ -1,6 +1,5 @@
 //! How the time of an event moves with the solution, and what that does to the state after it.
 
-use super::jump::Hop;
 use super::schedule::representable;
 use super::{Scheme, Step};
 use crate::number::{Linear, Scalar, Time};
@@ -20,12 +19,12 @@ impl<S: State> Delay<S> {
     /// Finds the delay of event `index`, and moves the state `u` at its time `t` to the delayed time.
     ///
     /// The field may itself branch on the condition, and at the root it could take either branch. So slopes are
-    /// taken a little to the side. After a `hop` the one before is known.
+    /// taken a little to the side. The one before may be `known`.
     pub fn begin<'a, C: Scheme<'a, State = S>>(
         scheme: &mut C,
         step: Step,
         (index, t): (usize, f64),
-        hop: Option<&Hop<S>>,
+        known: Option<&S>,
         u: &mut S,
     ) -> Result<Self, Error>
     where
@@ -39,7 +38,7 @@ impl<S: State> Delay<S> {
         scheme.interpolate(step.fraction(earlier).max(0.0), &mut moved);
         let system = scheme.system();
         let approach =
-            hop.map_or_else(|| slope_across_stops(system, earlier, &moved), |hop| Ok(hop.slope.clone()))?;
+            known.map_or_else(|| slope_across_stops(system, earlier, &moved), |slope| Ok(slope.clone()))?;
 
         let mut along =
             |lead: f64| condition_along(task.events, index, (t, lead), (u, &approach), &mut moved);
@@ -48,7 +47,7 @@ impl<S: State> Delay<S> {
         }
         let lead = (4.0 * lead).copysign(step.h);
         along(-lead);
-        let slope = if hop.is_some() { approach } else { slope_across_stops(system, t - lead, &moved)? };
+        let slope = if known.is_some() { approach } else { slope_across_stops(system, t - lead, &moved)? };
         let time = crossing_delay(system, index, (t, scale), u, &slope);
         let delay = Self { time: time - Scalar::constant(time.value()), lead, crossing: u.clone() };
         shift(u, &slope, delay.time);

@@ -157,8 +157,8 @@ impl<S: State> Watch<S> {
     {
         let (index, mut delay) = (self.due[group.start].0, None);
         if S::Scalar::HAS_DERIVATIVES {
-            let hop = self.last_hop.as_ref().filter(|hop| hop.is_at(t));
-            delay = Some(Delay::begin(scheme, step, (index, t), hop, &mut self.state)?);
+            let slope = self.last_hop.as_ref().filter(|hop| hop.is_at(t)).map(|hop| &hop.slope);
+            delay = Some(Delay::begin(scheme, step, (index, t), slope, &mut self.state)?);
         }
         let time = S::Scalar::constant(t) + delay.as_ref().map_or(Scalar::constant(0.0), |delay| delay.time);
         let (system, mut verdict) = (scheme.system(), Verdict::Pass);

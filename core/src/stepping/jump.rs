@@ -92,8 +92,8 @@ impl<S: State> Hop<S> {
         (t, h): (f64, f64),
         stuck: bool,
         u: &mut S,
-    ) -> Result<Option<Self>, Error> {
-        let (events, slope, mut moved) = (system.task.events, slope_at(system, t, u)?, u.clone());
+    ) -> Option<Self> {
+        let (events, slope, mut moved) = (system.task.events, slope_at(system, t, u).ok()?, u.clone());
         let longest = if stuck { TimeOf::<S>::EPSILON.cbrt().powi(2) * t.abs() } else { 0.0 };
         for index in 0..events.count() {
             let mut condition =
@@ -108,10 +108,10 @@ impl<S: State> Hop<S> {
             }
             if condition(-lead) * condition(lead) < 0.0 {
                 copy(u, &moved);
-                return Ok(Some(Self { t, lead, slope }));
+                return Some(Self { t, lead, slope });
             }
         }
-        Ok(None)
+        None
     }
 
     /// Whether `t` is the same time, as far as the threshold can tell.

@@ -245,7 +245,7 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
         // A field that pushes back from the other side would have it hop for ever.
         if !watch.last_hop.as_ref().is_some_and(|hop| hop.is_at(t))
             && let Some(hop) =
-                Hop::over(self.scheme.system(), (t, self.size * self.schedule.direction), stuck, &mut u)?
+                Hop::over(self.scheme.system(), (t, self.size * self.schedule.direction), stuck, &mut u)
         {
             self.schedule.pass(t + hop.lead);
             watch.last_hop = Some(hop);

@@ -17,8 +17,8 @@ struct Smoother<'s, T> {
     change: Link<T>,
 }
 
-/// Smooths a chain. Steps are also compiled for the layout that `small`
-/// returns, since small loops cost more than their arithmetic.
+/// Smooths a chain. Steps are also compiled for the layout that `small` returns, since small loops cost more than
+/// their arithmetic.
 pub fn smooth<T: Real>(chain: &mut Chain<T>, algebra: &mut Algebra<T>, small: impl Fn() -> Option<Layout>) {
     let (layout, cpu) = (chain.layout, chain.cpu);
     let [later, earlier, change] = Default::default();
