@@ -6,7 +6,7 @@ use kutta::Complex;
 use regex_lite::Regex;
 
 use crate::Result;
-use crate::input::plain_minus;
+use crate::input::plain;
 
 const DECIMAL: &str = r"(?:\d+\.?\d*|\.\d+)(?:[eEf][-+]?\d+)?";
 
@@ -34,14 +34,14 @@ static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
 
 /// A finite real number, for clap.
 pub fn real(text: &str) -> std::result::Result<f64, String> {
-    let value = plain_minus(text).trim().parse().ok().filter(|value: &f64| value.is_finite());
+    let value = plain(text).trim().parse().ok().filter(|value: &f64| value.is_finite());
     value.ok_or_else(|| "expected a finite number such as 0.1 or 1e-3".to_owned())
 }
 
 /// The numbers in the arguments of a command line, which the shell may have split at spaces.
 pub fn list(arguments: &[String]) -> Result<Vec<Complex<f64>>> {
     for pair in arguments.windows(2) {
-        let (first, second) = (pair[0].trim(), plain_minus(pair[1].trim()));
+        let (first, second) = (pair[0].trim(), plain(pair[1].trim()));
         if second.starts_with('-')
             && real(first).is_ok()
             && read(&format!("0{second}")).is_ok_and(|z| z.len() == 1)
@@ -63,21 +63,21 @@ pub fn list(arguments: &[String]) -> Result<Vec<Complex<f64>>> {
 
 /// The first of several lines that has numbers after a real one, unless the text is laid out as a list.
 fn row_of_table(text: &str) -> Option<&str> {
-    let count = |line: &str| read(line).map_or(0, |numbers| numbers.len());
-    let lines: Vec<&str> = text.lines().map(str::trim).filter(|line| count(line) > 0).collect();
-    if lines.len() < 2 || text.contains('[') || text.contains("Column") || lines[0].ends_with(',') {
+    let counted =
+        text.lines().map(str::trim).map(|line| (line, read(line).map_or(0, |numbers| numbers.len())));
+    let lines: Vec<_> = counted.filter(|&(_, count)| count > 0).collect();
+    if lines.len() < 2 || text.contains('[') || text.contains("Column") || lines[0].0.ends_with(',') {
         return None;
     }
     let starts_real = |line: &str| {
-        let line = plain_minus(line.trim_start_matches('\u{feff}'));
-        NUMBER.captures(&line).is_some_and(|first| first.get(2).is_some() && first.get(3).is_none())
+        NUMBER.captures(&plain(line)).is_some_and(|first| first.get(2).is_some() && first.get(3).is_none())
     };
-    lines.into_iter().find(|line| count(line) > 1 && starts_real(line))
+    lines.into_iter().find(|&(line, count)| count > 1 && starts_real(line)).map(|(line, _)| line)
 }
 
 /// The numbers in one piece of text.
 pub fn read(text: &str) -> Result<Vec<Complex<f64>>> {
-    let text = plain_minus(text.trim_start_matches('\u{feff}'));
+    let text = plain(text);
     if text.contains("...") || text.contains(['…', '⋮']) {
         return Err("the list of eigenvalues is abridged by an ellipsis: print it in full".into());
     }

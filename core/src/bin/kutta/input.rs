@@ -24,7 +24,7 @@ pub fn read_text(path: &Path, remedy: &str) -> Result<String> {
     Ok(text)
 }
 
-/// A typeset minus sign or dash stands for a minus.
-pub fn plain_minus(text: &str) -> String {
-    text.replace(['\u{2212}', '\u{2013}'], "-")
+/// Without a byte-order mark, and with a minus for each typeset minus sign or dash.
+pub fn plain(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace(['\u{2212}', '\u{2013}'], "-")
 }

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use crate::input::plain_minus;
+use crate::input::plain;
 use crate::{Result, complex};
 
 pub const HOW_TO_SAVE: &str = "save the matrix as CSV, in numpy with `np.savetxt(\"J.csv\", J)`";
@@ -50,7 +50,7 @@ impl Row {
 }
 
 pub fn read(text: &str) -> Result<Vec<Vec<f64>>> {
-    let text = plain_minus(text).replace("\r\n", "\n").replace('\r', "\n");
+    let text = plain(text).replace("\r\n", "\n").replace('\r', "\n");
     // Such a line would otherwise be skipped as a title.
     if let Some(index) = text.lines().position(has_complex_numbers) {
         let line = index + 1;
@@ -98,7 +98,7 @@ pub fn read(text: &str) -> Result<Vec<Vec<f64>>> {
     let first = text_columns(&rows);
     skipped.extend(rows.iter().flat_map(|row| row.cells[..first].iter().cloned()));
     check_skipped(&titles, &skipped)?;
-    let labels = label_columns(&mut rows, &titles);
+    let labels = label_columns(&mut rows, first, &titles);
     check_order(&rows, labels, &titles)?;
     let mark = decimal_mark(&rows, labels, delimiter)?;
     let size = rows.len();
@@ -195,29 +195,30 @@ fn text_columns(rows: &[Row]) -> usize {
     rows.iter().filter_map(|row| row.cells.iter().position(|cell| is_number(cell))).min().unwrap_or(0)
 }
 
-/// The number of leading columns that label the rows or are blank. Removes a header that numbers the columns.
-fn label_columns(rows: &mut Vec<Row>, titles: &[Row]) -> usize {
-    let labels = text_columns(rows);
+/// The number of leading columns that label the rows: the `labels` without numbers, and an index if there is one.
+/// Removes a header that numbers the columns.
+fn label_columns(rows: &mut Vec<Row>, labels: usize, titles: &[Row]) -> usize {
     let counts = |cells: &[String]| {
         (0..2).any(|first| cells.iter().zip(first..).all(|(cell, n)| *cell == n.to_string()))
     };
     let (size, header) = (rows.len() - 1, &rows[0].cells[labels..]);
-    let indices: Vec<String> = rows[1..].iter().filter_map(|row| row.cells.get(labels).cloned()).collect();
+    let is_index = |rows: &[Row]| {
+        counts(&rows.iter().filter_map(|row| row.cells.get(labels).cloned()).collect::<Vec<_>>())
+    };
     if header.len() == size && counts(header) {
         rows.remove(0);
     } else if size > 0
         && header.len() == size + 1
         && header[0].is_empty()
         && counts(&header[1..])
-        && counts(&indices)
+        && is_index(&rows[1..])
     {
         rows.remove(0);
         return labels + 1;
     }
     // R numbers the rows under an empty corner or none.
-    let index: Vec<String> = rows.iter().filter_map(|row| row.cells.get(labels).cloned()).collect();
     let names = |title: &Row| title.cells.iter().filter(|cell| !cell.is_empty()).count() == rows.len();
-    if counts(&index)
+    if is_index(rows)
         && rows.iter().all(|row| row.cells.len() == labels + 1 + rows.len())
         && titles.last().is_some_and(names)
     {
