@@ -17,7 +17,7 @@ pub enum Crossing {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Flow {
-    /// Go on. If the action changed the state, nothing from before the event is reused.
+    /// Go on. If the action changed the state, or the field jumps there, nothing from before the event is reused.
     Continue,
     /// Go on as after a jump even if the state is unchanged, because the action changed the field.
     /// [`Calibration::Checked`](crate::Calibration::Checked) cannot repeat such a solve, and refuses it.
