@@ -311,3 +311,19 @@ fn an_unused_unknown_has_no_covariance_with_the_others() {
     assert_close(estimate.covariance().row(0).transpose().as_slice(), &[0.25 / 14.0, 0.0], 1e-6);
     assert_eq!(estimate.standard_errors()[1], f64::INFINITY);
 }
+
+#[test]
+fn a_row_after_an_event_that_stops_the_solve_is_named() {
+    let data = parabola();
+    let build = |p| Case::Parabola.problem(p).event(Crossing::Up, |t, _| t - 2.5, |_, _| Flow::Stop);
+    let errors = [
+        Fit::new([1.0, 1.0], &data, build).least_squares(Tsit5).unwrap_err().to_string(),
+        build(Dual::variables([1.0, 1.0]))
+            .log_likelihood(Ek1::<4>::new(), &data, Likelihood::Fenrir)
+            .unwrap_err()
+            .to_string(),
+    ];
+    for error in errors {
+        assert!(error.contains("row 3 is at t = 3.0, but an event ended the solve"), "{error}");
+    }
+}

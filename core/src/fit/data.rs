@@ -40,11 +40,7 @@ pub fn residuals<S: State<Scalar = Dual<N>>, const N: usize>(
     data: &Observations,
     path: &impl Trajectory<State = S>,
 ) -> Result<(DVector<f64>, DMatrix<f64>), Error> {
-    let state = |(row, &t)| {
-        path.state_at(t).map_err(|_| {
-            Error::invalid(format!("row {row} is at t = {t:?}, but an event ended the solve before it"))
-        })
-    };
+    let state = |(row, &t)| path.state_at(t).map_err(|_| data.unreached(row));
     let states: Vec<S> = data.times().iter().enumerate().map(state).collect::<Result<_, _>>()?;
     let residual = |(row, column, value): (usize, usize, f64)| {
         (reading(data, column, states[row].components()) - value) / data.noise_std(column)

@@ -160,6 +160,14 @@ impl Observations {
         }))
     }
 
+    /// The error of a row that the solve did not reach.
+    pub(crate) fn unreached(&self, row: usize) -> Error {
+        Error::invalid(format!(
+            "row {row} is at t = {:?}, but an event ended the solve before it",
+            self.times()[row]
+        ))
+    }
+
     /// The least form that can hold a covariance of form `own` once it is conditioned on these data.
     pub(super) fn form(&self, own: Form) -> Form {
         if own == Form::Dense || matches!(self.reading, Reading::Linear(_)) {

@@ -50,9 +50,7 @@ impl<S: State> Posterior<S> {
             let start = chain.nodes[0].t;
             self.resolve(Scalar::constant(t)).map_err(|error| match self.events().last() {
                 Some(event) if event.flow == Flow::Stop && (t - ends[1]) * (ends[1] - start) >= 0.0 => {
-                    Error::invalid(format!(
-                        "row {row} is at t = {t:?}, but an event ended the solve before it"
-                    ))
+                    data.unreached(row)
                 }
                 _ => error.within(&format!("row {row}")),
             })
