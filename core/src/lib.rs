@@ -30,7 +30,6 @@
 #![allow(clippy::needless_range_loop, clippy::neg_cmp_op_on_partial_ord)]
 
 mod adjoint;
-mod cpu;
 #[cfg(feature = "fit")]
 pub mod fit;
 pub mod learnability;
@@ -59,11 +58,13 @@ pub use rk::declared::{Method, Tableau, property};
 pub use rk::{Combine, Solution, Stepper};
 pub use stepping::{Ensemble, Solver, Spread, Stepwise, Trajectory};
 
-// What the expansion of `tableau!` names. None of it is a stable interface.
+/// What the expansions of the macros name. None of it is a stable interface.
 #[doc(hidden)]
-pub use kutta_macros::declare as __declare;
-#[doc(hidden)]
-pub use rk::declared::{ErrorEstimate, Transform, unrolled};
+pub mod __private {
+    pub use crate::rk::declared::unrolled::*;
+    pub use crate::rk::declared::{ErrorEstimate, Steps, Transform};
+    pub use kutta_macros::declare;
+}
 
 /// What most programs need.
 pub mod prelude {

@@ -128,7 +128,7 @@ impl kutta::Method for Bs3 {
         printed: "0   |\n1/2 | 1/2\n3/4 | 0     3/4\n1   | 2/9   1/3  4/9\n----+--------------------\n    | 2/9   1/3  4/9  0\n    | 7/24  1/4  1/3  1/8",
         stability_formula: "1 + z + z^2/2 + z^3/6",
         learnability_equation: "1 + w + w^2/2 + w^3/6 = exp(z)",
-        estimate: ::core::option::Option::Some(kutta::ErrorEstimate {
+        estimate: ::core::option::Option::Some(kutta::__private::ErrorEstimate {
             weights: &[
                 0.06944444444444445,
                 -0.08333333333333333,
@@ -140,6 +140,18 @@ impl kutta::Method for Bs3 {
             second_order: ::core::option::Option::None,
         }),
         transform: ::core::option::Option::None,
+        steps: kutta::__private::Steps {
+            errors: &[
+                &[0.06944444444444445, -0.08333333333333333, -0.1111111111111111, 0.125],
+            ],
+            dense_stages: &[],
+            dense_starts_at_end: false,
+            dense: &[
+                &[0.5, 0.0, 0.0, -0.5],
+                &[-0.2777777777777778, 0.3333333333333333, 0.4444444444444444, -0.5],
+            ],
+            interpolant_order: 3,
+        },
     };
     fn stability(z: kutta::Complex<f64>) -> kutta::Complex<f64> {
         let mut r = kutta::Complex::<f64>::new(0.16666666666666666, 0.0);
@@ -150,12 +162,9 @@ impl kutta::Method for Bs3 {
     }
 }
 #[allow(clippy::approx_constant)]
-impl kutta::unrolled::Unrolled for Bs3 {
-    const DENSE_STAGES: usize = 0;
-    const DENSE_ROWS: usize = 2;
-    const INTERPOLANT_ORDER: usize = 3;
+impl kutta::__private::Unrolled for Bs3 {
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn stages<K: kutta::unrolled::Stages>(
+    fn stages<K: kutta::__private::Stages>(
         kernel: &mut K,
     ) -> ::core::result::Result<(), K::Error> {
         kernel.stage(1, 0.5, [(0, 0.5)])?;
@@ -173,7 +182,7 @@ impl kutta::unrolled::Unrolled for Bs3 {
         ::core::result::Result::Ok(())
     }
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn solution<K: kutta::unrolled::Sums>(kernel: &mut K) {
+    fn solution<K: kutta::__private::Sums>(kernel: &mut K) {
         kernel
             .sum(
                 0,
@@ -185,7 +194,7 @@ impl kutta::unrolled::Unrolled for Bs3 {
             );
     }
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn errors<K: kutta::unrolled::Sums>(kernel: &mut K) {
+    fn errors<K: kutta::__private::Sums>(kernel: &mut K) {
         kernel
             .sum(
                 0,
@@ -198,7 +207,7 @@ impl kutta::unrolled::Unrolled for Bs3 {
             );
     }
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn dense<K: kutta::unrolled::Sums>(kernel: &mut K) {
+    fn dense<K: kutta::__private::Sums>(kernel: &mut K) {
         kernel.sum(0, [(0, 0.5), (3, -0.5)]);
         kernel
             .sum(
@@ -212,7 +221,7 @@ impl kutta::unrolled::Unrolled for Bs3 {
             );
     }
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn adjoint<K: kutta::unrolled::AdjointStages>(
+    fn adjoint<K: kutta::__private::AdjointStages>(
         kernel: &mut K,
     ) -> ::core::result::Result<(), K::Error> {
         kernel.stage(2, 0.4444444444444444, [])?;

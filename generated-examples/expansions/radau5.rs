@@ -125,13 +125,13 @@ impl kutta::Method for Radau5 {
         printed: "(4 - sqrt(6))/10 | (88 - 7*sqrt(6))/360      (296 - 169*sqrt(6))/1800  (-2 + 3*sqrt(6))/225\n(4 + sqrt(6))/10 | (296 + 169*sqrt(6))/1800  (88 + 7*sqrt(6))/360      (-2 - 3*sqrt(6))/225\n1                | (16 - sqrt(6))/36         (16 + sqrt(6))/36         1/9\n-----------------+-------------------------------------------------------------------------\n                 | (16 - sqrt(6))/36         (16 + sqrt(6))/36         1/9",
         stability_formula: "(1 + 2 z/5 + z^2/20) / (1 - 3 z/5 + 3 z^2/20 - z^3/60)",
         learnability_equation: "1 + 2 w/5 + w^2/20 = (1 - 3 w/5 + 3 w^2/20 - w^3/60) exp(z)",
-        estimate: ::core::option::Option::Some(kutta::ErrorEstimate {
+        estimate: ::core::option::Option::Some(kutta::__private::ErrorEstimate {
             weights: &[-0.4282982941153681, 0.2450390743849165, -0.09162960986522578],
             start_weight: 0.27488882959567734,
             order: 3,
             second_order: ::core::option::Option::None,
         }),
-        transform: ::core::option::Option::Some(kutta::Transform {
+        transform: ::core::option::Option::Some(kutta::__private::Transform {
             t: &[
                 &[0.09443876248897524, -0.1412552950209542, 0.030029194105147424],
                 &[0.2502131229653333, 0.20412935229379994, -0.3829421127572619],
@@ -145,15 +145,22 @@ impl kutta::Method for Radau5 {
             real: &[0.27488882959567734],
             complex: &[(0.16255558520216132, 0.1849493244071408)],
         }),
+        steps: kutta::__private::Steps {
+            errors: &[&[-0.4282982941153681, 0.2450390743849165, -0.09162960986522578]],
+            dense_stages: &[],
+            dense_starts_at_end: false,
+            dense: &[
+                &[0.7790391023624612, -0.44570576902912784, -0.3333333333333333],
+                &[-0.4026360396619939, 0.9581915952175495, -0.5555555555555556],
+            ],
+            interpolant_order: 3,
+        },
     };
 }
 #[allow(clippy::approx_constant)]
-impl kutta::unrolled::Unrolled for Radau5 {
-    const DENSE_STAGES: usize = 0;
-    const DENSE_ROWS: usize = 2;
-    const INTERPOLANT_ORDER: usize = 3;
+impl kutta::__private::Unrolled for Radau5 {
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn solution<K: kutta::unrolled::Sums>(kernel: &mut K) {
+    fn solution<K: kutta::__private::Sums>(kernel: &mut K) {
         kernel
             .sum(
                 0,
@@ -165,7 +172,7 @@ impl kutta::unrolled::Unrolled for Radau5 {
             );
     }
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn errors<K: kutta::unrolled::Sums>(kernel: &mut K) {
+    fn errors<K: kutta::__private::Sums>(kernel: &mut K) {
         kernel
             .sum(
                 0,
@@ -177,7 +184,7 @@ impl kutta::unrolled::Unrolled for Radau5 {
             );
     }
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn dense<K: kutta::unrolled::Sums>(kernel: &mut K) {
+    fn dense<K: kutta::__private::Sums>(kernel: &mut K) {
         kernel
             .sum(
                 0,

@@ -133,6 +133,21 @@ impl kutta::Method for Rk4 {
         learnability_equation: "1 + w + w^2/2 + w^3/6 + w^4/24 = exp(z)",
         estimate: ::core::option::Option::None,
         transform: ::core::option::Option::None,
+        steps: kutta::__private::Steps {
+            errors: &[],
+            dense_stages: &[],
+            dense_starts_at_end: false,
+            dense: &[
+                &[0.5, 0.0, 0.0, -0.5],
+                &[
+                    -0.3333333333333333,
+                    0.3333333333333333,
+                    0.3333333333333333,
+                    -0.3333333333333333,
+                ],
+            ],
+            interpolant_order: 3,
+        },
     };
     fn stability(z: kutta::Complex<f64>) -> kutta::Complex<f64> {
         let mut r = kutta::Complex::<f64>::new(0.041666666666666664, 0.0);
@@ -144,12 +159,9 @@ impl kutta::Method for Rk4 {
     }
 }
 #[allow(clippy::approx_constant)]
-impl kutta::unrolled::Unrolled for Rk4 {
-    const DENSE_STAGES: usize = 0;
-    const DENSE_ROWS: usize = 2;
-    const INTERPOLANT_ORDER: usize = 3;
+impl kutta::__private::Unrolled for Rk4 {
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn stages<K: kutta::unrolled::Stages>(
+    fn stages<K: kutta::__private::Stages>(
         kernel: &mut K,
     ) -> ::core::result::Result<(), K::Error> {
         kernel.stage(1, 0.5, [(0, 0.5)])?;
@@ -158,7 +170,7 @@ impl kutta::unrolled::Unrolled for Rk4 {
         ::core::result::Result::Ok(())
     }
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn solution<K: kutta::unrolled::Sums>(kernel: &mut K) {
+    fn solution<K: kutta::__private::Sums>(kernel: &mut K) {
         kernel
             .sum(
                 0,
@@ -171,7 +183,7 @@ impl kutta::unrolled::Unrolled for Rk4 {
             );
     }
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn dense<K: kutta::unrolled::Sums>(kernel: &mut K) {
+    fn dense<K: kutta::__private::Sums>(kernel: &mut K) {
         kernel.sum(0, [(0, 0.5), (3, -0.5)]);
         kernel
             .sum(
@@ -185,7 +197,7 @@ impl kutta::unrolled::Unrolled for Rk4 {
             );
     }
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn adjoint<K: kutta::unrolled::AdjointStages>(
+    fn adjoint<K: kutta::__private::AdjointStages>(
         kernel: &mut K,
     ) -> ::core::result::Result<(), K::Error> {
         kernel.stage(3, 0.16666666666666666, [])?;

@@ -1,12 +1,12 @@
 //! One explicit step, computed again and then transposed.
 //!
-//! The kernels are `inline(always)` for the reason given in `cpu.rs`.
+//! The kernels are `inline(always)` for the reason given in `number/simd.rs`.
 
 use super::product::{Point, Product};
-use crate::cpu::Cpu;
+use crate::number::simd::{Cpu, Portable};
 use crate::number::slices;
 use crate::problem::{Error, Field, State, copy, evaluate, stage_time, zeros_like};
-use crate::unrolled::{AdjointStages, Stages, Sums, Terms};
+use crate::rk::declared::unrolled::{AdjointStages, Stages, Sums, Terms};
 use crate::{Combine, Method};
 use std::marker::PhantomData;
 
@@ -44,7 +44,13 @@ pub const fn embedded<M: Method>() -> bool {
 /// Whether the method's dense output is a sum over the stages of the step, which can be transposed with it.
 /// The last stage of such a method is evaluated at the result.
 pub const fn interpolates<M: Method>() -> bool {
-    const { embedded::<M>() && M::FSAL && M::DENSE_ROWS > 0 && M::DENSE_STAGES == 0 && needs_all_stages::<M>() }
+    const {
+        embedded::<M>()
+            && M::FSAL
+            && M::TABLEAU.steps.dense.len() > 0
+            && M::TABLEAU.steps.dense_stages.len() == 0
+            && needs_all_stages::<M>()
+    }
 }
 
 /// Whether each stage but the last feeds a later one, so that the generated adjoint leaves none out.
@@ -216,7 +222,7 @@ fn scaled<S: State<Scalar = f64>>(out: &mut S, factor: f64, x: &S) {
 
 #[inline(always)]
 pub fn add_scaled<S: State<Scalar = f64>>(out: &mut S, factor: f64, x: &S) {
-    slices::add_scaled::<false, f64>(out.components_mut(), factor, x.components());
+    slices::add_scaled(Portable, out.components_mut(), factor, x.components());
 }
 
 /// `out += sum(weight term)`, three terms to a pass.

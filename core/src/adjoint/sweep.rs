@@ -5,7 +5,7 @@ use super::control::{Change, Control};
 use super::product::Product;
 use super::step::{Interval, Step, add_scaled, embedded, interpolates};
 use crate::Method;
-use crate::cpu::Cpu;
+use crate::number::simd::{Cpu, dispatch};
 use crate::problem::{
     Error, ErrorKind, Field, State, System, Task, check_finite, copy, rounding, zeros_like,
 };
@@ -99,14 +99,7 @@ impl<'a, M: Method, F: Field<S>, S: State<Scalar = f64>, P: Product<S>> Sweep<'a
 
     /// Goes back through the step from `u`, in as many parts as the gradient needs.
     fn through(&mut self, interval: Interval, u: &S, doubtful: bool) -> Result<(), Error> {
-        // Closures that are inlined, so that the step is compiled for each set of instructions.
-        let halvings = self.cpu.run(
-            self,
-            #[inline(always)]
-            |this| this.attempt(interval, u, doubtful),
-            #[inline(always)]
-            |this| this.attempt(interval, u, doubtful),
-        );
+        let halvings = dispatch!(self.cpu, self, |_, this| this.attempt(interval, u, doubtful));
         match halvings? {
             0 => Ok(()),
             halvings => self.through_halves(interval, u, halvings),

@@ -1,5 +1,6 @@
 //! Forward-mode derivatives.
 
+use super::simd::Simd;
 use super::vector::{VECTOR, Vector, add_multiple};
 use super::{Elementary, Linear, Num, Real, Scalar};
 use bytemuck::{Pod, Zeroable};
@@ -155,10 +156,10 @@ impl<T: Scalar, const N: usize> Neg for Tangent<T, N> {
 
 /// `out += factor slopes`.
 #[inline(always)]
-fn add_slopes<const FMA: bool, const N: usize>(out: &mut [f64; N], factor: f64, slopes: &[f64; N]) {
-    add_multiple::<FMA, f64>(out, factor, slopes);
+fn add_slopes<const N: usize>(simd: impl Simd, out: &mut [f64; N], factor: f64, slopes: &[f64; N]) {
+    add_multiple(simd, out, factor, slopes);
     for i in N - N % VECTOR..N {
-        out[i] = slopes[i].times_plus::<FMA>(factor, out[i]);
+        out[i] = slopes[i].times_plus(simd, factor, out[i]);
     }
 }
 
@@ -170,15 +171,16 @@ impl<const N: usize> Linear for Dual<N> {
         self.scale_by(factor)
     }
     #[inline(always)]
-    fn times_plus<const FMA: bool>(self, factor: f64, Num(mut sum): Self) -> Self {
-        sum.value = self.0.value.times_plus::<FMA>(factor, sum.value);
-        add_slopes::<FMA, N>(&mut sum.slopes, factor, &self.0.slopes);
+    fn times_plus(self, simd: impl Simd, factor: f64, Num(mut sum): Self) -> Self {
+        sum.value = self.0.value.times_plus(simd, factor, sum.value);
+        add_slopes::<N>(simd, &mut sum.slopes, factor, &self.0.slopes);
         Num(sum)
     }
     /// Derivatives count as further components, so that step control sees them.
     #[inline(always)]
-    fn squared_error<const FMA: bool>(
+    fn squared_error(
         self,
+        simd: impl Simd,
         Num(before): Self,
         Num(after): Self,
         atol: f64,
@@ -186,9 +188,9 @@ impl<const N: usize> Linear for Dual<N> {
     ) -> f64 {
         let mut slopes = 0.0;
         for i in 0..N {
-            slopes += self.0.slopes[i].squared_error::<FMA>(before.slopes[i], after.slopes[i], atol, rtol);
+            slopes += self.0.slopes[i].squared_error(simd, before.slopes[i], after.slopes[i], atol, rtol);
         }
-        self.0.value.squared_error::<FMA>(before.value, after.value, atol, rtol) + slopes / N.max(1) as f64
+        self.0.value.squared_error(simd, before.value, after.value, atol, rtol) + slopes / N.max(1) as f64
     }
 }
 
@@ -214,11 +216,11 @@ impl<const N: usize> Real for Dual<N> {
         self == other && self.0.slopes == other.0.slopes
     }
     #[inline(always)]
-    fn product_plus<const FMA: bool>(self, Num(y): Self, Num(mut sum): Self) -> Self {
+    fn product_plus(self, simd: impl Simd, Num(y): Self, Num(mut sum): Self) -> Self {
         let x = self.0;
-        sum.value = x.value.times_plus::<FMA>(y.value, sum.value);
-        add_slopes::<FMA, N>(&mut sum.slopes, x.value, &y.slopes);
-        add_slopes::<FMA, N>(&mut sum.slopes, y.value, &x.slopes);
+        sum.value = x.value.times_plus(simd, y.value, sum.value);
+        add_slopes::<N>(simd, &mut sum.slopes, x.value, &y.slopes);
+        add_slopes::<N>(simd, &mut sum.slopes, y.value, &x.slopes);
         Num(sum)
     }
 }

@@ -10,6 +10,7 @@ mod num;
 mod pack;
 mod real;
 mod scalar;
+pub mod simd;
 pub mod slices;
 pub mod vector;
 

@@ -3,6 +3,7 @@
 //! Four duals lie value by slopes in memory. As a pack they are a vector of values and a vector for each slope,
 //! which fills the lanes whatever the number of slopes.
 
+use super::simd::Simd;
 use super::vector::{self, VECTOR, Vector};
 use super::{Dual, Num, Real, Tangent};
 
@@ -11,15 +12,15 @@ pub trait Pack<T>: Copy {
     fn from_vectors(vectors: &mut [Vector<T>]) -> &mut [Self];
     /// The same, in `room` unless nothing needs to move.
     fn copied<'v>(vectors: &'v [Vector<T>], room: &'v mut Vec<Vector<T>>) -> &'v [Self];
-    fn to_vector<const FMA: bool>(self) -> Vector<T>;
+    fn to_vector(self, simd: impl Simd) -> Vector<T>;
     fn splat(x: T) -> Self;
-    fn mul<const FMA: bool>(self, other: Self) -> Self;
+    fn mul(self, simd: impl Simd, other: Self) -> Self;
     /// `sum + self other`.
-    fn product_plus<const FMA: bool>(self, other: Self, sum: Self) -> Self;
+    fn product_plus(self, simd: impl Simd, other: Self, sum: Self) -> Self;
     /// `sum - self other`.
-    fn less_product<const FMA: bool>(self, other: Self, sum: Self) -> Self;
+    fn less_product(self, simd: impl Simd, other: Self, sum: Self) -> Self;
     /// The sum of all lanes, in each.
-    fn total<const FMA: bool>(self) -> Self;
+    fn total(self, simd: impl Simd) -> Self;
 }
 
 impl<T: Real> Pack<T> for Vector<T> {
@@ -32,28 +33,28 @@ impl<T: Real> Pack<T> for Vector<T> {
         vectors
     }
     #[inline(always)]
-    fn to_vector<const FMA: bool>(self) -> Self {
-        vector::whole::<FMA, T>(self)
+    fn to_vector(self, simd: impl Simd) -> Self {
+        vector::whole(simd, self)
     }
     #[inline(always)]
     fn splat(x: T) -> Self {
         [x; VECTOR]
     }
     #[inline(always)]
-    fn mul<const FMA: bool>(self, other: Self) -> Self {
-        vector::mul::<FMA, T>(self, other)
+    fn mul(self, simd: impl Simd, other: Self) -> Self {
+        vector::mul(simd, self, other)
     }
     #[inline(always)]
-    fn product_plus<const FMA: bool>(self, other: Self, sum: Self) -> Self {
-        vector::product_plus::<FMA, T>(self, other, sum)
+    fn product_plus(self, simd: impl Simd, other: Self, sum: Self) -> Self {
+        vector::product_plus(simd, self, other, sum)
     }
     #[inline(always)]
-    fn less_product<const FMA: bool>(self, other: Self, sum: Self) -> Self {
-        vector::less_product::<FMA, T>(self, other, sum)
+    fn less_product(self, simd: impl Simd, other: Self, sum: Self) -> Self {
+        vector::less_product(simd, self, other, sum)
     }
     #[inline(always)]
-    fn total<const FMA: bool>(self) -> Self {
-        vector::total::<FMA, T>(self)
+    fn total(self, simd: impl Simd) -> Self {
+        vector::total(simd, self)
     }
 }
 
@@ -61,11 +62,11 @@ impl<T: Real> Pack<T> for Vector<T> {
 macro_rules! products {
     ($($name:ident),*) => {$(
         #[inline(always)]
-        fn $name<const FMA: bool>(self, other: Self, mut sum: Self) -> Self {
-            sum.value = self.value.$name::<FMA>(other.value, sum.value);
+        fn $name(self, simd: impl Simd,  other: Self, mut sum: Self) -> Self {
+            sum.value = self.value.$name(simd, other.value, sum.value);
             for i in 0..N {
-                let partial = self.slopes[i].$name::<FMA>(other.value, sum.slopes[i]);
-                sum.slopes[i] = self.value.$name::<FMA>(other.slopes[i], partial);
+                let partial = self.slopes[i].$name(simd, other.value, sum.slopes[i]);
+                sum.slopes[i] = self.value.$name(simd, other.slopes[i], partial);
             }
             sum
         }
@@ -94,12 +95,12 @@ impl<const N: usize> Pack<Dual<N>> for Tangent<Vector<f64>, N> {
         Self::from_vectors(room)
     }
     #[inline(always)]
-    fn to_vector<const FMA: bool>(self) -> Vector<Dual<N>> {
+    fn to_vector(self, simd: impl Simd) -> Vector<Dual<N>> {
         let mut duals = [Dual::from(0.0); VECTOR];
         for lane in 0..VECTOR {
-            duals[lane].0.value = vector::whole::<FMA, f64>(self.value)[lane];
+            duals[lane].0.value = vector::whole(simd, self.value)[lane];
             for i in 0..N {
-                duals[lane].0.slopes[i] = vector::whole::<FMA, f64>(self.slopes[i])[lane];
+                duals[lane].0.slopes[i] = vector::whole(simd, self.slopes[i])[lane];
             }
         }
         duals
@@ -113,20 +114,20 @@ impl<const N: usize> Pack<Dual<N>> for Tangent<Vector<f64>, N> {
         pack
     }
     #[inline(always)]
-    fn mul<const FMA: bool>(mut self, other: Self) -> Self {
+    fn mul(mut self, simd: impl Simd, other: Self) -> Self {
         for i in 0..N {
             self.slopes[i] =
-                self.value.product_plus::<FMA>(other.slopes[i], self.slopes[i].mul::<FMA>(other.value));
+                self.value.product_plus(simd, other.slopes[i], self.slopes[i].mul(simd, other.value));
         }
-        self.value = self.value.mul::<FMA>(other.value);
+        self.value = self.value.mul(simd, other.value);
         self
     }
     products!(product_plus, less_product);
     #[inline(always)]
-    fn total<const FMA: bool>(mut self) -> Self {
-        self.value = self.value.total::<FMA>();
+    fn total(mut self, simd: impl Simd) -> Self {
+        self.value = self.value.total(simd);
         for i in 0..N {
-            self.slopes[i] = self.slopes[i].total::<FMA>();
+            self.slopes[i] = self.slopes[i].total(simd);
         }
         self
     }

@@ -1,5 +1,6 @@
 //! The numbers that states are made of, and the types of time.
 
+use super::simd::Simd;
 use super::vector::Vector;
 use super::{Lane, Pack, Scalar};
 
@@ -18,12 +19,12 @@ pub trait Linear: Scalar {
 
     fn times(self, factor: Self::Step) -> Self;
 
-    /// `self * factor + sum`, rounded once if `FMA`.
-    fn times_plus<const FMA: bool>(self, factor: Self::Step, sum: Self) -> Self;
+    /// `self * factor + sum`, rounded once if the instructions are wide.
+    fn times_plus(self, simd: impl Simd, factor: Self::Step, sum: Self) -> Self;
 
     /// The square of this error over its tolerance, for an entry that moves from `before` to `after`.
     /// NaN unless `after` is finite.
-    fn squared_error<const FMA: bool>(self, before: Self, after: Self, atol: f64, rtol: f64) -> Self::Step;
+    fn squared_error(self, simd: impl Simd, before: Self, after: Self, atol: f64, rtol: f64) -> Self::Step;
 }
 
 /// An entry of a state: `f64`, `f32` or a [`Dual`](crate::Dual).
@@ -57,14 +58,15 @@ pub trait Real: Linear<Step = f64> + PartialEq {
     fn same(self, other: Self) -> bool {
         self == other
     }
-    /// `self * factor + sum`, rounded once if `FMA`.
+    /// `self * factor + sum`, rounded once if the instructions are wide.
     #[doc(hidden)]
-    fn product_plus<const FMA: bool>(self, factor: Self, sum: Self) -> Self;
+    fn product_plus(self, simd: impl Simd, factor: Self, sum: Self) -> Self;
 }
 
 /// The body of [`Linear::squared_error`] for plain numbers. The division does not wait for the error.
 #[inline(always)]
-pub(super) fn squared_error<const FMA: bool, L: Lane>(
+pub(super) fn squared_error<L: Lane>(
+    simd: impl Simd,
     error: L,
     before: L,
     after: L,
@@ -72,9 +74,9 @@ pub(super) fn squared_error<const FMA: bool, L: Lane>(
     rtol: f64,
 ) -> L {
     let size = before.magnitude().larger(after.magnitude());
-    let tolerance = size.times_plus::<FMA>(L::constant(rtol), L::constant(atol));
+    let tolerance = size.times_plus(simd, L::constant(rtol), L::constant(atol));
     // An infinite state has an infinite tolerance, which would hide it.
-    let one_or_nan = after.times_plus::<FMA>(L::constant(0.0), L::constant(1.0));
+    let one_or_nan = after.times_plus(simd, L::constant(0.0), L::constant(1.0));
     let scaled = error * (one_or_nan / tolerance);
     scaled * scaled
 }
@@ -94,12 +96,12 @@ macro_rules! float_real {
                 self * factor as $float
             }
             #[inline(always)]
-            fn times_plus<const FMA: bool>(self, factor: f64, sum: Self) -> Self {
-                self.product_plus::<FMA>(factor as $float, sum)
+            fn times_plus(self, simd: impl Simd,  factor: f64, sum: Self) -> Self {
+                self.product_plus(simd, factor as $float, sum)
             }
             #[inline(always)]
-            fn squared_error<const FMA: bool>(self, before: Self, after: Self, atol: f64, rtol: f64) -> f64 {
-                squared_error::<FMA, f64>(self.into(), before.into(), after.into(), atol, rtol)
+            fn squared_error(self, simd: impl Simd,  before: Self, after: Self, atol: f64, rtol: f64) -> f64 {
+                squared_error(simd, self.into(), before.into(), after.into(), atol, rtol)
             }
         }
 
@@ -128,8 +130,8 @@ macro_rules! float_real {
                 self.is_finite()
             }
             #[inline(always)]
-            fn product_plus<const FMA: bool>(self, factor: Self, sum: Self) -> Self {
-                if FMA { self.mul_add(factor, sum) } else { self * factor + sum }
+            fn product_plus(self, simd: impl Simd,  factor: Self, sum: Self) -> Self {
+                if simd.is_wide() { self.mul_add(factor, sum) } else { self * factor + sum }
             }
         }
     )*};

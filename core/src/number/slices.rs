@@ -1,5 +1,6 @@
 //! Arithmetic on slices. Its loops count, since `zip` can stay a call until it is too late to unroll them.
 
+use super::simd::Simd;
 use super::{Linear, Real};
 
 /// Replaces each entry with `new(index, entry)`. Four are computed before any is stored, so that a short loop
@@ -18,18 +19,18 @@ pub fn rewrite<T: Copy>(out: &mut [T], new: impl Fn(usize, T) -> T) {
 
 /// `out += factor x`, for a plain `factor`.
 #[inline(always)]
-pub fn add_scaled<const FMA: bool, T: Linear>(out: &mut [T], factor: T::Step, x: &[T]) {
+pub fn add_scaled<T: Linear>(simd: impl Simd, out: &mut [T], factor: T::Step, x: &[T]) {
     let x = &x[..out.len()];
     for i in 0..out.len() {
-        out[i] = x[i].times_plus::<FMA>(factor, out[i]);
+        out[i] = x[i].times_plus(simd, factor, out[i]);
     }
 }
 
 /// `out += factor x` as far as both reach, for a `factor` that may have derivatives.
 #[inline(always)]
-pub fn add_product<const FMA: bool, T: Real>(out: &mut [T], factor: T, x: &[T]) {
+pub fn add_product<T: Real>(simd: impl Simd, out: &mut [T], factor: T, x: &[T]) {
     for i in 0..out.len().min(x.len()) {
-        out[i] = x[i].product_plus::<FMA>(factor, out[i]);
+        out[i] = x[i].product_plus(simd, factor, out[i]);
     }
 }
 
@@ -39,7 +40,7 @@ pub fn dot<T: Real>(x: &[T], y: &[T]) -> T {
 }
 
 #[inline(always)]
-pub fn sum_of_squares<const FMA: bool, T: Real>(values: &[T]) -> T {
+pub fn sum_of_squares<T: Real>(simd: impl Simd, values: &[T]) -> T {
     // Independent partial sums let a wide state vectorise.
     let (groups, rest) = values.as_chunks::<8>();
     let mut sum = T::constant(-0.0);
@@ -47,13 +48,13 @@ pub fn sum_of_squares<const FMA: bool, T: Real>(values: &[T]) -> T {
         let mut sums = [sum; 8];
         for group in groups {
             for i in 0..8 {
-                sums[i] = group[i].product_plus::<FMA>(group[i], sums[i]);
+                sums[i] = group[i].product_plus(simd, group[i], sums[i]);
             }
         }
         sum = sums.into_iter().fold(sum, |sum, part| sum + part);
     }
     for &value in rest {
-        sum = value.product_plus::<FMA>(value, sum);
+        sum = value.product_plus(simd, value, sum);
     }
     sum
 }

@@ -1,6 +1,7 @@
 //! Noisy data on a solution.
 
 use crate::number::Real;
+use crate::number::simd::Portable;
 use crate::number::slices::add_product;
 use crate::probabilistic::gaussian::{Link, View};
 use crate::probabilistic::layout::{Form, Layout};
@@ -196,7 +197,7 @@ impl Observations {
                 let ((mean, factor, further), (own_block, own_row, _)) = (entry(index), layout.find(index));
                 (datum, variance, block) =
                     (datum - mean.times(weight), variance + further.times(weight * weight), own_block);
-                add_product::<false, T>(&mut reading, factor.times(weight), readout.gain(block, own_row));
+                add_product(Portable, &mut reading, factor.times(weight), readout.gain(block, own_row));
             }
             density = density + latent.condition(block, &reading, datum, variance);
         }

@@ -2,6 +2,7 @@
 
 use super::reference;
 use crate::number::Scalar;
+use crate::number::simd::Simd;
 use crate::problem::{Error, Event, Events, Failure, Field, Options, Problem, Save, State, System, Task};
 use crate::rk::declared::Method;
 use crate::rk::{RungeKutta, Solution};
@@ -166,7 +167,7 @@ impl<'a, M: Method, F: Field<S>, S: State> Scheme<'a> for Perturbed<'a, M, F, S>
     type Output = Solution<S>;
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn attempt<const FMA: bool>(&mut self, t: f64, h: f64, adaptive: bool) -> Result<f64, Error> {
+    fn attempt(&mut self, simd: impl Simd, t: f64, h: f64, adaptive: bool) -> Result<f64, Error> {
         let deviation =
             (0..M::ORDER).fold(self.solver.scale * h.abs().sqrt(), |deviation, _| deviation * h.abs());
         let additive = self.solver.noise == Noise::Additive;
@@ -175,7 +176,7 @@ impl<'a, M: Method, F: Field<S>, S: State> Scheme<'a> for Perturbed<'a, M, F, S>
         } else {
             h + (3f64.sqrt() * deviation).min(0.5 * h.abs()) * self.rng.random_range(-1.0..1.0)
         };
-        let error = self.inner.attempt::<FMA>(t, self.h, adaptive)?;
+        let error = self.inner.attempt(simd, t, self.h, adaptive)?;
         if !(error <= 1.0) {
             return Ok(error);
         }

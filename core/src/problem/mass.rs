@@ -1,6 +1,7 @@
 //! The algebraic equations that a singular mass matrix hides.
 
 use super::{Differentiator, Error, ErrorKind, Field, State, System, zeros_like};
+use crate::number::simd::Portable;
 use crate::number::{Real, Scalar};
 use nalgebra::{DMatrix, DVector};
 
@@ -45,7 +46,7 @@ pub fn times_matrix<T: Real>(matrix: Option<&DMatrix<f64>>, x: &[T], out: &mut [
         *out = x
             .iter()
             .enumerate()
-            .fold(T::constant(0.0), |sum, (j, x)| x.times_plus::<false>(matrix[(i, j)], sum));
+            .fold(T::constant(0.0), |sum, (j, x)| x.times_plus(Portable, matrix[(i, j)], sum));
     }
 }
 
@@ -77,8 +78,7 @@ impl<F: Field<S>, S: State> System<'_, F, S> {
             differentiator.jacobian(self, t, 0.0, u, &mut jacobian)?;
             let [to_slope, to_miss] = maps(mass, &equations, jacobian.map(Scalar::value))?;
             times_matrix(Some(&to_miss), f.components(), miss.components_mut());
-            let size =
-                self.tolerance.mean_square::<false, f64>(&values(&miss), &values(u), &values(u)).sqrt();
+            let size = self.tolerance.mean_square(Portable, &values(&miss), &values(u), &values(u)).sqrt();
             if t == self.task.options.span.0 && size > SLACK && self.task.options.strict_start {
                 let (i, worst) = DVector::from_vec(values(&miss)).abs().argmax();
                 return Err(Error::invalid(format!(

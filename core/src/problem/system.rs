@@ -2,7 +2,7 @@
 
 use super::{Error, ErrorKind, Events, Field, Options, Save, State, TimeOf, Tolerance};
 use super::{dimension, is_small, keep_apart, zeros_like};
-use crate::cpu::{Cpu, dispatch};
+use crate::number::simd::{Cpu, dispatch};
 use crate::number::{Lane, Real, Scalar, Time};
 
 /// The most memory that a solver's dense matrices may take.
@@ -22,6 +22,9 @@ pub struct Stats {
     pub jacobians: usize,
     /// Times that Newton's matrices were factored.
     pub factorisations: usize,
+    /// The number of SIMD lanes among which an [`Ensemble`](crate::Ensemble) solved this member, or 0 if it was solved
+    /// alone.
+    pub lanes: usize,
 }
 
 impl Stats {
@@ -141,8 +144,7 @@ pub fn evaluate<F: Field<S>, S: State>(
         field.eval(t, u, du)
     } else {
         // One copy of a large field serves all stages, and knows that it does not write what it reads.
-        dispatch!(cpu, du, |du| {
-            let _ = FMA;
+        dispatch!(cpu, du, |_, du| {
             du.components_mut().fill(Scalar::constant(0.0));
             field.eval(t, u, du)
         })

@@ -1,6 +1,7 @@
 //! Tolerances, and the norm in which they measure an error.
 
 use super::Error;
+use crate::number::simd::Simd;
 use crate::number::{Linear, Scalar};
 
 /// A number for all components, or one for each. Made from an `f64`, an array, a slice or a `Vec`.
@@ -133,7 +134,7 @@ impl Tolerance {
     /// The mean square of `error` over the tolerance, for a state that moves from `before` to `after`.
     /// NaN unless `after` is finite.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn mean_square<const FMA: bool, T: Linear>(&self, error: &[T], before: &[T], after: &[T]) -> T::Step {
+    pub fn mean_square<T: Linear>(&self, simd: impl Simd, error: &[T], before: &[T], after: &[T]) -> T::Step {
         // Independent partial sums let a wide state vectorise.
         const WIDTH: usize = 8;
         let d = error.len();
@@ -141,7 +142,7 @@ impl Tolerance {
         let mut sum = T::Step::constant(-0.0);
         if !self.each.is_empty() {
             for (i, &(atol, rtol)) in self.each[..d].iter().enumerate() {
-                sum = sum + error[i].squared_error::<FMA>(before[i], after[i], atol, rtol);
+                sum = sum + error[i].squared_error(simd, before[i], after[i], atol, rtol);
             }
             return sum.scale_by(1.0 / d as f64);
         }
@@ -150,7 +151,7 @@ impl Tolerance {
             let (before, after) = (before.as_chunks::<WIDTH>().0, after.as_chunks::<WIDTH>().0);
             for ((e, u), v) in error.as_chunks::<WIDTH>().0.iter().zip(before).zip(after) {
                 for i in 0..WIDTH {
-                    sums[i] = sums[i] + e[i].squared_error::<FMA>(u[i], v[i], self.atol, self.rtol);
+                    sums[i] = sums[i] + e[i].squared_error(simd, u[i], v[i], self.atol, self.rtol);
                 }
             }
             for part in sums {
@@ -158,7 +159,7 @@ impl Tolerance {
             }
         }
         for i in d - d % WIDTH..d {
-            sum = sum + error[i].squared_error::<FMA>(before[i], after[i], self.atol, self.rtol);
+            sum = sum + error[i].squared_error(simd, before[i], after[i], self.atol, self.rtol);
         }
         sum.scale_by(1.0 / d as f64)
     }

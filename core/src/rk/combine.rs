@@ -1,6 +1,7 @@
 //! The one operation of a Runge-Kutta step: `base + h sum(weight term)`.
 
 use super::declared::unrolled::Terms;
+use crate::number::simd::Simd;
 use crate::number::{Linear, Scalar};
 
 /// Each weight with its slope.
@@ -8,7 +9,8 @@ type Resolved<'k, T, const N: usize> = [(f64, &'k [T]); N];
 
 /// Entry `i` of the sum, but for its last term.
 #[inline(always)]
-fn all_but_newest<const FMA: bool, T: Linear, const N: usize>(
+fn all_but_newest<T: Linear, const N: usize>(
+    simd: impl Simd,
     i: usize,
     base: T,
     h: T::Step,
@@ -17,25 +19,26 @@ fn all_but_newest<const FMA: bool, T: Linear, const N: usize>(
     if N < 2 {
         return base;
     } else if N == 2 {
-        return terms[0].1[i].times_plus::<FMA>(h.scale_by(terms[0].0), base);
+        return terms[0].1[i].times_plus(simd, h.scale_by(terms[0].0), base);
     }
     let mut older = terms[0].1[i].times(Scalar::constant(terms[0].0));
     for (weight, term) in &terms[1..N - 1] {
-        older = term[i].times_plus::<FMA>(Scalar::constant(*weight), older);
+        older = term[i].times_plus(simd, Scalar::constant(*weight), older);
     }
-    older.times_plus::<FMA>(h, base)
+    older.times_plus(simd, h, base)
 }
 
 /// A small system waits for its newest slope, so that is added last, with `h` already in its weight.
 #[inline(always)]
-fn entry<const FMA: bool, T: Linear, const N: usize>(
+fn entry<T: Linear, const N: usize>(
+    simd: impl Simd,
     i: usize,
     base: T,
     h: T::Step,
     terms: &Resolved<T, N>,
 ) -> T {
-    let sum = all_but_newest::<FMA, T, N>(i, base, h, terms);
-    if N > 0 { terms[N - 1].1[i].times_plus::<FMA>(h.scale_by(terms[N - 1].0), sum) } else { sum }
+    let sum = all_but_newest(simd, i, base, h, terms);
+    if N > 0 { terms[N - 1].1[i].times_plus(simd, h.scale_by(terms[N - 1].0), sum) } else { sum }
 }
 
 /// Equal lengths remove the bounds checks from a loop.
@@ -48,7 +51,8 @@ fn cut_to<T>(d: usize, terms: &mut [(f64, &[T])]) {
 
 /// `out = base + h sum(weight term)`, in one pass.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn combine<const FMA: bool, T: Linear, const N: usize>(
+pub fn combine<T: Linear, const N: usize>(
+    simd: impl Simd,
     out: &mut [T],
     base: Option<&[T]>,
     h: T::Step,
@@ -58,13 +62,14 @@ pub fn combine<const FMA: bool, T: Linear, const N: usize>(
     let base = base.map(|base| &base[..d]);
     cut_to(d, &mut terms);
     for i in 0..d {
-        out[i] = entry::<FMA, T, N>(i, base.map_or(T::constant(-0.0), |base| base[i]), h, &terms);
+        out[i] = entry(simd, i, base.map_or(T::constant(-0.0), |base| base[i]), h, &terms);
     }
 }
 
 /// As `combine`, and in the same pass a second sum, into `ahead`, but for its last term.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn combine_ahead<const FMA: bool, T: Linear, const N: usize, const M: usize>(
+pub fn combine_ahead<T: Linear, const N: usize, const M: usize>(
+    simd: impl Simd,
     out: &mut [T],
     ahead: &mut [T],
     base: &[T],
@@ -77,7 +82,7 @@ pub fn combine_ahead<const FMA: bool, T: Linear, const N: usize, const M: usize>
     cut_to(d, &mut later);
     for i in 0..d {
         (out[i], ahead[i]) =
-            (entry::<FMA, T, N>(i, base[i], h, &terms), all_but_newest::<FMA, T, M>(i, base[i], h, &later));
+            (entry(simd, i, base[i], h, &terms), all_but_newest(simd, i, base[i], h, &later));
     }
 }
 

@@ -2,11 +2,13 @@
 
 use super::combine::{combine, combine_ahead, resolve};
 use super::declared::unrolled::{Stages, Sums, Terms};
+use crate::number::simd::Simd;
 use crate::number::slices::add_scaled;
 use crate::problem::{Error, Field, State, System, is_small, keep_apart};
 
 /// Evaluates stages. The argument of stage `result` goes to `next`, since it is the step's result.
-pub struct StageKernel<'s, 'a, F, S: State, const FMA: bool> {
+pub struct StageKernel<'s, 'a, F, S: State, I> {
+    pub simd: I,
     pub system: &'s mut System<'a, F, S>,
     pub t: f64,
     pub h: f64,
@@ -17,7 +19,7 @@ pub struct StageKernel<'s, 'a, F, S: State, const FMA: bool> {
     pub result: Option<usize>,
 }
 
-impl<F: Field<S>, S: State, const FMA: bool> Stages for StageKernel<'_, '_, F, S, FMA> {
+impl<F: Field<S>, S: State, I: Simd> Stages for StageKernel<'_, '_, F, S, I> {
     type Error = Error;
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -30,7 +32,7 @@ impl<F: Field<S>, S: State, const FMA: bool> Stages for StageKernel<'_, '_, F, S
             None => &mut *self.argument,
         };
         let terms = resolve(a, |j| self.k[j].components());
-        combine::<FMA, _, N>(argument.components_mut(), Some(self.u.components()), self.h, terms);
+        combine(self.simd, argument.components_mut(), Some(self.u.components()), self.h, terms);
         keep_apart(argument);
         self.system.eval_at(self.system.stage_time(self.t, c, self.h), argument, &mut self.k[stage])?;
         if let (Some(local), true) = (local, is_result) {
@@ -53,16 +55,10 @@ impl<F: Field<S>, S: State, const FMA: bool> Stages for StageKernel<'_, '_, F, S
         }
         let Self { system, t, h, u, k, argument, next, .. } = self;
         let terms = (resolve(a, |j| k[j].components()), resolve(next_a, |j| k[j].components()));
-        combine_ahead::<FMA, _, N, M>(
-            argument.components_mut(),
-            next.components_mut(),
-            u.components(),
-            *h,
-            terms,
-        );
+        combine_ahead(self.simd, argument.components_mut(), next.components_mut(), u.components(), *h, terms);
         system.eval_at(system.stage_time(*t, c, *h), argument, &mut k[stage])?;
         let (newest, weight) = next_a[M - 1];
-        add_scaled::<FMA, _>(next.components_mut(), *h * weight, k[newest].components());
+        add_scaled(self.simd, next.components_mut(), *h * weight, k[newest].components());
         system.eval_at(system.stage_time(*t, next_c, *h), next, &mut k[stage + 1])
     }
 }
@@ -88,17 +84,19 @@ impl<T> Rows<T> for (&mut [T], usize) {
 }
 
 /// Forms sums of slopes, each added to `base` if there is one.
-pub struct SumKernel<'s, S: State, R, const FMA: bool> {
+pub struct SumKernel<'s, S: State, R, I> {
+    pub simd: I,
     pub h: f64,
     pub base: Option<&'s [S::Scalar]>,
     pub k: &'s [S],
     pub rows: R,
 }
 
-impl<S: State, R: Rows<S::Scalar>, const FMA: bool> Sums for SumKernel<'_, S, R, FMA> {
+impl<S: State, R: Rows<S::Scalar>, I: Simd> Sums for SumKernel<'_, S, R, I> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn sum<const N: usize>(&mut self, row: usize, weights: Terms<N>) {
-        combine::<FMA, _, N>(
+        combine(
+            self.simd,
             self.rows.row(row),
             self.base,
             self.h,

@@ -8,7 +8,7 @@ use super::declared::Method;
 use super::explicit::{StageKernel, SumKernel};
 use super::policy::{has_own_interpolant, has_sure_interpolant};
 use super::scheme::RungeKutta;
-use crate::cpu::dispatch;
+use crate::number::simd::{Portable, Simd, dispatch};
 use crate::number::slices::{add_scaled, zero_if_finite};
 use crate::number::{Linear, Scalar};
 use crate::problem::{Error, Field, State, copy, dimension, zeros_like};
@@ -77,7 +77,9 @@ impl<M: Method, F: Field<S>, S: State> RungeKutta<'_, M, F, S> {
         self.make_slopes(Self::OUTPUT_SLOPES);
         let own = const { has_own_interpolant::<M>() } && self.richardson.is_none();
         let d = dimension(&self.u);
-        self.interpolant.rows.resize(d * (1 + if own { M::DENSE_ROWS } else { 2 }), Scalar::constant(0.0));
+        self.interpolant
+            .rows
+            .resize(d * (1 + if own { M::TABLEAU.steps.dense.len() } else { 2 }), Scalar::constant(0.0));
         for (i, change) in self.interpolant.rows[..d].iter_mut().enumerate() {
             *change = self.next.components()[i] - self.u.components()[i];
         }
@@ -87,7 +89,7 @@ impl<M: Method, F: Field<S>, S: State> RungeKutta<'_, M, F, S> {
         }
         let mut error = 0.0;
         if own {
-            dispatch!(self.system.cpu, self, |this| this.own_interpolant::<FMA>(t, h))?;
+            dispatch!(self.system.cpu, self, |simd, this| this.own_interpolant(simd, t, h))?;
         } else {
             self.hermite(t, h)?;
             if M::EXPLICIT { error = self.bootstrap(t, h)? } else { self.refine_implicit(h) }
@@ -107,18 +109,13 @@ impl<M: Method, F: Field<S>, S: State> RungeKutta<'_, M, F, S> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn own_interpolant<const FMA: bool>(&mut self, t: f64, h: f64) -> Result<(), Error> {
+    fn own_interpolant(&mut self, simd: impl Simd, t: f64, h: f64) -> Result<(), Error> {
         let Self { system, u, next, argument, .. } = self;
         let (k, d) = (&mut self.k[..Self::OUTPUT_SLOPES], dimension(u));
-        M::dense_stages(&mut StageKernel::<F, S, FMA> { system, t, h, u, k, argument, next, result: None })?;
-        M::dense(&mut SumKernel::<S, _, FMA> {
-            h,
-            base: None,
-            k,
-            rows: (&mut self.interpolant.rows[d..], d),
-        });
+        M::dense_stages(&mut StageKernel { simd, system, t, h, u, k, argument, next, result: None })?;
+        M::dense(&mut SumKernel { simd, h, base: None, k, rows: (&mut self.interpolant.rows[d..], d) });
         if M::EXPLICIT
-            && M::DENSE_STARTS_AT_END
+            && M::TABLEAU.steps.dense_starts_at_end
             && !M::STIFFLY_ACCURATE
             && !std::mem::replace(&mut self.has_end_slope, true)
         {
@@ -168,10 +165,10 @@ impl<M: Method, F: Field<S>, S: State> RungeKutta<'_, M, F, S> {
                 change = 0.0;
                 for (theta, earlier) in WATCHED.into_iter().zip(&mut *earlier) {
                     evaluate(rows, &self.u, theta, point);
-                    add_scaled::<false, _>(earlier.components_mut(), -1.0, point.components());
+                    add_scaled(Portable, earlier.components_mut(), -1.0, point.components());
                     let (u, next) = (self.u.components(), self.next.components());
                     change +=
-                        0.5 * self.system.tolerance.mean_square::<false, _>(earlier.components(), u, next);
+                        0.5 * self.system.tolerance.mean_square(Portable, earlier.components(), u, next);
                     std::mem::swap(earlier, point);
                 }
                 // Another round is cheaper than the smaller steps that a near miss would bring.
@@ -209,10 +206,10 @@ impl<M: Method, F: Field<S>, S: State> RungeKutta<'_, M, F, S> {
             // Each pass leaves a further power of h of the part that is not stiff.
             for _ in 0..3 {
                 damped.copy_from_slice(stiff);
-                newton.damp::<false, M, F>(&self.system, damped);
-                add_scaled::<false, _>(stiff, -1.0, damped);
+                newton.damp::<M, F>(Portable, &self.system, damped);
+                add_scaled(Portable, stiff, -1.0, damped);
             }
-            add_scaled::<false, _>(row, -1.0, stiff);
+            add_scaled(Portable, row, -1.0, stiff);
         }
     }
 
@@ -226,7 +223,7 @@ impl<M: Method, F: Field<S>, S: State> RungeKutta<'_, M, F, S> {
         let (d, rate) = (dimension(&self.u), rate.components_mut());
         rate.copy_from_slice(&rows[..d]);
         for (j, row) in rows[d..].chunks_exact(d).enumerate() {
-            add_scaled::<false, _>(rate, bubble_slope(j, theta), row);
+            add_scaled(Portable, rate, bubble_slope(j, theta), row);
         }
         match &mut self.newton {
             Some(newton) if !M::EXPLICIT => {
@@ -238,7 +235,7 @@ impl<M: Method, F: Field<S>, S: State> RungeKutta<'_, M, F, S> {
                 .zip(slope.components())
                 .for_each(|(rate, slope)| *rate = (*rate - slope.times(h)).times(0.1)),
         }
-        Ok(self.system.tolerance.mean_square::<false, _>(rate, self.u.components(), self.next.components()))
+        Ok(self.system.tolerance.mean_square(Portable, rate, self.u.components(), self.next.components()))
     }
 }
 
@@ -255,7 +252,7 @@ fn refit<T: Linear<Step = f64>>(rows: &mut Vec<T>, excess: &[T], d: usize) {
     rows.resize(d * (1 + count), T::constant(0.0));
     for (column, excess) in weights.as_slice().chunks_exact(count).zip(excess.chunks_exact(d)) {
         for (&weight, row) in column.iter().zip(rows[d..].chunks_exact_mut(d)) {
-            add_scaled::<false, _>(row, weight, excess);
+            add_scaled(Portable, row, weight, excess);
         }
     }
 }

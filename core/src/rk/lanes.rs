@@ -11,9 +11,9 @@ use super::policy::{
     LOOSEST_RTOL, estimate_order, has_second_estimate, has_sure_interpolant, joined_error, tuning,
 };
 use super::solution::Recording;
-use crate::cpu::dispatch;
-use crate::number::vector::VECTOR;
-use crate::number::{LANES, Lane, Lanes, Real, Scalar, Time, lanes_diverged};
+use crate::number::simd::{Simd, dispatch_widest};
+
+use crate::number::{Lane, Lanes, Real, Scalar, Time, lanes_diverged};
 use crate::problem::{Events, Field, Problem, Save, State, Stats, System, TimeOf, dimension, stage_time};
 use crate::stepping::{Controller, Outset, QUIET, Schedule, Slot, Step, end_of_step, largest, quiet_step};
 use std::convert::Infallible;
@@ -21,6 +21,8 @@ use std::hint::black_box;
 
 /// Beyond this the lanes' states outgrow the cache, and a single solve vectorises well enough.
 const LARGEST_STATE: usize = 32;
+/// With fewer, single solves are faster than lanes that are mostly empty.
+const FEWEST_MEMBERS: usize = 4;
 
 /// Fills the slots of the members that lanes can solve.
 pub fn solve_in_lanes<M: Method, F: Field<S>, S: State, E: Events<S>>(
@@ -35,7 +37,7 @@ pub fn solve_in_lanes<M: Method, F: Field<S>, S: State, E: Events<S>>(
     };
     let suited = TimeOf::<S>::EPSILON == f64::EPSILON
         && !S::Scalar::HAS_DERIVATIVES
-        && problems.len() >= LANES / 4
+        && problems.len() >= FEWEST_MEMBERS
         && d <= LARGEST_STATE
         && (M::TABLEAU.estimate.is_some() || !options.adaptive())
         && (has_sure_interpolant::<M>() || options.save == Save::End)
@@ -49,33 +51,48 @@ pub fn solve_in_lanes<M: Method, F: Field<S>, S: State, E: Events<S>>(
         return;
     }
     system.tolerance.cap(LOOSEST_RTOL);
-    dispatch!(system.cpu, results, |results| {
-        // Lanes take long to optimise, and narrow vectors gain little. Single solves give the same results.
-        if const { !FMA && !cfg!(debug_assertions) } {
-            return;
-        }
-        // A long step in four vectors would outgrow the processor's cache of decoded instructions.
-        if const { matches!(S::LEN, Some(d) if d * M::STAGES * M::STAGES > 150) } {
-            for (problems, results) in problems.chunks(2 * VECTOR).zip(results.chunks_mut(2 * VECTOR)) {
-                run::<FMA, 2, M, F, S>(&system, &mut load::<FMA, 2, M, F, S, E>(problems), results);
+    dispatch_widest!(system.cpu, results, |simd, results| in_groups::<_, M, F, S, E>(
+        simd, &system, problems, results
+    ));
+}
+
+#[inline(always)]
+fn in_groups<I: Simd, M: Method, F: Field<S>, S: State, E>(
+    simd: I,
+    system: &System<F, S>,
+    problems: &[Problem<F, S, E>],
+    results: &mut [Slot<Solution<S>>],
+) {
+    macro_rules! of_registers {
+        ($count:literal) => {
+            let size = Lanes::<I, $count>::COUNT;
+            for (problems, results) in problems.chunks(size).zip(results.chunks_mut(size)) {
+                run::<I, $count, M, F, S>(simd, system, &mut load(problems, M::default()), results);
             }
-        } else {
-            run::<FMA, 4, M, F, S>(&system, &mut load::<FMA, 4, M, F, S, E>(problems), results);
-        }
-    });
+        };
+    }
+    if const { !I::FUSED && !cfg!(debug_assertions) } {
+        // Lanes take long to optimise, and narrow registers gain little. Single solves give the same results.
+    } else if const { matches!(S::LEN, Some(d) if d * M::STAGES * M::STAGES > 150) } {
+        // A long step in four registers would outgrow the processor's cache of decoded instructions.
+        of_registers!(2);
+    } else {
+        of_registers!(4);
+    }
 }
 
 /// The memory of a run, with each problem's start and parameters in its lane.
 #[inline(always)]
-fn load<const FMA: bool, const V: usize, M: Method, F: Field<S>, S: State, E>(
+fn load<I: Simd, const V: usize, M: Method, F: Field<S>, S: State, E>(
     problems: &[Problem<F, S, E>],
-) -> Vec<Lanes<FMA, V>> {
+    _method: M,
+) -> Vec<Lanes<I, V>> {
     let (d, parameters) = (dimension(&problems[0].start), problems[0].field.parameters().len());
     // The state, the result, a stage's argument, a second error estimate, the interpolant, the slopes.
-    let rows = 4 + (1 + M::DENSE_ROWS) + M::STAGES + M::DENSE_STAGES;
-    let mut memory = vec![Lanes::constant(0.0); rows * d + parameters];
+    let rows = 4 + (1 + M::TABLEAU.steps.dense.len()) + M::STAGES + M::TABLEAU.steps.dense_stages.len();
+    let mut memory = vec![Lanes::<I, V>::constant(0.0); rows * d + parameters];
     let (states, rest) = memory.split_at_mut(rows * d);
-    for lane in 0..V * VECTOR {
+    for lane in 0..Lanes::<I, V>::COUNT {
         let problem = &problems[lane.min(problems.len() - 1)];
         for (to, from) in
             [(&mut *states, problem.start.components()), (&mut *rest, problem.field.parameters())]
@@ -86,21 +103,22 @@ fn load<const FMA: bool, const V: usize, M: Method, F: Field<S>, S: State, E>(
     memory
 }
 
-struct Kernel<'k, F, S, const FMA: bool, const V: usize> {
+struct Kernel<'k, F, S, I: Simd, const V: usize> {
+    simd: I,
     field: &'k F,
-    p: &'k [Lanes<FMA, V>],
+    p: &'k [Lanes<I, V>],
     window: (f64, f64),
-    t: Lanes<FMA, V>,
-    h: Lanes<FMA, V>,
-    u: &'k mut [Lanes<FMA, V>],
-    next: &'k mut [Lanes<FMA, V>],
-    argument: &'k mut [Lanes<FMA, V>],
-    k: &'k mut [Lanes<FMA, V>],
+    t: Lanes<I, V>,
+    h: Lanes<I, V>,
+    u: &'k mut [Lanes<I, V>],
+    next: &'k mut [Lanes<I, V>],
+    argument: &'k mut [Lanes<I, V>],
+    k: &'k mut [Lanes<I, V>],
     result: Option<usize>,
     state: std::marker::PhantomData<S>,
 }
 
-impl<F: Field<S>, S: State, const FMA: bool, const V: usize> Stages for Kernel<'_, F, S, FMA, V> {
+impl<F: Field<S>, S: State, I: Simd, const V: usize> Stages for Kernel<'_, F, S, I, V> {
     type Error = Infallible;
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -110,28 +128,30 @@ impl<F: Field<S>, S: State, const FMA: bool, const V: usize> Stages for Kernel<'
         // compiler would otherwise spill and reload a second copy.
         black_box((self.k.as_mut_ptr(), self.u.as_mut_ptr()));
         let argument = if self.result == Some(stage) { &mut *self.next } else { &mut *self.argument };
-        combine::<FMA, _, N>(argument, Some(self.u), self.h, resolve(a, |j| &self.k[j * d..][..d]));
+        combine(self.simd, argument, Some(self.u), self.h, resolve(a, |j| &self.k[j * d..][..d]));
         let slope = &mut self.k[stage * d..][..d];
-        slope.fill(Lanes::<FMA, V>::constant(0.0));
+        slope.fill(Lanes::<I, V>::constant(0.0));
         self.field.eval_generic(stage_time(self.window, self.t, c, self.h), argument, self.p, slope);
         Ok(())
     }
 }
 
-struct LaneSums<'k, const FMA: bool, const V: usize> {
+struct LaneSums<'k, I: Simd, const V: usize> {
+    simd: I,
     d: usize,
-    h: Lanes<FMA, V>,
-    base: Option<&'k [Lanes<FMA, V>]>,
-    k: &'k [Lanes<FMA, V>],
-    rows: &'k mut [Lanes<FMA, V>],
+    h: Lanes<I, V>,
+    base: Option<&'k [Lanes<I, V>]>,
+    k: &'k [Lanes<I, V>],
+    rows: &'k mut [Lanes<I, V>],
 }
 
-impl<const FMA: bool, const V: usize> Sums for LaneSums<'_, FMA, V> {
+impl<I: Simd, const V: usize> Sums for LaneSums<'_, I, V> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn sum<const N: usize>(&mut self, row: usize, weights: Terms<N>) {
         let d = self.d;
         black_box(self.k.as_ptr());
-        combine::<FMA, _, N>(
+        combine(
+            self.simd,
             &mut self.rows[row * d..][..d],
             self.base,
             self.h,
@@ -141,9 +161,10 @@ impl<const FMA: bool, const V: usize> Sums for LaneSums<'_, FMA, V> {
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn run<const FMA: bool, const V: usize, M: Method, F: Field<S>, S: State>(
+fn run<I: Simd, const V: usize, M: Method, F: Field<S>, S: State>(
+    simd: I,
     system: &System<F, S>,
-    memory: &mut [Lanes<FMA, V>],
+    memory: &mut [Lanes<I, V>],
     results: &mut [Slot<Solution<S>>],
 ) {
     let (task, tolerance, tuning) =
@@ -152,18 +173,16 @@ fn run<const FMA: bool, const V: usize, M: Method, F: Field<S>, S: State>(
     let (u, rest) = memory.split_at_mut(d);
     let (next, rest) = rest.split_at_mut(d);
     let (errors, rest) = rest.split_at_mut(2 * d);
-    let (interpolant, rest) = rest.split_at_mut((1 + M::DENSE_ROWS) * d);
-    let (k, p) = rest.split_at_mut((M::STAGES + M::DENSE_STAGES) * d);
-    let (zero, one, limit) = (
-        Lanes::<FMA, V>::constant(0.0),
-        Lanes::<FMA, V>::constant(1.0),
-        Lanes::<FMA, V>::constant(options.span.1),
-    );
-    let (mut t, mut size) = (Lanes::<FMA, V>::constant(options.span.0), zero);
+    let (interpolant, rest) = rest.split_at_mut((1 + M::TABLEAU.steps.dense.len()) * d);
+    let (k, p) = rest.split_at_mut((M::STAGES + M::TABLEAU.steps.dense_stages.len()) * d);
+    let (zero, one, limit) =
+        (Lanes::<I, V>::constant(0.0), Lanes::<I, V>::constant(1.0), Lanes::<I, V>::constant(options.span.1));
+    let (mut t, mut size) = (Lanes::<I, V>::constant(options.span.0), zero);
     let (field, window, result) = (task.field, system.window, M::FSAL.then_some(M::STAGES - 1));
     macro_rules! kernel {
         ($h:expr) => {
-            &mut Kernel::<F, S, FMA, V> {
+            &mut Kernel::<F, S, I, V> {
+                simd,
                 field,
                 p,
                 window,
@@ -194,11 +213,11 @@ fn run<const FMA: bool, const V: usize, M: Method, F: Field<S>, S: State>(
         size = outset.step(&tuning, largest((0..d).map(|i| k[d + i] - k[i])) / probe);
         size = options
             .first_step
-            .map_or(size, Lanes::<FMA, V>::constant)
-            .smaller(Lanes::<FMA, V>::constant(options.max_step));
+            .map_or(size, Lanes::<I, V>::constant)
+            .smaller(Lanes::<I, V>::constant(options.max_step));
     }
     let (mut controller, mut schedule) =
-        (Controller::<Lanes<FMA, V>>::new(&tuning), Schedule::<f64>::new(options));
+        (Controller::<Lanes<I, V>>::new(&tuning), Schedule::<f64>::new(options));
     let mut recorder = Recorder::new(task.start, &options.save, results.len());
     let (mut steps, mut attempts, mut failed, mut fixed_time) = (zero, zero, zero, options.span.0);
     for _ in 0..options.step_limit() {
@@ -206,7 +225,7 @@ fn run<const FMA: bool, const V: usize, M: Method, F: Field<S>, S: State>(
             end_of_step(t, limit, size, direction, options.max_step)
         } else {
             fixed_time = schedule.next_fixed(fixed_time, 0.0);
-            Lanes::<FMA, V>::constant(fixed_time)
+            Lanes::<I, V>::constant(fixed_time)
         };
         // A lane that has ended takes steps of length zero, which change nothing.
         let h = zero.if_less(failed, zero, end - t);
@@ -215,22 +234,22 @@ fn run<const FMA: bool, const V: usize, M: Method, F: Field<S>, S: State>(
         }
         let Ok(()) = M::stages(kernel!(h));
         if !M::FSAL {
-            M::solution(&mut LaneSums::<FMA, V> { d, h, base: Some(u), k, rows: next });
+            M::solution(&mut LaneSums::<I, V> { simd, d, h, base: Some(u), k, rows: next });
         }
         if system.adaptive {
-            M::errors(&mut LaneSums::<FMA, V> { d, h, base: None, k, rows: errors });
+            M::errors(&mut LaneSums::<I, V> { simd, d, h, base: None, k, rows: errors });
         } else {
             errors.fill(zero);
         }
-        let mut error = tolerance.mean_square::<FMA, _>(&errors[..d], u, next);
+        let mut error = tolerance.mean_square(simd, &errors[..d], u, next);
         if const { has_second_estimate::<M>() } {
-            error = joined_error(error, tolerance.mean_square::<FMA, _>(&errors[d..], u, next));
+            error = joined_error(error, tolerance.mean_square(simd, &errors[d..], u, next));
         }
         let moving = zero.if_less(h.magnitude(), one, zero);
         let accepted = error.if_less(one, moving, zero);
         if !recorder.lanes.is_empty() && recorder.wants(accepted, end, direction) {
             let Ok(()) = M::dense_stages(kernel!(h));
-            M::dense(&mut LaneSums::<FMA, V> { d, h, base: None, k, rows: &mut interpolant[d..] });
+            M::dense(&mut LaneSums::<I, V> { simd, d, h, base: None, k, rows: &mut interpolant[d..] });
             (0..d).for_each(|i| interpolant[i] = next[i] - u[i]);
             recorder.record((t, h, end), accepted, u, interpolant, &mut failed);
         }
@@ -238,13 +257,13 @@ fn run<const FMA: bool, const V: usize, M: Method, F: Field<S>, S: State>(
         (steps, attempts) = (steps + accepted, attempts + moving);
         let mut after_rejection = controller;
         let [quiet, after_quiet, longest] =
-            [QUIET, quiet_step(options), options.max_step].map(Lanes::<FMA, V>::constant);
-        size = controller.accept::<FMA>(&tuning, h.magnitude(), error).smaller(error.if_less(
+            [QUIET, quiet_step(options), options.max_step].map(Lanes::<I, V>::constant);
+        size = controller.accept(simd, &tuning, h.magnitude(), error).smaller(error.if_less(
             quiet,
             after_quiet,
             longest,
         ));
-        if accepted.total() == (V * VECTOR) as f64 {
+        if accepted.total() == Lanes::<I, V>::COUNT as f64 {
             // The usual case, in which the next step need not wait for the masks.
             u.copy_from_slice(next);
             if M::FSAL {
@@ -283,8 +302,14 @@ fn run<const FMA: bool, const V: usize, M: Method, F: Field<S>, S: State>(
     {
         let (steps, attempts) = (steps[lane] as usize, attempts[lane] as usize);
         let evaluations = 1 + usize::from(system.adaptive) + attempts * (M::STAGES - usize::from(M::FSAL));
-        let stats = Stats { steps, rejected: attempts - steps, evaluations, ..Stats::default() };
-        *slot = Some(Ok(recorder.finish::<FMA, V, M>(lane, options.span.1, u, stats)));
+        let stats = Stats {
+            steps,
+            rejected: attempts - steps,
+            evaluations,
+            lanes: Lanes::<I, V>::COUNT,
+            ..Stats::default()
+        };
+        *slot = Some(Ok(recorder.finish::<I, V, M>(lane, options.span.1, u, stats)));
     }
 }
 
@@ -311,10 +336,10 @@ impl<'a, S: State> Recorder<'a, S> {
     }
 
     #[inline]
-    fn wants<const FMA: bool, const V: usize>(
+    fn wants<I: Simd, const V: usize>(
         &self,
-        accepted: Lanes<FMA, V>,
-        end: Lanes<FMA, V>,
+        accepted: Lanes<I, V>,
+        end: Lanes<I, V>,
         direction: f64,
     ) -> bool {
         let due =
@@ -323,7 +348,7 @@ impl<'a, S: State> Recorder<'a, S> {
     }
 
     #[inline]
-    fn extract<const FMA: bool, const V: usize>(&mut self, u: &[Lanes<FMA, V>], lane: usize) {
+    fn extract<I: Simd, const V: usize>(&mut self, u: &[Lanes<I, V>], lane: usize) {
         self.state
             .components_mut()
             .iter_mut()
@@ -332,13 +357,13 @@ impl<'a, S: State> Recorder<'a, S> {
     }
 
     #[inline(never)]
-    fn record<const FMA: bool, const V: usize>(
+    fn record<I: Simd, const V: usize>(
         &mut self,
-        (t, h, end): (Lanes<FMA, V>, Lanes<FMA, V>, Lanes<FMA, V>),
-        accepted: Lanes<FMA, V>,
-        u: &[Lanes<FMA, V>],
-        rows: &[Lanes<FMA, V>],
-        failed: &mut Lanes<FMA, V>,
+        (t, h, end): (Lanes<I, V>, Lanes<I, V>, Lanes<I, V>),
+        accepted: Lanes<I, V>,
+        u: &[Lanes<I, V>],
+        rows: &[Lanes<I, V>],
+        failed: &mut Lanes<I, V>,
     ) {
         for lane in (0..self.lanes.len()).filter(|&lane| accepted[lane] > 0.0) {
             let step = Step { t: t[lane], h: h[lane], end: end[lane] };
@@ -360,18 +385,18 @@ impl<'a, S: State> Recorder<'a, S> {
     }
 
     #[inline]
-    fn finish<const FMA: bool, const V: usize, M: Method>(
+    fn finish<I: Simd, const V: usize, M: Method>(
         &mut self,
         lane: usize,
         t: f64,
-        u: &[Lanes<FMA, V>],
+        u: &[Lanes<I, V>],
         mut stats: Stats,
     ) -> Solution<S> {
         self.extract(u, lane);
         let Some((recording, saves, interpolants)) = self.lanes.get_mut(lane) else {
             return Solution::of_end(t, self.state.clone(), stats);
         };
-        stats.evaluations += *interpolants * M::DENSE_STAGES;
+        stats.evaluations += *interpolants * M::TABLEAU.steps.dense_stages.len();
         recording.finish(t, saves, self.state.clone(), Vec::new(), stats)
     }
 }

@@ -30,8 +30,12 @@ pub const fn is_precise<M: Method>() -> bool {
 
 /// Whether a method's declared interpolant, or its collocation polynomial, is the best there is to be had.
 pub const fn has_own_interpolant<M: Method>() -> bool {
-    M::DENSE_ROWS > 0
-        && if M::EXPLICIT { M::INTERPOLANT_ORDER + 1 >= M::ORDER } else { M::INTERPOLANT_ORDER >= 3 }
+    M::TABLEAU.steps.dense.len() > 0
+        && if M::EXPLICIT {
+            M::TABLEAU.steps.interpolant_order + 1 >= M::ORDER
+        } else {
+            M::TABLEAU.steps.interpolant_order >= 3
+        }
 }
 
 /// Whether that interpolant needs no check. The long steps of a high order can outrun theirs.

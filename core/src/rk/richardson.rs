@@ -2,8 +2,8 @@
 
 use super::declared::Method;
 use super::scheme::RungeKutta;
-use crate::cpu::dispatch;
 use crate::number::Scalar;
+use crate::number::simd::{Portable, dispatch};
 use crate::number::slices::add_scaled;
 use crate::problem::{Error, Field, State, copy};
 use crate::stepping::Scheme;
@@ -82,7 +82,7 @@ impl<M: Method, F: Field<S>, S: State> RungeKutta<'_, M, F, S> {
             *next = work.start.components()[i] + work.change.components()[i];
         }
         let (u, next) = (self.u.components(), self.next.components());
-        let error = self.system.tolerance.mean_square::<false, _>(work.error.components(), u, next);
+        let error = self.system.tolerance.mean_square(Portable, work.error.components(), u, next);
         self.richardson = Some(work);
         Ok(if converged? { error } else { self.halving_error() })
     }
@@ -104,9 +104,11 @@ impl<M: Method, F: Field<S>, S: State> RungeKutta<'_, M, F, S> {
                 if index > 0 {
                     self.commit();
                 }
-                if !dispatch!(self.system.cpu, self, |this| this
-                    .step::<FMA>(t + f64::from(index) * part, part))?
-                {
+                if !dispatch!(self.system.cpu, self, |simd, this| this.step(
+                    simd,
+                    t + f64::from(index) * part,
+                    part
+                ))? {
                     return Ok(false);
                 }
                 if !M::EXPLICIT && 2 * index == parts {
@@ -114,14 +116,14 @@ impl<M: Method, F: Field<S>, S: State> RungeKutta<'_, M, F, S> {
                     copy(&mut work.middle_slope, &self.k[Self::START]);
                 }
             }
-            add_scaled::<false, _>(self.next.components_mut(), -1.0, work.start.components());
-            add_scaled::<false, _>(work.change.components_mut(), in_result, self.next.components());
-            add_scaled::<false, _>(work.error.components_mut(), in_error, self.next.components());
+            add_scaled(Portable, self.next.components_mut(), -1.0, work.start.components());
+            add_scaled(Portable, work.change.components_mut(), in_result, self.next.components());
+            add_scaled(Portable, work.error.components_mut(), in_error, self.next.components());
         }
         // The last stage belongs to the last part's result, which extrapolation has moved.
         if M::EXPLICIT && M::FSAL && work.order > M::ORDER {
             copy(&mut self.next, &work.start);
-            add_scaled::<false, _>(self.next.components_mut(), 1.0, work.change.components());
+            add_scaled(Portable, self.next.components_mut(), 1.0, work.change.components());
             self.system.eval(t + h, &self.next, &mut self.k[Self::END])?;
         }
         Ok(true)

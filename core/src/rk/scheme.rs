@@ -8,6 +8,7 @@ use super::interpolant::Interpolant;
 use super::policy::{LOOSEST_RTOL, estimate_order, has_second_estimate, is_precise, joined_error, tuning};
 use super::richardson::Richardson;
 use super::solution::Recording;
+use crate::number::simd::Simd;
 use crate::number::slices::{add_scaled, zero_if_finite};
 use crate::problem::{
     Error, Event, Events, Failure, Field, Problem, Save, State, System, Task, copy, is_small, keep_apart,
@@ -38,7 +39,7 @@ pub struct RungeKutta<'a, M, F, S: State> {
 }
 
 impl<'a, M: Method, F: Field<S>, S: State> RungeKutta<'a, M, F, S> {
-    const SPARE: usize = M::STAGES + M::DENSE_STAGES;
+    const SPARE: usize = M::STAGES + M::TABLEAU.steps.dense_stages.len();
     /// Where in `k` the slope at the end of the step is.
     pub(super) const END: usize = if M::STIFFLY_ACCURATE { M::STAGES - 1 } else { Self::SPARE };
     /// Where in `k` the slope at the start of the step is.
@@ -97,7 +98,7 @@ impl<'a, M: Method, F: Field<S>, S: State> RungeKutta<'a, M, F, S> {
 
     /// One step of the method from `u` to `next`. Returns false if Newton's iteration failed.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn step<const FMA: bool>(&mut self, t: f64, h: f64) -> Result<bool, Error> {
+    pub(super) fn step(&mut self, simd: impl Simd, t: f64, h: f64) -> Result<bool, Error> {
         let Self { system, u, next, argument, .. } = self;
         let k = &mut self.k[..Self::STEP_SLOPES];
         let known = std::mem::replace(&mut self.has_start_slope, true);
@@ -114,14 +115,15 @@ impl<'a, M: Method, F: Field<S>, S: State> RungeKutta<'a, M, F, S> {
         }
         if M::EXPLICIT {
             let result = M::FSAL.then_some(M::STAGES - 1);
-            M::stages(&mut StageKernel::<F, S, FMA> { system, t, h, u, k, argument, next, result })?;
+            M::stages(&mut StageKernel { simd, system, t, h, u, k, argument, next, result })?;
         } else if let Some(newton) = &mut self.newton
-            && !newton.solve::<FMA, M, F>(system, (t, h), u, k, argument)?
+            && !newton.solve::<M, F>(simd, system, (t, h), u, k, argument)?
         {
             return Ok(false);
         }
         if !(M::EXPLICIT && M::FSAL) {
-            M::solution(&mut SumKernel::<S, _, FMA> {
+            M::solution(&mut SumKernel {
+                simd,
                 h,
                 base: Some(u.components()),
                 k,
@@ -133,7 +135,7 @@ impl<'a, M: Method, F: Field<S>, S: State> RungeKutta<'a, M, F, S> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn embedded_error<const FMA: bool>(&mut self, h: f64) -> f64 {
+    fn embedded_error(&mut self, simd: impl Simd, h: f64) -> f64 {
         let (k, tolerance) = (&self.k[..Self::STEP_SLOPES], &self.system.tolerance);
         let second = match &mut self.second_error {
             Some(second) if const { has_second_estimate::<M>() } => second.components_mut(),
@@ -141,24 +143,24 @@ impl<'a, M: Method, F: Field<S>, S: State> RungeKutta<'a, M, F, S> {
             _ => &mut [],
         };
         let rows = [self.argument.components_mut(), &mut *second];
-        M::errors(&mut SumKernel::<S, _, FMA> { h, base: None, k, rows });
+        M::errors(&mut SumKernel { simd, h, base: None, k, rows });
         let (u, next, error) = (self.u.components(), self.next.components(), self.argument.components_mut());
         let Some(estimate) = &M::TABLEAU.estimate else { return 0.0 };
         if estimate.start_weight != 0.0 {
-            add_scaled::<FMA, _>(error, h * estimate.start_weight, k[Self::START].components());
+            add_scaled(simd, error, h * estimate.start_weight, k[Self::START].components());
         }
         // The embedded solution is not stable where the method is, so stiff components would swamp it.
         if !M::EXPLICIT
             && M::STIFFLY_ACCURATE
             && let Some(newton) = &mut self.newton
         {
-            newton.damp::<FMA, M, F>(&self.system, error);
+            newton.damp::<M, F>(simd, &self.system, error);
         }
-        let first = tolerance.mean_square::<FMA, _>(error, u, next);
+        let first = tolerance.mean_square(simd, error, u, next);
         match estimate.second_order {
             None if M::EXPLICIT => first,
             None => self.newton.as_ref().map_or(first, |newton| first / (newton.slack * newton.slack)),
-            Some(_) => joined_error(first, tolerance.mean_square::<FMA, _>(second, u, next)),
+            Some(_) => joined_error(first, tolerance.mean_square(simd, second, u, next)),
         }
     }
 
@@ -172,7 +174,7 @@ impl<'a, M: Method, F: Field<S>, S: State> RungeKutta<'a, M, F, S> {
     #[inline]
     pub fn disturb(&mut self, t: f64, mut noise: impl FnMut(usize) -> S::Scalar) -> Result<f64, Error> {
         self.next.components_mut().iter_mut().enumerate().for_each(|(i, x)| *x = *x + noise(i));
-        if M::EXPLICIT && (M::FSAL || M::DENSE_STARTS_AT_END) {
+        if M::EXPLICIT && (M::FSAL || M::TABLEAU.steps.dense_starts_at_end) {
             self.make_slopes(Self::END + 1);
             self.system.eval(t, &self.next, &mut self.k[Self::END])?;
             self.has_end_slope = true;
@@ -230,15 +232,15 @@ impl<'a, M: Method, F: Field<S>, S: State> Scheme<'a> for RungeKutta<'a, M, F, S
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn attempt<const FMA: bool>(&mut self, t: f64, h: f64, adaptive: bool) -> Result<f64, Error> {
+    fn attempt(&mut self, simd: impl Simd, t: f64, h: f64, adaptive: bool) -> Result<f64, Error> {
         if adaptive && (!Self::EMBEDDED || (!Self::PRECISE && self.richardson.is_some())) {
             return self.richardson_attempt(t, h);
         }
-        if !self.step::<FMA>(t, h)? {
+        if !self.step(simd, t, h)? {
             return Ok(self.halving_error());
         }
         Ok(if Self::EMBEDDED && adaptive {
-            self.embedded_error::<FMA>(h)
+            self.embedded_error(simd, h)
         } else {
             zero_if_finite(self.next.components())
         })

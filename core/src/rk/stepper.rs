@@ -3,6 +3,7 @@
 use super::combine::{combine, resolve};
 use super::declared::Method;
 use super::declared::unrolled::{Stages, Sums, Terms};
+use crate::number::simd::Portable;
 use crate::number::{Scalar, Time};
 use crate::problem::{Error, FieldError, Problem, Save, Slope, State, TimeOf, check_finite};
 use std::marker::PhantomData;
@@ -74,12 +75,7 @@ impl<S: State> Combine for S {
     #[inline(always)]
     fn combine<const N: usize>(&mut self, base: &S, h: f64, terms: [(f64, &S); N]) -> Result<(), FieldError> {
         let terms = terms.map(|(weight, term)| (weight, term.components()));
-        combine::<{ cfg!(target_feature = "fma") }, _, N>(
-            self.components_mut(),
-            Some(base.components()),
-            h,
-            terms,
-        );
+        combine(Portable, self.components_mut(), Some(base.components()), h, terms);
         Ok(())
     }
 

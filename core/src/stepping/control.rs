@@ -4,6 +4,7 @@
 //! small step, and would differ between platforms.
 
 use crate::number::Lane;
+use crate::number::simd::{Portable, Simd};
 use crate::problem::Options;
 
 /// The base-2 logarithm of the most that a rejection shrinks a step, and of the least.
@@ -98,9 +99,10 @@ impl<L: Lane> Controller<L> {
     }
 
     #[inline(always)]
-    fn wanted<const FMA: bool>(tuning: &Tuning, squared_error: L) -> L {
+    fn wanted(simd: impl Simd, tuning: &Tuning, squared_error: L) -> L {
         let exponent = 0.5 / tuning.order;
-        level(squared_error).times_plus::<FMA>(
+        level(squared_error).times_plus(
+            simd,
             L::constant(-exponent),
             L::constant(DOUBLING * tuning.margin + exponent * LEVEL_OF_ONE),
         )
@@ -108,16 +110,20 @@ impl<L: Lane> Controller<L> {
 
     /// The size that follows an accepted step. Each bound on it is one operation away from the error.
     #[inline(always)]
-    pub fn accept<const FMA: bool>(&mut self, tuning: &Tuning, h: L, squared_error: L) -> L {
+    pub fn accept(&mut self, simd: impl Simd, tuning: &Tuning, h: L, squared_error: L) -> L {
         let Tuning { integral, proportional, foresight, .. } = *tuning;
         let (now, wanted, doublings) =
-            (level(h), Self::wanted::<FMA>(tuning, squared_error), |x: f64| L::constant(DOUBLING * x));
-        let damped = wanted.times_plus::<FMA>(
+            (level(h), Self::wanted(simd, tuning, squared_error), |x: f64| L::constant(DOUBLING * x));
+        let damped = wanted.times_plus(
+            simd,
             L::constant(integral + proportional),
             now - self.wanted.scale_by(proportional),
         );
-        let foreseen = wanted
-            .times_plus::<FMA>(L::constant(1.0 + foresight), now + (now - self.ideal).scale_by(foresight));
+        let foreseen = wanted.times_plus(
+            simd,
+            L::constant(1.0 + foresight),
+            now + (now - self.ideal).scale_by(foresight),
+        );
         let mut next = damped
             .smaller(foreseen)
             .smaller((now + wanted).smaller(now + self.allowed))
@@ -137,7 +143,7 @@ impl<L: Lane> Controller<L> {
     #[inline(always)]
     pub fn reject(&mut self, tuning: &Tuning, h: L, squared_error: L) -> L {
         (self.allowed, self.planned) = (L::constant(0.0), L::constant(0.0));
-        let change = Self::wanted::<false>(tuning, squared_error);
+        let change = Self::wanted(Portable, tuning, squared_error);
         from_level(
             level(h)
                 + change.larger(L::constant(DOUBLING * SHRINK.0)).smaller(L::constant(DOUBLING * SHRINK.1)),
@@ -161,7 +167,8 @@ impl<L: Lane> Controller<L> {
     pub fn largest(tuning: &Tuning, h: L, squared_error: L) -> L {
         from_level(
             level(h)
-                + Self::wanted::<false>(tuning, squared_error).smaller(L::constant(DOUBLING * tuning.growth)),
+                + Self::wanted(Portable, tuning, squared_error)
+                    .smaller(L::constant(DOUBLING * tuning.growth)),
         )
     }
 }

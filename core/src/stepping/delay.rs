@@ -2,6 +2,7 @@
 
 use super::schedule::representable;
 use super::{Scheme, Step};
+use crate::number::simd::Portable;
 use crate::number::{Linear, Scalar, Time};
 use crate::problem::{Error, Events, Field, State, System, TimeOf, copy, rounding, zeros_like};
 
@@ -61,11 +62,8 @@ impl<S: State> Delay<S> {
         shift(&mut after, &slope_at(system, t, u)?, Scalar::constant(self.lead));
         shift(u, &slope_across_stops(system, t + self.lead, &after)?, -self.time);
         shift(&mut self.crossing, u, Scalar::constant(-1.0));
-        Ok(system.tolerance.mean_square::<false, _>(
-            self.crossing.components(),
-            u.components(),
-            u.components(),
-        ) > 1e-4)
+        Ok(system.tolerance.mean_square(Portable, self.crossing.components(), u.components(), u.components())
+            > 1e-4)
     }
 }
 

@@ -1,5 +1,6 @@
 //! The errors of a solve that cannot go on.
 
+use crate::number::simd::Portable;
 use crate::number::{Linear, Scalar, Time};
 use crate::problem::{Error, ErrorKind, Field, State, System, TimeOf, Tolerance, zeros_like};
 
@@ -90,7 +91,7 @@ fn rates<F: Field<S>, S: State>(system: &mut System<F, S>, t: f64, u: &S) -> Res
     for round in 0..ROUNDS {
         let scale = distance / norm(&direction);
         for (i, moved) in moved.components_mut().iter_mut().enumerate() {
-            *moved = S::Scalar::constant(direction[i]).times_plus::<false>(scale, u.components()[i]);
+            *moved = S::Scalar::constant(direction[i]).times_plus(Portable, scale, u.components()[i]);
         }
         system.eval(t, &moved, &mut slope)?;
         for (i, entry) in direction.iter_mut().enumerate() {

@@ -1,6 +1,7 @@
 //! Many solves in one call.
 
 use super::{Solver, Trajectory};
+use crate::number::simd::Portable;
 use crate::number::{Elementary, LANES, Linear, Scalar};
 use crate::problem::{Error, Events, Failure, Field, Problem, State, TimeOf, zeros_like};
 use rayon::prelude::*;
@@ -27,7 +28,7 @@ impl<O: Send> Ensemble<O> {
     /// Solves `member(0)` to `member(count - 1)` on rayon's threads. A member that fails does not stop the
     /// others, and no result depends on the number of threads.
     ///
-    /// An explicit method also solves 8 or 16 members at once in SIMD lanes, each with its own steps, if they
+    /// An explicit method also solves up to 32 members at once in SIMD lanes, each with its own steps, if they
     /// share a [`field!`](crate::field) on `f64` and their options, and have no events or stops.
     pub fn solve<F, S, E, V>(
         count: usize,
@@ -126,7 +127,7 @@ impl<S: State> Spread<S> {
         self.by_component(|_, values| {
             // Differences from one member keep the sum small.
             let sum = values.iter().fold(S::Scalar::constant(0.0), |sum, &value| sum + (value - values[0]));
-            sum.times_plus::<false>(1.0 / values.len() as f64, values[0])
+            sum.times_plus(Portable, 1.0 / values.len() as f64, values[0])
         })
     }
 
@@ -155,7 +156,7 @@ impl<S: State> Spread<S> {
         Ok(self.by_component(|_, values| {
             let (_, &mut below, rest) = values.select_nth_unstable_by(rank as usize, order);
             let above = rest.iter().copied().min_by(order).unwrap_or(below);
-            (above - below).times_plus::<false>(rank.fract(), below)
+            (above - below).times_plus(Portable, rank.fract(), below)
         }))
     }
 }

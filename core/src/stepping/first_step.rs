@@ -4,6 +4,7 @@
 //! Every quantity is a ratio, so the result scales with time and with the state.
 
 use super::{Tuning, rough_power};
+use crate::number::simd::Portable;
 use crate::number::{Elementary, Lane, Linear, Scalar, Time};
 use crate::problem::{Error, Field, State, System, TimeOf, Tolerance, rounding};
 
@@ -78,7 +79,7 @@ pub fn first_step<F: Field<S>, S: State>(
     }
     let (mut moved, mut turned, signed) = (u.clone(), slope.clone(), probe.copysign(reach - t));
     for (moved, slope) in moved.components_mut().iter_mut().zip(slope.components()) {
-        *moved = slope.times_plus::<false>(signed, *moved);
+        *moved = slope.times_plus(Portable, signed, *moved);
     }
     system.eval(t + signed, &moved, &mut turned)?;
     let bend =

@@ -5,6 +5,7 @@
 
 use super::delay::{condition_along, shift, slope_at};
 use super::{Scheme, Step};
+use crate::number::simd::Portable;
 use crate::number::slices::add_scaled;
 use crate::number::{Scalar, Time};
 use crate::problem::{Error, Field, State, System, TimeOf, copy, rounding, zeros_like};
@@ -38,11 +39,11 @@ fn between<F: Field<S>, S: State>(
     // A second difference, in which a smooth field cancels.
     for (i, weight) in [0.25, -0.5, 0.25].into_iter().enumerate() {
         system.eval(t + BESIDE[i] * h, &points[i], &mut slope)?;
-        add_scaled::<false, _>(error.components_mut(), weight * h, slope.components());
+        add_scaled(Portable, error.components_mut(), weight * h, slope.components());
     }
     let (before, after) = (points[1].components(), points[2].components());
     let [error, speed] =
-        [error, slope].map(|x| system.tolerance.mean_square::<false, _>(x.components(), before, after));
+        [error, slope].map(|x| system.tolerance.mean_square(Portable, x.components(), before, after));
     Ok(Jump { is_large: error > speed * (0.25 * 0.01 * h).powi(2), error })
 }
 

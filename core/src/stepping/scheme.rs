@@ -1,6 +1,7 @@
 //! What the time loop needs of a solver.
 
 use super::Tuning;
+use crate::number::simd::Simd;
 use crate::problem::{Error, Event, Field, State, System};
 
 /// An accepted step.
@@ -50,7 +51,7 @@ pub trait Scheme<'a> {
 
     /// Attempts a step, and returns the mean square of its error over the tolerance. On a fixed grid it
     /// returns 0, or NaN if the result is not finite.
-    fn attempt<const FMA: bool>(&mut self, t: f64, h: f64, adaptive: bool) -> Result<f64, Error>;
+    fn attempt(&mut self, simd: impl Simd, t: f64, h: f64, adaptive: bool) -> Result<f64, Error>;
 
     /// Called after a run of steps, before anything is read. Until then a solver may keep its state as it likes.
     #[inline(always)]

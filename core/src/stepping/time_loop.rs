@@ -7,8 +7,8 @@ use super::events::{Verdict, Watch};
 use super::jump::{Hop, SUSPECT};
 use super::schedule::{Schedule, representable};
 use super::{Controller, QUIET, Scheme, Step, diagnosis, end_of_step, first_step, quiet_step};
-use crate::cpu::dispatch;
 use crate::number::Time;
+use crate::number::simd::{Simd, dispatch};
 use crate::problem::{Error, ErrorKind, Failure, Options, TimeOf, rounding, zeros_like};
 
 pub struct TimeLoop<'a, C: Scheme<'a>> {
@@ -142,10 +142,10 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
         };
         loop {
             let (cpu, adaptive) = (self.scheme.system().cpu, self.scheme.system().adaptive);
-            let end = dispatch!(cpu, self, |this| if C::FIXED_APART && !adaptive {
-                this.run::<FMA>(limit, attention, false)
+            let end = dispatch!(cpu, self, |simd, this| if C::FIXED_APART && !adaptive {
+                this.run(simd, limit, attention, false)
             } else {
-                this.run::<FMA>(limit, attention, C::FIXED_APART || adaptive)
+                this.run(simd, limit, attention, C::FIXED_APART || adaptive)
             });
             self.scheme.expose();
             let end = end?;
@@ -168,7 +168,7 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
 
     /// Steps until one reaches `attention`, and returns the end of that step without committing it.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn run<const FMA: bool>(&mut self, limit: f64, attention: f64, adaptive: bool) -> Result<f64, Error> {
+    fn run(&mut self, simd: impl Simd, limit: f64, attention: f64, adaptive: bool) -> Result<f64, Error> {
         let (tuning, direction, max_step) =
             (self.scheme.tuning(), self.schedule.direction, self.options.max_step);
         loop {
@@ -189,11 +189,11 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
                 return Err(self.cannot_go_on(h));
             }
             self.attempts_left -= 1;
-            let error = self.scheme.attempt::<FMA>(t, h, adaptive)?;
+            let error = self.scheme.attempt(simd, t, h, adaptive)?;
             if error <= 1.0 {
                 // A step that was shortened to land says little about the next.
                 if adaptive && (end != limit || h.abs() > 0.5 * self.size) {
-                    self.size = self.controller.accept::<FMA>(&tuning, h.abs(), error);
+                    self.size = self.controller.accept(simd, &tuning, h.abs(), error);
                     if self.size > max_step || error < QUIET {
                         std::hint::cold_path();
                         self.size =

@@ -20,12 +20,9 @@ pub fn report(kutta: &TokenStream, error: &Diagnostic, header: Option<&Header>) 
     let declared = implementation(header, &quote!(#kutta::Method), &tableau);
     let unrolled = implementation(
         header,
-        &quote!(#kutta::unrolled::Unrolled),
+        &quote!(#kutta::__private::Unrolled),
         &quote! {
-            const DENSE_STAGES: usize = 0;
-            const DENSE_ROWS: usize = 0;
-            const INTERPOLANT_ORDER: usize = 0;
-            fn solution<K: #kutta::unrolled::Sums>(_: &mut K) {}
+            fn solution<K: #kutta::__private::Sums>(_: &mut K) {}
         },
     );
     let markers = markers(kutta, header, |_| true, limits::ORDER);

@@ -44,7 +44,7 @@ pub fn source(method: &Method) -> Result<String, Diagnostic> {
 fn items(kutta: &TokenStream, method: &Method) -> TokenStream {
     let Method { header, tableau, .. } = method;
     let definition = definition(header, &docs::lines(tableau));
-    let value = value::expression(kutta, tableau);
+    let value = value::expression(kutta, method);
     let stability = tableau.explicit.then(|| stability_polynomial(kutta, &tableau.stability_numerator));
     let declared = implementation(
         header,
@@ -55,7 +55,7 @@ fn items(kutta: &TokenStream, method: &Method) -> TokenStream {
         },
     );
     let unrolled =
-        implementation(header, &quote!(#kutta::unrolled::Unrolled), &unrolled::body(kutta, method));
+        implementation(header, &quote!(#kutta::__private::Unrolled), &unrolled::body(kutta, method));
     let markers = markers(kutta, header, |property| (property.holds)(tableau), tableau.order);
     // A coefficient may happen to be one of the standard library's constants.
     let allow = quote!(#[allow(clippy::approx_constant)]);

@@ -22,20 +22,7 @@ pub fn body(kutta: &TokenStream, method: &Method) -> TokenStream {
     let functions = functions.into_iter().flatten();
     // Solvers call these from functions compiled for wider instruction sets, which only inlined code uses.
     let inline = quote!(#[cfg_attr(not(debug_assertions), inline(always))]);
-    let [dense_stages, dense_rows, order] =
-        [steps.dense_stages.len(), steps.dense.len(), steps.interpolant_order].map(|n| n.literal());
-    let starts_at_end = steps.dense_starts_at_end.then(|| {
-        quote!(
-            const DENSE_STARTS_AT_END: bool = true;
-        )
-    });
-    quote! {
-        const DENSE_STAGES: usize = #dense_stages;
-        const DENSE_ROWS: usize = #dense_rows;
-        const INTERPOLANT_ORDER: usize = #order;
-        #starts_at_end
-        #(#inline #functions)*
-    }
+    quote!(#(#inline #functions)*)
 }
 
 /// The non-zero `(stage, weight)` pairs.
@@ -88,7 +75,7 @@ fn fallible(kutta: &TokenStream, name: &str, kernel: &str, calls: Vec<TokenStrea
     let (name, kernel) = (format_ident!("{name}"), format_ident!("{kernel}"));
     (!calls.is_empty()).then(|| {
         quote! {
-            fn #name<K: #kutta::unrolled::#kernel>(kernel: &mut K) -> ::core::result::Result<(), K::Error> {
+            fn #name<K: #kutta::__private::#kernel>(kernel: &mut K) -> ::core::result::Result<(), K::Error> {
                 #(#calls)*
                 ::core::result::Result::Ok(())
             }
@@ -102,7 +89,7 @@ fn sums(kutta: &TokenStream, name: &str, rows: &[Vec<f64>]) -> Option<TokenStrea
     let terms = rows.iter().map(|row| terms(row.iter().copied()));
     (!rows.is_empty()).then(|| {
         quote! {
-            fn #name<K: #kutta::unrolled::Sums>(kernel: &mut K) {
+            fn #name<K: #kutta::__private::Sums>(kernel: &mut K) {
                 #(kernel.sum(#indices, #terms);)*
             }
         }

@@ -1,13 +1,14 @@
 //! A `kutta::Tableau`, as an expression or as a value. One list of fields drives both.
 
-use kutta_symbolic::Tableau;
+use kutta_symbolic::Method;
 use proc_macro2::TokenStream;
 use quote::quote;
 
 pub use crate::literal::Literal;
 use crate::literal::optional;
 
-/// Calls a macro with the plain fields of `Tableau`, and then with each optional part and its fields.
+/// Calls a macro with the plain fields of `Tableau`, with each optional part and its fields, and with
+/// those of `Steps`.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! with_fields {
@@ -22,7 +23,8 @@ macro_rules! with_fields {
             learnability_order learnability_constant defect_series printed stability_formula
             learnability_equation;
             estimate: ErrorEstimate { weights start_weight order second_order }
-            transform: Transform { t t_inverse real complex }
+            transform: Transform { t t_inverse real complex };
+            errors dense_stages dense_starts_at_end dense interpolant_order
         }
     };
 }
@@ -35,21 +37,22 @@ macro_rules! with_fields {
 macro_rules! static_tableau {
     ($kutta:ident, $method:expr) => {{
         use $crate::static_tableau as fill;
-        $crate::with_fields!(fill!($kutta, &$method.tableau))
+        $crate::with_fields!(fill!($kutta, &$method))
     }};
-    ($kutta:ident, $tableau:expr; $($field:ident)*; $($part:ident: $kind:ident { $($inner:ident)* })*) => {{
+    ($kutta:ident, $method:expr; $($field:ident)*; $($part:ident: $kind:ident { $($inner:ident)* })*; $($row:ident)*) => {{
         use $crate::value::Literal;
-        let tableau = $tableau;
+        let $crate::Method { tableau, steps, .. } = $method;
         &*Box::leak(Box::new($kutta::Tableau {
             $($field: Literal::leak(&tableau.$field),)*
-            $($part: tableau.$part.as_ref().map(|part| $kutta::$kind {
+            $($part: tableau.$part.as_ref().map(|part| $kutta::__private::$kind {
                 $($inner: Literal::leak(&part.$inner),)*
             }),)*
+            steps: $kutta::__private::Steps { $($row: Literal::leak(&steps.$row),)* },
         }))
     }};
 }
 
-pub(crate) fn expression(kutta: &TokenStream, tableau: &Tableau) -> TokenStream {
+pub(crate) fn expression(kutta: &TokenStream, Method { tableau, steps, .. }: &Method) -> TokenStream {
     macro_rules! field {
         ($name:ident, $value:expr) => {{
             let value = $value;
@@ -57,13 +60,17 @@ pub(crate) fn expression(kutta: &TokenStream, tableau: &Tableau) -> TokenStream 
         }};
     }
     macro_rules! emit {
-        (; $($field:ident)*; $($part:ident: $kind:ident { $($inner:ident)* })*) => {
+        (; $($field:ident)*; $($part:ident: $kind:ident { $($inner:ident)* })*; $($row:ident)*) => {
             TokenStream::from_iter([
                 $(field!($field, tableau.$field.literal()),)*
                 $(field!($part, optional(tableau.$part.as_ref().map(|part| {
                     let fields = TokenStream::from_iter([$(field!($inner, part.$inner.literal())),*]);
-                    quote!(#kutta::$kind { #fields })
+                    quote!(#kutta::__private::$kind { #fields })
                 }))),)*
+                field!(steps, {
+                    let fields = TokenStream::from_iter([$(field!($row, steps.$row.literal())),*]);
+                    quote!(#kutta::__private::Steps { #fields })
+                }),
             ])
         };
     }

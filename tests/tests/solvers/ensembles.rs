@@ -21,6 +21,7 @@ fn lanes_take_the_steps_of_single_solves() {
                 (alone.times(), alone.states(), alone.stats().steps)
             );
             assert_eq!(together.at(2.0).ok(), alone.at(2.0).ok());
+            assert_eq!(alone.stats().lanes, 0);
         }
     }
     for save in [Save::End, Save::Steps, Save::At(vec![5.0, 2.0, 2.0, 1.99, 0.0])] {

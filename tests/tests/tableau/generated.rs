@@ -2,9 +2,9 @@
 
 use std::convert::Infallible;
 
+use kutta::__private::{AdjointStages, Stages, Sums, Terms, Unrolled};
 use kutta::methods::*;
 use kutta::prelude::*;
-use kutta::unrolled::{AdjointStages, Stages, Sums, Terms, Unrolled};
 
 use crate::assert_close;
 
@@ -112,7 +112,10 @@ fn check_interpolant<M: Method>() {
         let end = step.end::<M>();
         let Ok(()) = M::dense_stages(&mut step);
         let q = step.sums(M::dense);
-        assert_eq!((step.k.len(), q.len()), (M::STAGES + M::DENSE_STAGES, M::DENSE_ROWS));
+        assert_eq!(
+            (step.k.len(), q.len()),
+            (M::STAGES + M::TABLEAU.steps.dense_stages.len(), M::TABLEAU.steps.dense.len())
+        );
         let at = |theta: f64| {
             let bulge = q.iter().rev().fold(0.0, |sum, q| sum * (2.0 * theta - 1.0) + q);
             (1.0 - theta) * step.u + theta * end + theta * (1.0 - theta) * bulge
@@ -122,11 +125,15 @@ fn check_interpolant<M: Method>() {
             .into_iter()
             .fold(0.0, f64::max)
     };
-    if M::INTERPOLANT_ORDER > 0 {
+    if M::TABLEAU.steps.interpolant_order > 0 {
         // The shortest steps whose errors are well above rounding.
         let h = (0..).map(|k| 0.5f64.powi(k)).find(|h| error(h / 4.0) < 1e-13).unwrap();
         let observed = (error(h) / error(h / 2.0)).log2() - 1.0;
-        assert!(observed > M::INTERPOLANT_ORDER as f64 - 0.3, "{}: {observed}", M::TABLEAU.name);
+        assert!(
+            observed > M::TABLEAU.steps.interpolant_order as f64 - 0.3,
+            "{}: {observed}",
+            M::TABLEAU.name
+        );
     }
 }
 
@@ -158,9 +165,22 @@ fn the_generated_code_of_every_method_is_its_tableau() {
 
 #[test]
 fn interpolants_are_declared_or_come_from_collocation() {
-    assert_eq!((Radau5::DENSE_ORDER, Radau5::INTERPOLANT_ORDER, Radau5::DENSE_ROWS), (None, 3, 2));
-    assert_eq!((Vern7::INTERPOLANT_ORDER, LobattoIIIC4::INTERPOLANT_ORDER), (0, 0));
-    assert_eq!((Dop853::DENSE_STAGES, Dop853::DENSE_STARTS_AT_END, Dop853::INTERPOLANT_ORDER), (4, true, 7));
+    assert_eq!(
+        (Radau5::DENSE_ORDER, Radau5::TABLEAU.steps.interpolant_order, Radau5::TABLEAU.steps.dense.len()),
+        (None, 3, 2)
+    );
+    assert_eq!(
+        (Vern7::TABLEAU.steps.interpolant_order, LobattoIIIC4::TABLEAU.steps.interpolant_order),
+        (0, 0)
+    );
+    assert_eq!(
+        (
+            Dop853::TABLEAU.steps.dense_stages.len(),
+            Dop853::TABLEAU.steps.dense_starts_at_end,
+            Dop853::TABLEAU.steps.interpolant_order
+        ),
+        (4, true, 7)
+    );
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod truth;
 
 use super::posterior::{Chain, Correction, Marginal, Posterior};
 use super::{Wide, reference};
+use crate::number::simd::Portable;
 use crate::number::{Real, Scalar};
 use crate::problem::{Error, Field, Flow, State, System, Task, TimeOf};
 use crate::rk::declared::Method;
@@ -91,7 +92,7 @@ pub fn check<M: Method, F: Field<S>, S: State>(
     let tolerance = System::new(task)?.tolerance;
     let in_tolerances = |values: &[S]| {
         let squares = values.iter().zip(&means).map(|(x, mean)| {
-            tolerance.mean_square::<false, _>(x.components(), mean.components(), mean.components())
+            tolerance.mean_square(Portable, x.components(), mean.components(), mean.components())
         });
         (squares.sum::<f64>() / means.len() as f64).sqrt()
     };

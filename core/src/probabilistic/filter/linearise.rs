@@ -1,6 +1,7 @@
 //! The equation as a linear observation of the state.
 
 use super::sheet::Geometry;
+use crate::number::simd::Simd;
 use crate::number::slices::dot;
 use crate::number::vector::add_multiple;
 use crate::number::{Real, Scalar, Time};
@@ -45,8 +46,9 @@ impl<T: Real> Observation<T> {
 
     /// Writes a block's observations into a sheet's `rows`, which hold the predicted derivatives.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn write_rows<const FMA: bool>(
+    pub fn write_rows(
         &self,
+        simd: impl Simd,
         layout: &Layout,
         block: usize,
         geometry: Geometry,
@@ -59,7 +61,8 @@ impl<T: Real> Observation<T> {
             let out = &mut out[row(member)];
             if let (0, Some(mass)) = (geometry.implied, &self.mass) {
                 for j in 0..width {
-                    add_multiple::<FMA, T>(
+                    add_multiple(
+                        simd,
                         out,
                         T::constant(mass[(member, j)]),
                         &state[row(layout.state_rows() + j)],
@@ -69,14 +72,14 @@ impl<T: Real> Observation<T> {
             if !self.coupling.is_empty() {
                 let coupling = self.coupling(layout, block, member);
                 for j in 0..layout.state_rows() {
-                    add_multiple::<FMA, T>(out, -coupling[j], &state[row(j)]);
+                    add_multiple(simd, out, -coupling[j], &state[row(j)]);
                 }
             }
         }
         for (index, invariant) in self.invariants.iter().enumerate().take(geometry.observed - width) {
             let out = &mut out[row(width + index)];
             for (j, &entry) in invariant.gradient.iter().enumerate() {
-                add_multiple::<FMA, T>(out, entry, &state[row(j)]);
+                add_multiple(simd, out, entry, &state[row(j)]);
             }
             out[geometry.rank + index] = T::constant(1.0);
             state[row(geometry.rows() - geometry.observed)][geometry.rank + index] =

@@ -1,6 +1,7 @@
 //! The size of a step's process noise.
 
 use super::{Factored, Filter};
+use crate::number::simd::Portable;
 use crate::number::slices::sum_of_squares;
 use crate::number::{Lane, Scalar, Time};
 use crate::probabilistic::Wide;
@@ -70,7 +71,7 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
             Self::ROUNDING / (count as f64 * wiener::noise(Q, layout.degree.min(Q), layout.degree.min(Q)));
         for block in 0..layout.blocks {
             let noise = constant.unwrap_or_else(|| {
-                let floor = sum_of_squares::<false, _>(&highest[block * count..][..count]).value() * rounding;
+                let floor = sum_of_squares(Portable, &highest[block * count..][..count]).value() * rounding;
                 work.fitted[block] + Scalar::constant(floor + LEAST_NOISE)
             });
             for member in block * layout.width..(block + 1) * layout.width {

@@ -2,7 +2,7 @@
 //! gives it points to linearise at, and likelihoods give it data to condition on.
 
 use super::{Factored, Filter};
-use crate::cpu::dispatch;
+use crate::number::simd::{Portable, Simd, dispatch};
 use crate::number::{Linear, Real, Scalar};
 use crate::probabilistic::Observations;
 use crate::probabilistic::gaussian::{Link, Shape};
@@ -66,8 +66,8 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
         let Some(mut work) = self.factored.take() else { return Ok(f64::NAN) };
         let usual = Self::usual_layout(self.layout) == self.layout && self.observation.mass.is_none();
         let mut both = (&mut *self, &mut *work);
-        let error = dispatch!(both.0.system.cpu, &mut both, |both| if FMA && usual {
-            both.0.factored_step::<FMA, true>(both.1, t, h)
+        let error = dispatch!(both.0.system.cpu, &mut both, |simd, both| if simd.is_wide() && usual {
+            both.0.factored_step::<true>(simd, both.1, t, h)
         } else {
             both.0.any_factored_step(both.1, t, h)
         });
@@ -85,7 +85,7 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
 
     #[inline(never)]
     fn any_factored_step(&mut self, work: &mut Factored<S>, t: f64, h: f64) -> Result<f64, Error> {
-        self.factored_step::<false, false>(work, t, h)
+        self.factored_step::<false>(Portable, work, t, h)
     }
 
     /// Takes in the data before the end of a step, and returns what is left of the step.

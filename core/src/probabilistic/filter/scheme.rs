@@ -2,7 +2,7 @@
 
 use super::linearise::Lineariser;
 use super::{Filter, start};
-use crate::cpu::dispatch;
+use crate::number::simd::{Simd, dispatch};
 use crate::number::{Elementary, Linear, Scalar};
 use crate::probabilistic::gaussian::Algebra;
 use crate::probabilistic::layout::Layout;
@@ -209,12 +209,12 @@ impl<'a, const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn attempt<const FMA: bool>(&mut self, t: f64, h: f64, _adaptive: bool) -> Result<f64, Error> {
+    fn attempt(&mut self, simd: impl Simd, t: f64, h: f64, _adaptive: bool) -> Result<f64, Error> {
         if h.abs() < 0.25 * self.fitted_for {
             self.begin_again(t, h)?;
         }
         self.next_h = h;
-        let error = if self.is_plain() { self.plain_step::<FMA>(t, h) } else { self.attempt_factored(t, h) }?;
+        let error = if self.is_plain() { self.plain_step(simd, t, h) } else { self.attempt_factored(t, h) }?;
         if error.is_nan() {
             self.check_range()?;
         }
@@ -224,9 +224,11 @@ impl<'a, const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
     #[inline]
     fn expose(&mut self) {
         if self.is_plain() {
-            dispatch!(self.system.cpu, self, |this| this
-                .plain
-                .expose::<FMA, Q>([&mut this.mean, &mut this.next], dimension(&this.point)));
+            dispatch!(self.system.cpu, self, |simd, this| this.plain.expose::<Q>(
+                simd,
+                [&mut this.mean, &mut this.next],
+                dimension(&this.point)
+            ));
         }
     }
 

@@ -5,6 +5,7 @@
 //! process noise.
 
 use crate::number::Real;
+use crate::number::simd::Simd;
 use crate::number::slices::{add_product, sum_of_squares};
 use crate::number::vector::{VECTOR, Vector};
 use crate::probabilistic::gaussian::{Extent, triangularise};
@@ -173,7 +174,7 @@ impl<T: Real> Sheet<T> {
 
     /// Triangularises the first `rows` rows on the first `pivots`. The weights become row `rows` of the result.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn triangularise<const FMA: bool>(&mut self, geometry: Geometry, rows: usize, pivots: usize) {
+    pub fn triangularise(&mut self, simd: impl Simd, geometry: Geometry, rows: usize, pivots: usize) {
         let (stride, dense) = (geometry.stride(), geometry.dense());
         if rows < geometry.rows() {
             self.rows_mut(geometry).copy_within(geometry.rows() * stride.., rows * stride);
@@ -190,7 +191,8 @@ impl<T: Real> Sheet<T> {
             out_stride: geometry.lower_stride(),
         };
         let lower = &mut self.lower[..(geometry.rows() + 2) * geometry.lower_stride()];
-        triangularise::<FMA, T>(
+        triangularise(
+            simd,
             (&mut self.rows[self.start..][..(rows + 1) * stride], 0),
             extent,
             lower,
@@ -207,8 +209,9 @@ impl<T: Real> Sheet<T> {
     /// Decorrelates a block's residuals, and returns the sum of their squares over their variances, which are in
     /// row `weights` of the result.
     #[inline(always)]
-    pub fn innovate<const FMA: bool>(
+    pub fn innovate(
         &mut self,
+        simd: impl Simd,
         geometry: Geometry,
         weights: usize,
         layout: &Layout,
@@ -222,11 +225,11 @@ impl<T: Real> Sheet<T> {
             let own = &mut own[..columns];
             own.copy_from_slice(&residual[layout.place(block, row)]);
             for j in 0..row {
-                add_product::<FMA, T>(own, -self.lower[row * stride + j], &earlier[j * columns..][..columns]);
+                add_product(simd, own, -self.lower[row * stride + j], &earlier[j * columns..][..columns]);
             }
             let variance = self.lower[weights * stride + row];
             if variance.value() != 0.0 {
-                sum = sum + sum_of_squares::<FMA, T>(own) / variance;
+                sum = sum + sum_of_squares(simd, own) / variance;
             }
         }
         sum
@@ -234,20 +237,20 @@ impl<T: Real> Sheet<T> {
 
     /// What the innovations say of a row.
     #[inline(always)]
-    pub fn gain_times_innovation<const FMA: bool>(&self, geometry: Geometry, row: usize, out: &mut [T]) {
+    pub fn gain_times_innovation(&self, simd: impl Simd, geometry: Geometry, row: usize, out: &mut [T]) {
         let (columns, gains) = (geometry.columns, &self.lower(geometry, row)[..geometry.observed]);
         let (out, innovation) = (&mut out[..columns], &self.innovation[..geometry.observed * columns]);
         if columns == 1 {
             out[0] = gains.iter().zip(innovation).fold(
                 T::constant(-0.0),
                 #[inline(always)]
-                |sum, (&gain, &x)| gain.product_plus::<FMA>(x, sum),
+                |sum, (&gain, &x)| gain.product_plus(simd, x, sum),
             );
         } else {
             // Only blocks of width 1 have several columns, and so at most one observation.
             let gain = gains.first().copied().unwrap_or(T::constant(0.0));
             out.fill(T::constant(-0.0));
-            add_product::<FMA, T>(out, gain, innovation);
+            add_product(simd, out, gain, innovation);
         }
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! Each way fills `out` with the Nordsieck coordinates of the whole state, by derivative and then component.
 
+use crate::number::simd::Portable;
 use crate::number::{Jet, Linear, Real, Scalar};
 use crate::probabilistic::{Wide, reference};
 use crate::problem::{Error, ErrorKind, Field, State, System, TimeOf, dimension, zeros_like};
@@ -123,7 +124,7 @@ fn to_monomials<T: Real>(nodes: &[f64], table: &mut [T], d: usize) {
     }
     for k in (1..n.saturating_sub(1)).rev() {
         for i in k * d..(n - 1) * d {
-            table[i] = table[i + d].times_plus::<false>(-nodes[k], table[i]);
+            table[i] = table[i + d].times_plus(Portable, -nodes[k], table[i]);
         }
     }
 }

@@ -3,6 +3,7 @@
 use super::sheet::Geometry;
 use super::update::Exchange;
 use super::{Factored, Filter};
+use crate::number::simd::{Portable, Simd};
 use crate::number::slices::zero_if_finite;
 use crate::number::{Linear, Real, Scalar};
 use crate::probabilistic::Prior;
@@ -16,10 +17,10 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
 {
     /// The mean square of the local error over the tolerance.
     #[inline(always)]
-    pub(super) fn judge<const FMA: bool>(system: &System<F, S>, error: &S, prediction: &S) -> f64 {
+    pub(super) fn judge(simd: impl Simd, system: &System<F, S>, error: &S, prediction: &S) -> f64 {
         let prediction = prediction.components();
         if system.adaptive {
-            system.tolerance.mean_square::<FMA, _>(error.components(), prediction, prediction)
+            system.tolerance.mean_square(simd, error.components(), prediction, prediction)
         } else {
             0.0
         }
@@ -27,12 +28,12 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
 
     /// Predicts the mean over `h` into `next`.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn predict_mean<const FMA: bool>(&mut self, work: &mut Factored<S>, d: usize, h: f64) {
+    fn predict_mean(&mut self, simd: impl Simd, work: &mut Factored<S>, d: usize, h: f64) {
         if !work.update.wiener {
             return self.predict_by_matrix(work, h);
         }
         let powers = wiener::powers::<Q>(h * self.h.1);
-        wiener::predict::<FMA, Q, _>(&self.mean, &mut self.next, d, &powers);
+        wiener::predict::<Q, _>(simd, &self.mean, &mut self.next, d, &powers);
     }
 
     #[inline(never)]
@@ -59,7 +60,7 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
         self.next_h = h;
         let ratio = h * self.h.1;
         if let Some(mut work) = self.factored.take() {
-            self.predict_mean::<false>(&mut work, self.layout.d, h);
+            self.predict_mean(Portable, &mut work, self.layout.d, h);
             work.update.any_step::<Q>(Exchange {
                 ratio,
                 variances: &self.noise,
@@ -70,15 +71,16 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
             self.factored = Some(work);
         } else if Self::PLAIN {
             let (d, powers) = (self.layout.d, wiener::powers::<Q>(ratio));
-            wiener::predict::<false, Q, _>(&self.mean, &mut self.next, d, &powers);
+            wiener::predict::<Q, _>(Portable, &self.mean, &mut self.next, d, &powers);
             self.plain.coast::<Q>(powers, self.noise[0]);
         }
     }
 
     /// A step, compiled for the `USUAL` layout or for any.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn factored_step<const FMA: bool, const USUAL: bool>(
+    pub(super) fn factored_step<const USUAL: bool>(
         &mut self,
+        simd: impl Simd,
         work: &mut Factored<S>,
         t: f64,
         h: f64,
@@ -88,7 +90,7 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
             layout.read_state(&self.mean, self.h.0, &mut self.point);
             work.lineariser.follow_jacobian(&mut self.system, (t, h), &self.point)?;
         }
-        self.predict_mean::<FMA>(work, layout.d, h);
+        self.predict_mean(simd, work, layout.d, h);
         let guide = self.replay.as_ref().and_then(|replay| replay.guides.get(self.system.stats.steps));
         let point = guide.and_then(|guide| guide.point.as_deref());
         layout.read_state(point.unwrap_or(&self.next), h, &mut self.point);
@@ -103,7 +105,7 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
                 "`.second_order()` needs the first half of the field to be the second half of the state",
             ));
         }
-        self.write_residual::<FMA>(&layout, h);
+        self.write_residual(simd, &layout, h);
         if JACOBIAN || F::INVARIANTS > 0 || !work.lineariser.rate.is_empty() {
             let model = (&self.settings, &layout);
             work.lineariser.linearise(
@@ -128,12 +130,12 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
                 let Factored { update, shares, correction, fitted, .. } = work;
                 match USUAL {
                     true => {
-                        update.local::<FMA>(layout, &self.observation, false, shares, (correction, fitted))
+                        update.local(simd, layout, &self.observation, false, shares, (correction, fitted))
                     }
                     false => update.any_local(&self.observation, shares, (correction, fitted)),
                 }
                 layout.read_state(&work.correction, h, &mut self.error);
-                error = Self::judge::<FMA>(&self.system, &self.error, &self.point);
+                error = Self::judge(simd, &self.system, &self.error, &self.point);
                 if !(error <= 1.0) {
                     return Ok(error);
                 }
@@ -150,7 +152,7 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
         };
         let steady = Geometry::steady(&layout, work.update.links);
         if USUAL && steady == work.update.geometry(observation) {
-            work.update.step::<FMA, Q>(layout, steady, &mut exchange);
+            work.update.step::<Q>(simd, layout, steady, &mut exchange);
         } else {
             work.update.any_step::<Q>(exchange);
         }
@@ -169,13 +171,13 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
     }
 
     #[inline(always)]
-    fn write_residual<const FMA: bool>(&mut self, &Layout { d, degree, .. }: &Layout, h: f64) {
+    fn write_residual(&mut self, simd: impl Simd, &Layout { d, degree, .. }: &Layout, h: f64) {
         let (highest, residual) = (&self.next[degree * d..][..d], &mut self.observation.residual[..d]);
         let (field, scale) =
             (&self.slope.components()[(degree - 1) * d..][..d], if degree == 1 { -h } else { -0.5 * h * h });
         times_matrix(self.observation.mass.as_ref().filter(|_| JACOBIAN), highest, residual);
         for i in 0..d {
-            residual[i] = field[i].widen().times_plus::<FMA>(scale, residual[i]);
+            residual[i] = field[i].widen().times_plus(simd, scale, residual[i]);
         }
     }
 }

@@ -8,7 +8,7 @@
 
 use super::linearise::Observation;
 use super::sheet::{Geometry, Sheet};
-use crate::cpu::dispatch;
+use crate::number::simd::{Simd, dispatch};
 use crate::number::slices::add_product;
 use crate::number::vector::add_multiple;
 use crate::number::{Elementary, Real};
@@ -88,8 +88,9 @@ impl<T: Real> Update<T> {
     /// diffusion need. Writes the correction of the state to `error`, and to `noises` the factor by which
     /// each block's `variances` best explain the residual.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn local<const FMA: bool>(
+    pub fn local(
         &mut self,
+        simd: impl Simd,
         layout: Layout,
         observation: &Observation<T>,
         has_mass: bool,
@@ -111,13 +112,14 @@ impl<T: Real> Update<T> {
         for block in 0..blocks {
             let sheet = &mut self.local_sheet;
             sheet.begin(geometry, &self.transition, &variances[block * width..]);
-            observation.write_rows::<FMA>(&layout, block, geometry, sheet.rows_mut(geometry));
-            sheet.triangularise::<FMA>(geometry, width + layout.state_rows(), width);
+            observation.write_rows(simd, &layout, block, geometry, sheet.rows_mut(geometry));
+            sheet.triangularise(simd, geometry, width + layout.state_rows(), width);
             noises[block] = sheet
-                .innovate::<FMA>(geometry, width + layout.state_rows(), &layout, block, &observation.residual)
+                .innovate(simd, geometry, width + layout.state_rows(), &layout, block, &observation.residual)
                 .times(1.0 / (width * columns) as f64);
             for row in 0..layout.state_rows() {
-                sheet.gain_times_innovation::<FMA>(
+                sheet.gain_times_innovation(
+                    simd,
                     geometry,
                     width + row,
                     &mut error[layout.place(block, row)],
@@ -130,7 +132,8 @@ impl<T: Real> Update<T> {
     #[inline(never)]
     pub fn any_local(&mut self, observation: &Observation<T>, variances: &[T], out: (&mut [T], &mut [T])) {
         let (layout, has_mass) = (self.layout, observation.mass.is_some());
-        dispatch!(self.algebra.cpu, &mut (self, out), |both| both.0.local::<FMA>(
+        dispatch!(self.algebra.cpu, &mut (self, out), |simd, both| both.0.local(
+            simd,
             layout,
             observation,
             has_mass,
@@ -163,7 +166,8 @@ impl<T: Real> Update<T> {
     #[inline(never)]
     pub fn any_step<const Q: usize>(&mut self, exchange: Exchange<T>) {
         let (layout, geometry) = (self.layout, self.geometry(exchange.observation));
-        dispatch!(self.algebra.cpu, &mut (self, exchange), |both| both.0.step::<FMA, Q>(
+        dispatch!(self.algebra.cpu, &mut (self, exchange), |simd, both| both.0.step::<Q>(
+            simd,
             layout,
             geometry,
             &mut both.1
@@ -172,8 +176,9 @@ impl<T: Real> Update<T> {
 
     /// Predicts, and conditions on the observation if there is one. Sizes that the caller knows fold away.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn step<const FMA: bool, const Q: usize>(
+    pub fn step<const Q: usize>(
         &mut self,
+        simd: impl Simd,
         layout: Layout,
         geometry: Geometry,
         exchange: &mut Exchange<T>,
@@ -196,24 +201,24 @@ impl<T: Real> Update<T> {
         }
         for block in 0..blocks {
             self.sheet.begin(geometry, &self.transition, &exchange.variances[block * layout.width..]);
-            self.predict::<FMA, Q>(geometry, block, exchange.ratio);
+            self.predict::<Q>(simd, geometry, block, exchange.ratio);
             if let Some(observation) = exchange.observation {
-                observation.write_rows::<FMA>(&layout, block, geometry, self.sheet.rows_mut(geometry));
+                observation.write_rows(simd, &layout, block, geometry, self.sheet.rows_mut(geometry));
             }
-            self.sheet.triangularise::<FMA>(geometry, rows, rows);
+            self.sheet.triangularise(simd, geometry, rows, rows);
             if let Some(observation) = exchange.observation {
                 let squares =
-                    self.sheet.innovate::<FMA>(geometry, rows, &layout, block, &observation.residual);
+                    self.sheet.innovate(simd, geometry, rows, &layout, block, &observation.residual);
                 exchange.squares[block] = exchange.squares[block] + squares;
-                self.correct::<FMA>((&layout, geometry), block, observation, exchange.mean);
+                self.correct(simd, (&layout, geometry), block, observation, exchange.mean);
             }
-            self.store::<FMA>((&layout, geometry), block, exchange.observation);
+            self.store(simd, (&layout, geometry), block, exchange.observation);
         }
     }
 
     /// Writes the transition of a block's factor into the sheet.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn predict<const FMA: bool, const Q: usize>(&mut self, geometry: Geometry, block: usize, ratio: f64) {
+    fn predict<const Q: usize>(&mut self, simd: impl Simd, geometry: Geometry, block: usize, ratio: f64) {
         let (width, rank, powers) = (geometry.width, geometry.rank, wiener::powers::<Q>(ratio));
         let (stride, to_stride, n) = (padded(rank), geometry.stride(), (Q + 1) * width);
         let (from, to) = (&self.factor.block(block)[..(n + 1) * stride], self.sheet.rows_mut(geometry));
@@ -223,7 +228,7 @@ impl<T: Real> Update<T> {
                 let (source, target) =
                     (|k| (k * width + member) * stride, |k| (geometry.row_of(k) + member) * to_stride);
                 // Padding overlaps the process noise, so the rows are added to.
-                wiener::predict_vectors::<FMA, Q, true, T>((from, source), (to, target), stride, &powers);
+                wiener::predict_vectors::<Q, true, T>(simd, (from, source), (to, target), stride, &powers);
             }
             return;
         }
@@ -233,7 +238,8 @@ impl<T: Real> Update<T> {
             let out = &mut to[(geometry.row_of(row / width) + row % width) * to_stride..];
             for (j, entry) in matrix.row(row / members).iter().enumerate() {
                 let source = j * members + row % members;
-                add_multiple::<FMA, T>(
+                add_multiple(
+                    simd,
                     out,
                     entry.times(powers[source / width]),
                     &from[source * stride..][..stride],
@@ -243,8 +249,9 @@ impl<T: Real> Update<T> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn correct<const FMA: bool>(
+    fn correct(
         &mut self,
+        simd: impl Simd,
         (layout, geometry): (&Layout, Geometry),
         block: usize,
         observation: &Observation<T>,
@@ -259,14 +266,10 @@ impl<T: Real> Update<T> {
                 if level == layout.degree && geometry.implied > 0 {
                     change.copy_from_slice(&observation.residual[layout.place(block, member)]);
                     for (row, &entry) in observation.coupling(layout, block, member).iter().enumerate() {
-                        add_product::<FMA, T>(change, entry, &state[row * columns..][..columns]);
+                        add_product(simd, change, entry, &state[row * columns..][..columns]);
                     }
                 } else {
-                    self.sheet.gain_times_innovation::<FMA>(
-                        geometry,
-                        geometry.row_of(level) + member,
-                        change,
-                    );
+                    self.sheet.gain_times_innovation(simd, geometry, geometry.row_of(level) + member, change);
                 }
                 let mean = &mut mean[layout.place(block, row).start..][..columns];
                 for column in 0..columns {
@@ -286,8 +289,9 @@ impl<T: Real> Update<T> {
 
     /// Copies a block's new factor and backward link out of the sheet.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn store<const FMA: bool>(
+    fn store(
         &mut self,
+        simd: impl Simd,
         (layout, geometry): (&Layout, Geometry),
         block: usize,
         observation: Option<&Observation<T>>,
@@ -308,11 +312,7 @@ impl<T: Real> Update<T> {
             let Some(observation) = observation else { continue };
             let coupling = observation.coupling(layout, block, member);
             for (row, &entry) in coupling.iter().enumerate() {
-                add_product::<FMA, T>(
-                    out,
-                    entry,
-                    &sheet.lower(geometry, observed + row)[observed..][..highest],
-                );
+                add_product(simd, out, entry, &sheet.lower(geometry, observed + row)[observed..][..highest]);
             }
         }
         if !geometry.links {
@@ -323,7 +323,7 @@ impl<T: Real> Update<T> {
                 sheet.lower(geometry, new.end + row),
                 &mut self.back.shift_mut(block, row)[..layout.columns],
             );
-            sheet.gain_times_innovation::<FMA>(geometry, new.end + row, shift);
+            sheet.gain_times_innovation(simd, geometry, new.end + row, shift);
             shift.iter_mut().for_each(|shift| *shift = -*shift);
             self.back.gain_mut(block, row)[..kept].copy_from_slice(&source[new.clone()]);
             self.back.noise_mut(block, row)[..rank].copy_from_slice(&source[new.end..][..rank]);

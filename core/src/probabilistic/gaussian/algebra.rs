@@ -2,7 +2,7 @@
 
 use super::link::{Link, Shape, View, ViewMut, padded};
 use super::triangular::{Extent, combine_rows, triangularise};
-use crate::cpu::{Cpu, dispatch};
+use crate::number::simd::{Cpu, Portable, Simd, dispatch};
 use crate::number::slices::{add_product, dot};
 use crate::number::vector::{VECTOR, Vector, add_to};
 use crate::number::{Elementary, Pack, Real};
@@ -26,53 +26,55 @@ impl<T: Real> Algebra<T> {
     #[inline(never)]
     pub fn triangularise(&mut self, sheet: &mut Link<T>, out: &mut Link<T>, block: usize) {
         let mut all = (sheet.lend(sheet.shape()), out.lend(out.shape()), &mut self.weighted);
-        dispatch!(self.cpu, &mut all, |all| triangularise_noise::<FMA, T>(
-            &mut all.0, &mut all.1, block, all.2
+        dispatch!(self.cpu, &mut all, |simd, all| triangularise_noise(
+            simd, &mut all.0, &mut all.1, block, all.2
         ));
     }
 
     /// `outer` after `inner`, with the sources of both.
     #[inline(never)]
     pub fn multiply(&mut self, outer: View<T>, inner: View<T>, out: &mut Link<T>) {
-        dispatch!(self.cpu, &mut (out, &mut self.packs), |both| {
-            multiply::<FMA, T>(outer, inner, both.0, both.1);
+        dispatch!(self.cpu, &mut (out, &mut self.packs), |simd, both| {
+            multiply(simd, outer, inner, both.0, both.1);
         });
     }
 
     /// `outer` after `inner`, with no more sources than rows.
     #[inline(never)]
     pub fn compose(&mut self, outer: View<T>, inner: View<T>, out: &mut Link<T>) {
-        dispatch!(self.cpu, &mut (self, out), |both| {
-            both.0.compose_inline::<FMA>(outer, inner, both.1);
+        dispatch!(self.cpu, &mut (self, out), |simd, both| {
+            both.0.compose_inline(simd, outer, inner, both.1);
         });
     }
 
     /// `compose`, for a caller that may know the shapes.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn compose_inline<'o, const FMA: bool>(
+    pub fn compose_inline<'o>(
         &mut self,
+        simd: impl Simd,
         outer: View<T>,
         inner: View<T>,
         out: &'o mut Link<T>,
     ) -> ViewMut<'o, T> {
-        let mut product = multiply::<FMA, T>(outer, inner, &mut self.product, &mut self.packs);
+        let mut product = multiply(simd, outer, inner, &mut self.product, &mut self.packs);
         let shape = product.shape();
         let mut out = out.reset(Shape { sources: shape.rows, ..shape });
         let ((_, kept, stride), out_stride) = (shape.offsets(), out.shape().offsets().2);
         for block in 0..shape.blocks {
             let (from, to) = (product.block(block), out.block_mut(block));
             for row in 0..shape.rows {
-                add_to::<FMA, T>(&mut to[row * out_stride..], &from[row * stride..][..kept]);
+                add_to(simd, &mut to[row * out_stride..], &from[row * stride..][..kept]);
             }
-            triangularise_noise::<FMA, T>(&mut product, &mut out, block, &mut self.weighted);
+            triangularise_noise(simd, &mut product, &mut out, block, &mut self.weighted);
         }
         out
     }
 
     /// What a triangular `factor` makes of the shift of `latent`.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn read_mean<'o, const FMA: bool>(
+    pub fn read_mean<'o>(
         &mut self,
+        simd: impl Simd,
         factor: View<T>,
         latent: View<T>,
         out: &'o mut Link<T>,
@@ -85,7 +87,7 @@ impl<T: Real> Algebra<T> {
                 (T::Pack::copied(latent.block(block).as_chunks().0, &mut self.packs), stride / VECTOR);
             for row in 0..rows {
                 let gains = &factor.gain(block, row)[..inputs.min(row + 1)];
-                combine_rows::<FMA, T>(out.padded_shift_mut(block, row).as_flattened_mut(), gains, shifts);
+                combine_rows(simd, out.padded_shift_mut(block, row).as_flattened_mut(), gains, shifts);
             }
         }
         out
@@ -95,7 +97,8 @@ impl<T: Real> Algebra<T> {
 /// Rewrites a block's noise as a unit lower triangular one in `out`, which arrives as zeros and has a source for
 /// each pivot. `sheet` is spent.
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn triangularise_noise<const FMA: bool, T: Real>(
+fn triangularise_noise<T: Real>(
+    simd: impl Simd,
     sheet: &mut ViewMut<T>,
     out: &mut ViewMut<T>,
     block: usize,
@@ -107,12 +110,13 @@ fn triangularise_noise<const FMA: bool, T: Real>(
         Extent { rows, pivots, sources, dense: sources, lead: 0, stride: stride / VECTOR, out_stride };
     if sources > 0 {
         let out = &mut out.block_mut(block)[out_first..];
-        triangularise::<FMA, T>((sheet.block_mut(block), first / VECTOR), extent, out, weighted);
+        triangularise(simd, (sheet.block_mut(block), first / VECTOR), extent, out, weighted);
     }
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn multiply<'o, const FMA: bool, T: Real>(
+fn multiply<'o, T: Real>(
+    simd: impl Simd,
     outer: View<T>,
     inner: View<T>,
     out: &'o mut Link<T>,
@@ -132,13 +136,13 @@ fn multiply<'o, const FMA: bool, T: Real>(
         for row in 0..first.rows {
             let (from, to) =
                 (&outer[row * outer_stride..][..outer_stride], &mut out[row * stride..][..stride]);
-            combine_rows::<FMA, T>(&mut to[skipped..][..width], &from[gain_at..][..first.inputs], rows);
-            add_to::<FMA, T>(to, &from[..gain_at]);
-            add_to::<FMA, T>(&mut to[skipped + width..], &from[noise_at..]);
+            combine_rows(simd, &mut to[skipped..][..width], &from[gain_at..][..first.inputs], rows);
+            add_to(simd, to, &from[..gain_at]);
+            add_to(simd, &mut to[skipped + width..], &from[noise_at..]);
         }
         let weights = &mut out[first.rows * stride..];
-        add_to::<FMA, T>(&mut weights[weights_at..], &inner[second.rows * width + inner_noise_at..]);
-        add_to::<FMA, T>(&mut weights[skipped + width..], &outer[first.rows * outer_stride + noise_at..]);
+        add_to(simd, &mut weights[weights_at..], &inner[second.rows * width + inner_noise_at..]);
+        add_to(simd, &mut weights[skipped + width..], &outer[first.rows * outer_stride + noise_at..]);
     }
     out
 }
@@ -150,7 +154,7 @@ impl<T: Real> Link<T> {
         let (mut miss, mut along) = (datum, vec![T::constant(0.0); self.shape().sources]);
         for (row, &weight) in reading.iter().enumerate() {
             miss = miss - weight * self.shift(block, row)[0];
-            add_product::<false, T>(&mut along, weight, self.noise(block, row));
+            add_product(Portable, &mut along, weight, self.noise(block, row));
         }
         let weighted: Vec<T> =
             along.iter().zip(self.weights(block)).map(|(&x, &weight)| x * weight).collect();
@@ -159,7 +163,7 @@ impl<T: Real> Link<T> {
         for row in 0..self.shape().rows {
             let gain = dot(self.noise(block, row), &weighted) * inverse;
             self.shift_mut(block, row)[0] = self.shift(block, row)[0] + gain * miss;
-            add_product::<false, T>(self.noise_mut(block, row), gain * shrink, &along);
+            add_product(Portable, self.noise_mut(block, row), gain * shrink, &along);
         }
         (inverse.times(std::f64::consts::TAU.recip()).apply(Elementary::Ln) - miss * miss * inverse)
             .times(0.5)

@@ -2,6 +2,7 @@
 
 use super::Mix;
 use crate::number::Real;
+use crate::number::simd::{Portable, Simd};
 use crate::number::vector::{VECTOR, Vector, add_to, product_plus};
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, Range};
@@ -172,10 +173,10 @@ impl<T: Real, D: DerefMut<Target = [T]>> Link<T, D> {
 
     /// Adds the entries of a link that has nothing but a shift.
     #[inline(always)]
-    pub fn add_shift<const FMA: bool>(&mut self, shift: &[T]) {
+    pub fn add_shift(&mut self, simd: impl Simd, shift: &[T]) {
         let (width, _, stride) = self.shape.offsets();
         for row in 0..self.shape.blocks * (self.shape.rows + 1) {
-            add_to::<FMA, T>(&mut self.data[row * stride..][..width], &shift[row * width..][..width]);
+            add_to(simd, &mut self.data[row * stride..][..width], &shift[row * width..][..width]);
         }
     }
 
@@ -268,7 +269,8 @@ impl<T: Real> Link<T> {
                     {
                         let (rows, mut sum) = (&rows[(member * stride + first) / VECTOR + v..], *out);
                         for (j, &entry) in mix.row(i).iter().enumerate() {
-                            sum = product_plus::<false, T>(
+                            sum = product_plus(
+                                Portable,
                                 rows[j * (members * stride / VECTOR)],
                                 [entry; VECTOR],
                                 sum,

@@ -1,6 +1,7 @@
 //! Small matrices that act on derivatives.
 
 use crate::number::Real;
+use crate::number::simd::Portable;
 use crate::number::slices::add_product;
 use crate::number::vector::VECTOR;
 
@@ -40,7 +41,7 @@ impl<T: Real> Mix<T> {
             if part > VECTOR {
                 row.iter()
                     .enumerate()
-                    .for_each(|(j, &entry)| add_product::<false, T>(out, entry, &x[j * part..]));
+                    .for_each(|(j, &entry)| add_product(Portable, out, entry, &x[j * part..]));
                 continue;
             }
             // The longer loop goes inside.

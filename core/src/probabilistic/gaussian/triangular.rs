@@ -1,5 +1,6 @@
 //! Modified weighted Gram-Schmidt (Thornton and Bierman, 1975), the one kernel under filtering and smoothing.
 
+use crate::number::simd::Simd;
 use crate::number::vector::{VECTOR, Vector};
 use crate::number::{Pack, Real};
 
@@ -32,22 +33,22 @@ struct Pivot<'p, T: Real> {
 }
 
 #[inline(always)]
-fn dot<const FMA: bool, T: Real>(x: &[T::Pack], y: &[T::Pack]) -> T::Pack {
-    let mut sum = T::Pack::mul::<FMA>(x[0], y[0]);
+fn dot<T: Real>(simd: impl Simd, x: &[T::Pack], y: &[T::Pack]) -> T::Pack {
+    let mut sum = x[0].mul(simd, y[0]);
     for v in 1..x.len() {
-        sum = T::Pack::product_plus::<FMA>(x[v], y[v], sum);
+        sum = x[v].product_plus(simd, y[v], sum);
     }
-    T::Pack::total::<FMA>(sum)
+    sum.total(simd)
 }
 
 impl<'p, T: Real> Pivot<'p, T> {
     #[inline(always)]
-    fn new<const FMA: bool>(row: &'p [T::Pack], weights: &[T::Pack], weighted: &'p mut [T::Pack]) -> Self {
+    fn new(simd: impl Simd, row: &'p [T::Pack], weights: &[T::Pack], weighted: &'p mut [T::Pack]) -> Self {
         let (weighted, weights) = (&mut weighted[..row.len()], &weights[..row.len()]);
         for v in 0..row.len() {
-            weighted[v] = T::Pack::mul::<FMA>(row[v], weights[v]);
+            weighted[v] = row[v].mul(simd, weights[v]);
         }
-        let mut variance = dot::<FMA, T>(row, weighted).to_vector::<FMA>()[0];
+        let mut variance = dot::<T>(simd, row, weighted).to_vector(simd)[0];
         let mut inverse = T::constant(1.0) / variance;
         if variance.value() <= NEGLIGIBLE {
             std::hint::cold_path();
@@ -63,7 +64,8 @@ impl<'p, T: Real> Pivot<'p, T> {
 /// `overlap` is what rounding left of the first pivot in the second. Allowing for it makes two at once as
 /// stable as one after the other.
 #[inline(always)]
-fn eliminate<const FMA: bool, const ROWS: usize, const PIVOTS: usize, T: Real>(
+fn eliminate<const ROWS: usize, const PIVOTS: usize, T: Real>(
+    simd: impl Simd,
     (pivots, overlap): (&[Pivot<T>; PIVOTS], T::Pack),
     (mut rest, stride): (&mut [T::Pack], usize),
     (out, out_stride): (&mut [T], usize),
@@ -78,24 +80,24 @@ fn eliminate<const FMA: bool, const ROWS: usize, const PIVOTS: usize, T: Real>(
     let (mut sums, mut parts) = ([[overlap; PIVOTS]; ROWS], [[overlap; PIVOTS]; ROWS]);
     for r in 0..ROWS {
         for p in 0..PIVOTS {
-            sums[r][p] = T::Pack::mul::<FMA>(rows[r][0], pivots[p].weighted[0]);
+            sums[r][p] = rows[r][0].mul(simd, pivots[p].weighted[0]);
         }
     }
     for v in 1..n {
         for r in 0..ROWS {
             for p in 0..PIVOTS {
-                sums[r][p] = T::Pack::product_plus::<FMA>(rows[r][v], pivots[p].weighted[..n][v], sums[r][p]);
+                sums[r][p] = rows[r][v].product_plus(simd, pivots[p].weighted[..n][v], sums[r][p]);
             }
         }
     }
     for r in 0..ROWS {
         for p in 0..PIVOTS {
-            let mut sum = T::Pack::total::<FMA>(sums[r][p]);
+            let mut sum = sums[r][p].total(simd);
             if p > 0 {
-                sum = T::Pack::less_product::<FMA>(parts[r][0], overlap, sum);
+                sum = parts[r][0].less_product(simd, overlap, sum);
             }
-            parts[r][p] = T::Pack::mul::<FMA>(sum, pivots[p].inverse);
-            out[r * out_stride + p] = parts[r][p].to_vector::<FMA>()[0];
+            parts[r][p] = sum.mul(simd, pivots[p].inverse);
+            out[r * out_stride + p] = parts[r][p].to_vector(simd)[0];
         }
     }
     for v in 0..n {
@@ -103,7 +105,7 @@ fn eliminate<const FMA: bool, const ROWS: usize, const PIVOTS: usize, T: Real>(
         for r in 0..ROWS {
             let mut entry = rows[r][v];
             for p in 0..PIVOTS {
-                entry = T::Pack::less_product::<FMA>(directions[p], parts[r][p], entry);
+                entry = directions[p].less_product(simd, parts[r][p], entry);
             }
             rows[r][v] = entry;
         }
@@ -112,7 +114,8 @@ fn eliminate<const FMA: bool, const ROWS: usize, const PIVOTS: usize, T: Real>(
 
 /// Takes the pivots out of all rows `below` them. Those go `ROWS` at a time, which shares the pivots' loads.
 #[inline(always)]
-fn sweep<const FMA: bool, const ROWS: usize, const PIVOTS: usize, T: Real>(
+fn sweep<const ROWS: usize, const PIVOTS: usize, T: Real>(
+    simd: impl Simd,
     pivots: (&[Pivot<T>; PIVOTS], T::Pack),
     (mut below, stride): (&mut [T::Pack], usize),
     (mut out, out_stride): (&mut [T], usize),
@@ -120,7 +123,7 @@ fn sweep<const FMA: bool, const ROWS: usize, const PIVOTS: usize, T: Real>(
     macro_rules! in_groups_of {
         ($($count:literal),*) => {$(
             while $count <= ROWS && below.len() >= $count * stride {
-                eliminate::<FMA, $count, PIVOTS, T>(pivots, (below, stride), (out, out_stride));
+                eliminate::<$count, PIVOTS, T>(simd, pivots, (below, stride), (out, out_stride));
                 (below, out) = (&mut below[$count * stride..], &mut out[$count * out_stride..]);
             }
         )*};
@@ -134,7 +137,8 @@ fn sweep<const FMA: bool, const ROWS: usize, const PIVOTS: usize, T: Real>(
 /// there on is spent.
 /// `out` gets unit lower triangular rows and then their weights. Its upper triangle is left as it is.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn triangularise<const FMA: bool, T: Real>(
+pub fn triangularise<T: Real>(
+    simd: impl Simd,
     (sheet, first): (&mut [T], usize),
     extent: Extent,
     out: &mut [T],
@@ -159,8 +163,8 @@ pub fn triangularise<const FMA: bool, T: Real>(
             ($length:literal) => {{
                 let (row, mut weighted) =
                     (*row.first_chunk::<$length>().expect("a row holds its sources"), [none; $length]);
-                let pivot = Pivot::new::<FMA>(&row, weights, &mut weighted);
-                sweep::<FMA, 1, 1, T>((&[pivot], none), (below, stride), column);
+                let pivot = Pivot::new(simd, &row, weights, &mut weighted);
+                sweep::<1, 1, T>(simd, (&[pivot], none), (below, stride), column);
                 pivot.variance
             }};
         }
@@ -171,20 +175,20 @@ pub fn triangularise<const FMA: bool, T: Real>(
             4 if !T::HAS_DERIVATIVES => short!(4),
             _ => {
                 let (n, (weighted, next_weighted)) = (length(j + 1), weighted.split_at_mut(stride));
-                let first = Pivot::new::<FMA>(&row[..n], weights, weighted);
+                let first = Pivot::new(simd, &row[..n], weights, weighted);
                 // Long pivots go in pairs, which halves the loads and stores of the rows.
                 let paired = j + 1 < pivots && !T::HAS_DERIVATIVES;
                 let alone = if paired { stride } else { below.len() };
-                sweep::<FMA, 1, 1, T>((&[first], none), (&mut below[..alone], stride), column);
+                sweep::<1, 1, T>(simd, (&[first], none), (&mut below[..alone], stride), column);
                 if !paired {
                     first.variance
                 } else {
                     let next;
                     (next, below) = below.split_at_mut(stride);
-                    let second = Pivot::new::<FMA>(&next[..n], weights, next_weighted);
-                    let overlap = dot::<FMA, T>(first.row, second.weighted);
+                    let second = Pivot::new(simd, &next[..n], weights, next_weighted);
+                    let overlap = dot::<T>(simd, first.row, second.weighted);
                     let columns = (&mut out[(j + 2) * out_stride + j..], out_stride);
-                    sweep::<FMA, 4, 2, T>((&[first, second], overlap), (below, stride), columns);
+                    sweep::<4, 2, T>(simd, (&[first, second], overlap), (below, stride), columns);
                     out[rows * out_stride + j] = first.variance;
                     j += 1;
                     out[j * out_stride + j] = T::constant(1.0);
@@ -199,7 +203,8 @@ pub fn triangularise<const FMA: bool, T: Real>(
 
 /// `out = sum(gains[j] rows[j])`, with the sum in registers. The rows are `stride` vectors apart.
 #[inline(always)]
-pub fn combine_rows<const FMA: bool, T: Real>(
+pub fn combine_rows<T: Real>(
+    simd: impl Simd,
     out: &mut [T],
     gains: &[T],
     (rows, stride): (&[T::Pack], usize),
@@ -213,11 +218,11 @@ pub fn combine_rows<const FMA: bool, T: Real>(
                 for (j, &gain) in gains.iter().enumerate() {
                     let row = &rows[j * stride + v..][..$count];
                     for c in 0..$count {
-                        sums[c] = row[c].product_plus::<FMA>(Pack::splat(gain), sums[c]);
+                        sums[c] = row[c].product_plus(simd, Pack::splat(gain), sums[c]);
                     }
                 }
                 for c in 0..$count {
-                    out[v + c] = sums[c].to_vector::<FMA>();
+                    out[v + c] = sums[c].to_vector(simd, );
                 }
                 v += $count;
             }

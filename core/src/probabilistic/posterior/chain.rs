@@ -1,7 +1,7 @@
 //! A posterior as a Markov chain that runs backward in time.
 
-use crate::cpu::Cpu;
 use crate::number::Real;
+use crate::number::simd::Cpu;
 use crate::probabilistic::gaussian::{Place, Shape, Shelf, View};
 use crate::probabilistic::layout::Layout;
 use crate::probabilistic::prior::Process;

@@ -5,8 +5,8 @@
 
 use super::chain::{Chain, Node};
 use super::smoother::smooth;
-use crate::cpu::Cpu;
 use crate::number::Real;
+use crate::number::simd::Cpu;
 use crate::probabilistic::gaussian::{Algebra, Link, Place, View};
 use crate::probabilistic::layout::Layout;
 use crate::probabilistic::settings::Settings;

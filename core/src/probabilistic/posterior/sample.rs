@@ -2,6 +2,7 @@
 
 use super::walk::Move;
 use super::{Posterior, Wide};
+use crate::number::simd::Portable;
 use crate::number::slices::add_product;
 use crate::number::{Elementary, Linear, Real, Scalar};
 use crate::probabilistic::gaussian::{Algebra, Link, Shape};
@@ -42,7 +43,8 @@ impl<S: State> Posterior<S> {
                         let spread = weight.apply(Elementary::Sqrt);
                         sources.fill_with(|| spread.times(normal()));
                         (0..rows).for_each(|row| {
-                            add_product::<false, _>(
+                            add_product(
+                                Portable,
                                 next.shift_mut(block, row),
                                 link.noise(block, row)[source],
                                 &sources,
@@ -50,7 +52,8 @@ impl<S: State> Posterior<S> {
                         });
                     }
                     for (row, input) in (0..rows).flat_map(|row| (0..inputs).map(move |input| (row, input))) {
-                        add_product::<false, _>(
+                        add_product(
+                            Portable,
                             next.shift_mut(block, row),
                             link.gain(block, row)[input],
                             draw.shift(block, input),

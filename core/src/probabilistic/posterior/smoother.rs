@@ -1,8 +1,8 @@
 //! The backward pass.
 
 use super::chain::{Chain, Node};
-use crate::cpu::dispatch;
 use crate::number::Real;
+use crate::number::simd::{Simd, dispatch};
 use crate::number::slices::add_scaled;
 use crate::probabilistic::gaussian::{Algebra, Link, Shape, View};
 use crate::probabilistic::layout::Layout;
@@ -32,11 +32,13 @@ pub fn smooth<T: Real>(chain: &mut Chain<T>, algebra: &mut Algebra<T>, small: im
             smoother.later = smoother.chain.factor(index).inputs_distribution(layout.columns);
         }
         let (ranks, steady) = ([before.rank, node.rank], |layout: Layout| [layout.order * layout.width; 2]);
-        dispatch!(cpu, &mut smoother, |smoother| match small() {
-            Some(small) if FMA && !T::HAS_DERIVATIVES && small == layout && ranks == steady(small) => {
-                smoother.step::<FMA, true>(index, &small, steady(small));
+        dispatch!(cpu, &mut smoother, |simd, smoother| match small() {
+            Some(small)
+                if simd.is_wide() && !T::HAS_DERIVATIVES && small == layout && ranks == steady(small) =>
+            {
+                smoother.step::<true>(simd, index, &small, steady(small));
             }
-            _ => smoother.step::<FMA, false>(index, &layout, ranks),
+            _ => smoother.step::<false>(simd, index, &layout, ranks),
         });
         std::mem::swap(&mut smoother.later, &mut smoother.earlier);
     }
@@ -45,8 +47,9 @@ pub fn smooth<T: Real>(chain: &mut Chain<T>, algebra: &mut Algebra<T>, small: im
 impl<T: Real> Smoother<'_, T> {
     /// Smooths the node before `index`. The arguments repeat its rank and the next, so that they can be constants.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn step<const FMA: bool, const SMALL: bool>(
+    fn step<const SMALL: bool>(
         &mut self,
+        simd: impl Simd,
         index: usize,
         layout: &Layout,
         [rank, next]: [usize; 2],
@@ -56,17 +59,18 @@ impl<T: Real> Smoother<'_, T> {
         let back = View::new(Shape::link(blocks, rank, next, rank), &shelf[back]);
         let later = View::new(Shape { columns, ..Shape::link(blocks, next, 0, next) }, self.later.entries());
         let mut latent = if SMALL {
-            self.algebra.compose_inline::<FMA>(back, later, &mut self.earlier)
+            self.algebra.compose_inline(simd, back, later, &mut self.earlier)
         } else {
             self.algebra.compose(back, later, &mut self.earlier);
             self.earlier.lend(self.earlier.shape())
         };
         let factor = View::new(Shape::link(blocks, layout.rows(), rank, 0), &shelf[node.factor]);
-        latent.add_shift::<FMA>(&shelf[shift]);
-        let change = self.algebra.read_mean::<FMA>(factor, latent.view(), &mut self.change);
+        latent.add_shift(simd, &shelf[shift]);
+        let change = self.algebra.read_mean(simd, factor, latent.view(), &mut self.change);
         for block in 0..blocks {
             for row in 0..layout.rows() {
-                add_scaled::<FMA, T>(
+                add_scaled(
+                    simd,
                     &mut shelf[node.mean][layout.place(block, row)],
                     1.0,
                     change.shift(block, row),

@@ -3,6 +3,7 @@
 
 use super::{Prior, Process, wiener};
 use crate::number::Real;
+use crate::number::simd::Portable;
 use crate::number::slices::add_product;
 use crate::probabilistic::gaussian::{Algebra, Link, Mix, Shape};
 
@@ -102,11 +103,12 @@ impl<T: Real> Bridge<T> {
         for row in end.entries.chunks_exact_mut(size) {
             for j in (1..size).rev() {
                 let (earlier, entry) = row.split_at_mut(j);
-                add_product::<false, T>(earlier, -entry[0], joint.noise(0, j));
+                add_product(Portable, earlier, -entry[0], joint.noise(0, j));
             }
         }
         let mut start = head(&first.matrix);
-        add_product::<false, T>(
+        add_product(
+            Portable,
             &mut start.entries,
             -one[0],
             &end.times(&second.matrix.times(&first.matrix)).entries,
@@ -119,7 +121,7 @@ impl<T: Real> Bridge<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cpu::Cpu;
+    use crate::number::simd::Cpu;
 
     #[test]
     fn hermite_weights_agree_with_conditioning() {

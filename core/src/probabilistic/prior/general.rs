@@ -4,6 +4,7 @@
 use super::wiener::{binomial, monomial_factors};
 use super::{Prior, Process, Transition};
 use crate::number::Real;
+use crate::number::simd::Portable;
 use crate::number::slices::add_product;
 use crate::probabilistic::gaussian::{Algebra, Link, Mix, Shape};
 
@@ -35,7 +36,7 @@ fn drift<T: Real>(process: &Process<T>, h: f64) -> (Mix<T>, f64) {
         Prior::Exponential | Prior::Rosenbrock => {
             let mut norm = 0.0;
             for (row, rate) in last.chunks_exact_mut(size).zip(process.rate.chunks_exact(width)) {
-                add_product::<false, T>(&mut row[q * width..], T::constant(h), rate);
+                add_product(Portable, &mut row[q * width..], T::constant(h), rate);
                 norm = f64::max(norm, rate.iter().map(|entry| (h * entry.value()).abs()).sum());
             }
             norm
@@ -77,10 +78,10 @@ pub fn transition<T: Real>(
     let mut term = Mix::from_fn(size, size, |i, j| T::constant(f64::from(i == j)));
     let (mut matrix, mut response) = (Mix::zeros(size, size), Mix::zeros(size, terms * width));
     for power in 0..terms {
-        add_product::<false, T>(&mut matrix.entries, T::constant(1.0), &term.entries);
+        add_product(Portable, &mut matrix.entries, T::constant(1.0), &term.entries);
         for (row, out) in response.entries.chunks_exact_mut(terms * width).enumerate() {
             for (out, &weight) in out.chunks_exact_mut(width).zip(&monomials.row(power)[..=power]) {
-                add_product::<false, T>(out, T::constant(weight), &term.row(row)[size - width..]);
+                add_product(Portable, out, T::constant(weight), &term.row(row)[size - width..]);
             }
         }
         term = drift.times(&term);
@@ -100,7 +101,7 @@ pub fn transition<T: Real>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cpu::Cpu;
+    use crate::number::simd::Cpu;
     use crate::probabilistic::prior::wiener;
 
     #[test]

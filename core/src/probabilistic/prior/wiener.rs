@@ -3,6 +3,7 @@
 
 use super::Transition;
 use crate::number::Real;
+use crate::number::simd::Simd;
 use crate::number::vector::{self, VECTOR, Vector};
 use crate::probabilistic::gaussian::Mix;
 
@@ -78,45 +79,45 @@ pub fn powers<const Q: usize>(x: f64) -> [f64; LEVELS] {
 
 /// What can be a derivative: a number, a vector of them, or several vectors.
 pub trait Column: Copy {
-    fn scaled<const FMA: bool>(self, factor: f64) -> Self;
-    fn scaled_plus<const FMA: bool>(self, factor: f64, sum: Self) -> Self;
-    fn plus<const FMA: bool>(self, other: Self) -> Self;
+    fn scaled(self, simd: impl Simd, factor: f64) -> Self;
+    fn scaled_plus(self, simd: impl Simd, factor: f64, sum: Self) -> Self;
+    fn plus(self, simd: impl Simd, other: Self) -> Self;
 }
 
 impl<T: Real> Column for T {
     #[inline(always)]
-    fn scaled<const FMA: bool>(self, factor: f64) -> Self {
+    fn scaled(self, _: impl Simd, factor: f64) -> Self {
         self.times(factor)
     }
     #[inline(always)]
-    fn scaled_plus<const FMA: bool>(self, factor: f64, sum: Self) -> Self {
-        self.times_plus::<FMA>(factor, sum)
+    fn scaled_plus(self, simd: impl Simd, factor: f64, sum: Self) -> Self {
+        self.times_plus(simd, factor, sum)
     }
     #[inline(always)]
-    fn plus<const FMA: bool>(self, other: Self) -> Self {
+    fn plus(self, _: impl Simd, other: Self) -> Self {
         self + other
     }
 }
 
 impl<T: Real, const W: usize> Column for [Vector<T>; W] {
     #[inline(always)]
-    fn scaled<const FMA: bool>(mut self, factor: f64) -> Self {
+    fn scaled(mut self, simd: impl Simd, factor: f64) -> Self {
         for w in 0..W {
-            self[w] = vector::times::<FMA, T>(self[w], factor);
+            self[w] = vector::times(simd, self[w], factor);
         }
         self
     }
     #[inline(always)]
-    fn scaled_plus<const FMA: bool>(mut self, factor: f64, sum: Self) -> Self {
+    fn scaled_plus(mut self, simd: impl Simd, factor: f64, sum: Self) -> Self {
         for w in 0..W {
-            self[w] = vector::times_plus::<FMA, T>(self[w], factor, sum[w]);
+            self[w] = vector::times_plus(simd, self[w], factor, sum[w]);
         }
         self
     }
     #[inline(always)]
-    fn plus<const FMA: bool>(mut self, other: Self) -> Self {
+    fn plus(mut self, simd: impl Simd, other: Self) -> Self {
         for w in 0..W {
-            self[w] = vector::add::<FMA, T>(self[w], other[w]);
+            self[w] = vector::add(simd, self[w], other[w]);
         }
         self
     }
@@ -125,19 +126,19 @@ impl<T: Real, const W: usize> Column for [Vector<T>; W] {
 /// The transition: rescales by `powers` and multiplies by Pascal's triangle. That takes Q sweeps of additions,
 /// and sweep `k` finishes entry `k`.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn advance<const FMA: bool, const Q: usize, X: Column>(x: &mut [X; LEVELS], powers: &[f64; LEVELS]) {
-    x[Q] = x[Q].scaled::<FMA>(powers[Q]);
+pub fn advance<const Q: usize, X: Column>(simd: impl Simd, x: &mut [X; LEVELS], powers: &[f64; LEVELS]) {
+    x[Q] = x[Q].scaled(simd, powers[Q]);
     for step in 1..Q {
         let k = Q - step;
-        x[k] = x[k].scaled_plus::<FMA>(powers[k], x[k + 1]);
+        x[k] = x[k].scaled_plus(simd, powers[k], x[k + 1]);
     }
-    x[0] = x[0].plus::<FMA>(x[1]);
+    x[0] = x[0].plus(simd, x[1]);
     for first in 1..Q {
         for step in 1..Q {
             // A loop of constant length, which is what unrolls.
             let k = Q - step;
             if k >= first {
-                x[k] = x[k].plus::<FMA>(x[k + 1]);
+                x[k] = x[k].plus(simd, x[k + 1]);
             }
         }
     }
@@ -146,7 +147,8 @@ pub fn advance<const FMA: bool, const Q: usize, X: Column>(x: &mut [X; LEVELS], 
 /// Rescales by `powers` and advances the whole vectors among `count` columns of derivatives, and writes them
 /// or, with `ADD`, adds them. Each slice comes with where in it each derivative starts.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn predict_vectors<const FMA: bool, const Q: usize, const ADD: bool, T: Real>(
+pub fn predict_vectors<const Q: usize, const ADD: bool, T: Real>(
+    simd: impl Simd,
     (from, source): (&[T], impl Fn(usize) -> usize),
     (to, target): (&mut [T], impl Fn(usize) -> usize),
     count: usize,
@@ -157,30 +159,31 @@ pub fn predict_vectors<const FMA: bool, const Q: usize, const ADD: bool, T: Real
         for k in 0..Q + 1 {
             x[k][0].copy_from_slice(&from[source(k) + v * VECTOR..][..VECTOR]);
         }
-        advance::<FMA, Q, _>(&mut x, powers);
+        advance::<Q, _>(simd, &mut x, powers);
         for k in 0..Q + 1 {
             let out = to[target(k) + v * VECTOR..].first_chunk_mut().expect("the vector lies inside");
-            *out = if ADD { vector::add::<FMA, T>(*out, x[k][0]) } else { x[k][0] };
+            *out = if ADD { vector::add(simd, *out, x[k][0]) } else { x[k][0] };
         }
     }
 }
 
 /// Rescales by `powers` and advances a mean of `d` components.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn predict<const FMA: bool, const Q: usize, T: Real>(
+pub fn predict<const Q: usize, T: Real>(
+    simd: impl Simd,
     from: &[T],
     to: &mut [T],
     d: usize,
     powers: &[f64; LEVELS],
 ) {
     let (from, to) = (&from[..(Q + 1) * d], &mut to[..(Q + 1) * d]);
-    predict_vectors::<FMA, Q, false, T>((from, |k| k * d), (to, |k| k * d), d, powers);
+    predict_vectors::<Q, false, T>(simd, (from, |k| k * d), (to, |k| k * d), d, powers);
     for i in d - d % VECTOR..d {
         let mut x = [T::constant(0.0); LEVELS];
         for k in 0..Q + 1 {
             x[k] = from[k * d + i].apart();
         }
-        advance::<FMA, Q, T>(&mut x, powers);
+        advance::<Q, T>(simd, &mut x, powers);
         for k in 0..Q + 1 {
             to[k * d + i] = x[k].apart();
         }

@@ -6,7 +6,7 @@ mod tableau;
 pub mod unrolled;
 
 pub use method::Method;
-pub use tableau::{ErrorEstimate, Tableau, Transform};
+pub use tableau::{ErrorEstimate, Steps, Tableau, Transform};
 
 /// Declares a Runge-Kutta method by its Butcher tableau.
 ///
@@ -52,6 +52,6 @@ pub use tableau::{ErrorEstimate, Tableau, Transform};
 #[macro_export]
 macro_rules! tableau {
     ($($declaration:tt)*) => {
-        $crate::__declare! { $crate $($declaration)* }
+        $crate::__private::declare! { $crate $($declaration)* }
     };
 }

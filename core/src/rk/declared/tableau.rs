@@ -107,6 +107,9 @@ pub struct Tableau {
     /// Present exactly when A is not lower triangular.
     #[doc(hidden)]
     pub transform: Option<Transform>,
+    /// The rows that a solver sums, besides A and b.
+    #[doc(hidden)]
+    pub steps: Steps,
 }
 
 impl Tableau {
@@ -143,6 +146,21 @@ fn ratio(p: &[f64], q: &[f64], z: Complex<f64>) -> Complex<f64> {
     let inverse = z.finv();
     let base = if p.len() > q.len() { z } else { inverse };
     horner(p.iter(), inverse) / horner(q.iter(), inverse) * base.powu(p.len().abs_diff(q.len()) as u32)
+}
+
+/// The rows of [`Unrolled`](super::unrolled::Unrolled), whose functions say what each is for.
+#[derive(Debug, PartialEq)]
+pub struct Steps {
+    /// The weights of each error estimate.
+    pub errors: &'static [&'static [f64]],
+    /// The node and the row of each stage that only dense output needs. They follow the others.
+    pub dense_stages: &'static [(f64, &'static [f64])],
+    /// Whether the first of those is the slope at the end of the step, which can start the next one.
+    pub dense_starts_at_end: bool,
+    /// The interpolant's rows. Empty if the method has no interpolant, or a linear one.
+    pub dense: &'static [&'static [f64]],
+    /// Their order, or zero. A collocation method that declares no interpolant gets its collocation polynomial.
+    pub interpolant_order: usize,
 }
 
 /// The local error estimate `h (start_weight f(t, u) + sum(weights[i] k[i]))`.

@@ -44,16 +44,6 @@ pub trait AdjointStages {
 
 /// The generated code of one method.
 pub trait Unrolled {
-    /// The number of stages that only dense output needs. They follow the others.
-    const DENSE_STAGES: usize;
-    /// Whether the first of them is the slope at the end of the step, which can start the next one.
-    const DENSE_STARTS_AT_END: bool = false;
-    /// The number of sums that `dense` forms. Zero if the method has no interpolant, or a linear one.
-    const DENSE_ROWS: usize;
-    /// The order of `dense`, or zero. A collocation method that declares no interpolant gets its
-    /// collocation polynomial.
-    const INTERPOLANT_ORDER: usize;
-
     /// Every stage after the first, in order. Empty for an implicit method.
     fn stages<K: Stages>(_kernel: &mut K) -> Result<(), K::Error> {
         Ok(())

@@ -2,6 +2,7 @@
 //! parts are ignored, and their slices may be empty.
 
 use crate::number::Real;
+use crate::number::simd::Simd;
 use std::ops::Range;
 
 /// Where the imaginary parts of the entries in `range` are.
@@ -43,7 +44,8 @@ pub fn pivot<const COMPLEX: bool>(
 
 /// `x -= factor * column`.
 #[inline(always)]
-pub fn eliminate<const FMA: bool, const COMPLEX: bool, T: Real>(
+pub fn eliminate<const COMPLEX: bool, T: Real>(
+    simd: impl Simd,
     x: (&mut [T], &mut [T]),
     factor: (T, T),
     column: (&[f64], &[f64]),
@@ -53,22 +55,22 @@ pub fn eliminate<const FMA: bool, const COMPLEX: bool, T: Real>(
     if COMPLEX {
         let (x_im, im) = (&mut x.1[..n], &column.1[..n]);
         for i in 0..n {
-            x.0[i] = factor.0.times_plus::<FMA>(re[i], factor.1.times_plus::<FMA>(-im[i], x.0[i]));
-            x_im[i] = factor.0.times_plus::<FMA>(im[i], factor.1.times_plus::<FMA>(re[i], x_im[i]));
+            x.0[i] = factor.0.times_plus(simd, re[i], factor.1.times_plus(simd, -im[i], x.0[i]));
+            x_im[i] = factor.0.times_plus(simd, im[i], factor.1.times_plus(simd, re[i], x_im[i]));
         }
     } else {
         for i in 0..n {
-            x.0[i] = factor.0.times_plus::<FMA>(re[i], x.0[i]);
+            x.0[i] = factor.0.times_plus(simd, re[i], x.0[i]);
         }
     }
 }
 
 #[inline(always)]
-pub fn product<const FMA: bool, const COMPLEX: bool, T: Real>(x: (T, T), y: (f64, f64)) -> (T, T) {
+pub fn product<const COMPLEX: bool, T: Real>(simd: impl Simd, x: (T, T), y: (f64, f64)) -> (T, T) {
     if !COMPLEX {
         return (x.0.times(y.0), x.1);
     }
-    (x.0.times_plus::<FMA>(y.0, x.1.times(-y.1)), x.0.times_plus::<FMA>(y.1, x.1.times(y.0)))
+    (x.0.times_plus(simd, y.0, x.1.times(-y.1)), x.0.times_plus(simd, y.1, x.1.times(y.0)))
 }
 
 #[inline(always)]

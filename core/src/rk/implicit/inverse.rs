@@ -5,6 +5,7 @@
 
 use super::elimination::{eliminate, entry, imaginary, pivot, product, reciprocal, set, swap};
 use crate::number::Real;
+use crate::number::simd::Simd;
 
 /// Beyond this, factors are cheaper: they take a third of the work, and less where the Jacobian is sparse.
 pub const LARGEST_INVERTED: usize = 12;
@@ -12,7 +13,7 @@ pub const LARGEST_INVERTED: usize = 12;
 /// Inverts in place, by Gauss-Jordan elimination of whole columns with partial pivoting. A singular matrix leaves an
 /// inverse that is not finite.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn invert<const FMA: bool, const COMPLEX: bool>(matrix: &mut [f64], pivots: &mut [usize], d: usize) {
+pub fn invert<const COMPLEX: bool>(simd: impl Simd, matrix: &mut [f64], pivots: &mut [usize], d: usize) {
     let (re, rest) = matrix.split_at_mut(d * d);
     let part = imaginary::<COMPLEX>;
     let (im, pivots) = (&mut rest[part(0..d * d)], &mut pivots[..d]);
@@ -27,7 +28,7 @@ pub fn invert<const FMA: bool, const COMPLEX: bool>(matrix: &mut [f64], pivots: 
         let (mut column_re, mut column_im) = ([0.0; LARGEST_INVERTED], [0.0; LARGEST_INVERTED]);
         for i in 0..d {
             (column_re[i], column_im[i]) =
-                product::<FMA, COMPLEX, f64>(entry::<COMPLEX, _>(re, im, k * d + i), inverse);
+                product::<COMPLEX, f64>(simd, entry::<COMPLEX, _>(re, im, k * d + i), inverse);
         }
         for j in 0..d {
             let (factor, own) = (entry::<COMPLEX, _>(re, im, j * d + k), j * d..(j + 1) * d);
@@ -37,8 +38,8 @@ pub fn invert<const FMA: bool, const COMPLEX: bool>(matrix: &mut [f64], pivots: 
                 inverse
             } else {
                 let column = (&mut re[own.clone()], &mut im[part(own)]);
-                eliminate::<FMA, COMPLEX, f64>(column, factor, (&column_re, &column_im));
-                product::<FMA, COMPLEX, f64>((-factor.0, -factor.1), inverse)
+                eliminate::<COMPLEX, f64>(simd, column, factor, (&column_re, &column_im));
+                product::<COMPLEX, f64>(simd, (-factor.0, -factor.1), inverse)
             };
             set::<COMPLEX, _>(re, im, j * d + k, corner);
         }
@@ -50,14 +51,15 @@ pub fn invert<const FMA: bool, const COMPLEX: bool>(matrix: &mut [f64], pivots: 
 
 /// Multiplies by the inverse in place. `x` has its imaginary part after its real part.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn apply<const FMA: bool, const COMPLEX: bool, T: Real>(inverse: &[f64], x: &mut [T], d: usize) {
+pub fn apply<const COMPLEX: bool, T: Real>(simd: impl Simd, inverse: &[f64], x: &mut [T], d: usize) {
     let part = imaginary::<COMPLEX>;
     let ((re, im), x) = (inverse.split_at(d * d), &mut x[..d + part(0..d).end]);
     let (mut sum_re, mut sum_im) =
         ([T::constant(-0.0); LARGEST_INVERTED], [T::constant(-0.0); LARGEST_INVERTED]);
     for j in 0..d {
         let (factor, own) = ((-x[j], -x[if COMPLEX { d + j } else { j }]), j * d..(j + 1) * d);
-        eliminate::<FMA, COMPLEX, T>(
+        eliminate::<COMPLEX, T>(
+            simd,
             (&mut sum_re[..d], &mut sum_im[part(0..d)]),
             factor,
             (&re[own.clone()], &im[part(own)]),

@@ -6,10 +6,11 @@
 
 use super::elimination::{eliminate, entry, imaginary, pivot, product, reciprocal, set, swap};
 use crate::number::Real;
+use crate::number::simd::Simd;
 
 /// Factors in place, with partial pivoting. A singular matrix leaves factors that are not finite.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn factor<const FMA: bool, const COMPLEX: bool>(matrix: &mut [f64], pivots: &mut [usize], d: usize) {
+pub fn factor<const COMPLEX: bool>(simd: impl Simd, matrix: &mut [f64], pivots: &mut [usize], d: usize) {
     let (re, rest) = matrix.split_at_mut(d * d);
     let part = imaginary::<COMPLEX>;
     let (im, pivots) = (&mut rest[part(0..d * d)], &mut pivots[..d]);
@@ -25,7 +26,7 @@ pub fn factor<const FMA: bool, const COMPLEX: bool>(matrix: &mut [f64], pivots: 
         let inverse = reciprocal::<COMPLEX>(entry::<COMPLEX, _>(re_column, im_column, k));
         set::<COMPLEX, _>(re_column, im_column, k, inverse);
         for i in k + 1..d {
-            let scaled = product::<FMA, COMPLEX, f64>(entry::<COMPLEX, _>(re_column, im_column, i), inverse);
+            let scaled = product::<COMPLEX, f64>(simd, entry::<COMPLEX, _>(re_column, im_column, i), inverse);
             set::<COMPLEX, _>(re_column, im_column, i, scaled);
         }
         let below = if COMPLEX { k + 1 } else { 0 };
@@ -34,7 +35,8 @@ pub fn factor<const FMA: bool, const COMPLEX: bool>(matrix: &mut [f64], pivots: 
             let factor = entry::<COMPLEX, _>(x.0, x.1, k);
             // Large Jacobians are mostly zeros.
             if factor != (0.0, 0.0) {
-                eliminate::<FMA, COMPLEX, f64>(
+                eliminate::<COMPLEX, f64>(
+                    simd,
                     (&mut x.0[k + 1..], &mut x.1[below..]),
                     factor,
                     (&re_column[k + 1..], &im_column[below..]),
@@ -46,7 +48,8 @@ pub fn factor<const FMA: bool, const COMPLEX: bool>(matrix: &mut [f64], pivots: 
 
 /// Solves in place. `x` has its imaginary part after its real part.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn solve<const FMA: bool, const COMPLEX: bool, T: Real>(
+pub fn solve<const COMPLEX: bool, T: Real>(
+    simd: impl Simd,
     factors: &[f64],
     pivots: &[usize],
     x: &mut [T],
@@ -60,7 +63,8 @@ pub fn solve<const FMA: bool, const COMPLEX: bool, T: Real>(
             swap::<COMPLEX, T>(x, y, std::iter::once((k, pivots[k])));
         }
         let (factor, below) = (entry::<COMPLEX, T>(x, y, k), k * d + k + 1..(k + 1) * d);
-        eliminate::<FMA, COMPLEX, T>(
+        eliminate::<COMPLEX, T>(
+            simd,
             (&mut x[k + 1..], &mut y[part(k + 1..d)]),
             factor,
             (&re[below.clone()], &im[part(below)]),
@@ -68,9 +72,10 @@ pub fn solve<const FMA: bool, const COMPLEX: bool, T: Real>(
     }
     for k in (0..d).rev() {
         let (inverse, above) = (entry::<COMPLEX, _>(re, im, k * d + k), k * d..k * d + k);
-        let factor = product::<FMA, COMPLEX, T>(entry::<COMPLEX, T>(x, y, k), inverse);
+        let factor = product::<COMPLEX, T>(simd, entry::<COMPLEX, T>(x, y, k), inverse);
         set::<COMPLEX, T>(x, y, k, factor);
-        eliminate::<FMA, COMPLEX, T>(
+        eliminate::<COMPLEX, T>(
+            simd,
             (&mut x[..k], &mut y[part(0..k)]),
             factor,
             (&re[above.clone()], &im[part(above)]),

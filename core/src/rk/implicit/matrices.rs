@@ -4,6 +4,7 @@ use super::elimination::{entry, product, set};
 use super::inverse::{self, LARGEST_INVERTED};
 use super::lu;
 use crate::number::Real;
+use crate::number::simd::Simd;
 use crate::rk::declared::Method;
 use nalgebra::DMatrix;
 use num_complex::Complex;
@@ -90,8 +91,9 @@ impl Matrices {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn factor<const FMA: bool, M: Method, T: Real>(
+    pub fn factor<M: Method, T: Real>(
         &mut self,
+        simd: impl Simd,
         jacobian: &[T],
         mass: Option<&DMatrix<f64>>,
         h: f64,
@@ -100,10 +102,11 @@ impl Matrices {
         self.h = h;
         if let Some(transform) = &M::TABLEAU.transform {
             for (slot, &lambda) in transform.real.iter().enumerate() {
-                self.factor_slot::<FMA, false, T>(slot, (h * lambda, 0.0), jacobian, mass, d);
+                self.factor_slot::<false, T>(simd, slot, (h * lambda, 0.0), jacobian, mass, d);
             }
             for (pair, &(x, y)) in transform.complex.iter().enumerate() {
-                self.factor_slot::<FMA, true, T>(
+                self.factor_slot::<true, T>(
+                    simd,
                     transform.real.len() + 2 * pair,
                     (h * x, h * y),
                     jacobian,
@@ -113,7 +116,8 @@ impl Matrices {
             }
         } else {
             for (slot, stage) in (0..M::STAGES).filter(|&stage| opens_slot::<M>(stage)).enumerate() {
-                self.factor_slot::<FMA, false, T>(
+                self.factor_slot::<false, T>(
+                    simd,
                     slot,
                     (h * M::TABLEAU.a[stage][stage], 0.0),
                     jacobian,
@@ -125,8 +129,9 @@ impl Matrices {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn factor_slot<const FMA: bool, const COMPLEX: bool, T: Real>(
+    fn factor_slot<const COMPLEX: bool, T: Real>(
         &mut self,
+        simd: impl Simd,
         slot: usize,
         shift: (f64, f64),
         jacobian: &[T],
@@ -155,49 +160,56 @@ impl Matrices {
             None => (0..d).for_each(|i| matrix[i * d + i] += 1.0),
             Some(mass) => matrix.iter_mut().zip(mass.as_slice()).for_each(|(entry, mass)| *entry += mass),
         }
-        factor::<FMA, COMPLEX>(matrix, &mut self.pivots[slot * d..], d);
+        factor::<COMPLEX>(simd, matrix, &mut self.pivots[slot * d..], d);
     }
 
     #[inline(always)]
-    pub fn solve<const FMA: bool, const COMPLEX: bool, T: Real>(&self, slot: usize, x: &mut [T], d: usize) {
+    pub fn solve<const COMPLEX: bool, T: Real>(&self, simd: impl Simd, slot: usize, x: &mut [T], d: usize) {
         if self.is_diagonal(d) {
             let ((re, im), (x, y)) = (self.factors[slot * d..].split_at(d), x.split_at_mut(d));
             for i in 0..d {
                 let inverse = entry::<COMPLEX, _>(re, im, i);
-                set::<COMPLEX, T>(x, y, i, product::<FMA, COMPLEX, T>(entry::<COMPLEX, T>(x, y, i), inverse));
+                set::<COMPLEX, T>(
+                    x,
+                    y,
+                    i,
+                    product::<COMPLEX, T>(simd, entry::<COMPLEX, T>(x, y, i), inverse),
+                );
             }
             return;
         }
-        solve::<FMA, COMPLEX, T>(&self.factors[slot * d * d..], &self.pivots[slot * d..], x, d);
+        solve::<COMPLEX, T>(simd, &self.factors[slot * d * d..], &self.pivots[slot * d..], x, d);
     }
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn factor<const FMA: bool, const COMPLEX: bool>(matrix: &mut [f64], pivots: &mut [usize], d: usize) {
+fn factor<const COMPLEX: bool>(simd: impl Simd, matrix: &mut [f64], pivots: &mut [usize], d: usize) {
     if d <= LARGEST_INVERTED {
-        inverse::invert::<FMA, COMPLEX>(matrix, pivots, d)
+        inverse::invert::<COMPLEX>(simd, matrix, pivots, d)
     } else {
-        lu::factor::<FMA, COMPLEX>(matrix, pivots, d)
+        lu::factor::<COMPLEX>(simd, matrix, pivots, d)
     }
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn solve<const FMA: bool, const COMPLEX: bool, T: Real>(
+fn solve<const COMPLEX: bool, T: Real>(
+    simd: impl Simd,
     factors: &[f64],
     pivots: &[usize],
     x: &mut [T],
     d: usize,
 ) {
     if d <= LARGEST_INVERTED {
-        inverse::apply::<FMA, COMPLEX, T>(factors, x, d)
+        inverse::apply::<COMPLEX, T>(simd, factors, x, d)
     } else {
-        lu::solve::<FMA, COMPLEX, T>(factors, pivots, x, d)
+        lu::solve::<COMPLEX, T>(simd, factors, pivots, x, d)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::number::simd::Portable;
     use nalgebra::DVector;
 
     #[test]
@@ -210,15 +222,15 @@ mod tests {
                 DMatrix::from_fn(d, d, |i, j| Complex::new(matrix[j * d + i], matrix[d * d + j * d + i]));
             let (mut pivots, mut real, mut x) = (vec![0; d], matrix.clone(), right.clone());
 
-            factor::<true, false>(&mut real, &mut pivots, d);
-            solve::<true, false, f64>(&real, &pivots, &mut x, d);
+            factor::<false>(Portable, &mut real, &mut pivots, d);
+            solve::<false, f64>(Portable, &real, &pivots, &mut x, d);
             let expected =
                 complex.map(|z| z.re).lu().solve(&DVector::from_column_slice(&right[..d])).unwrap();
             assert!((0..d).all(|i| (x[i] - expected[i]).abs() < 1e-11 * expected.norm()));
 
             let mut x = right.clone();
-            factor::<false, true>(&mut matrix, &mut pivots, d);
-            solve::<false, true, f64>(&matrix, &pivots, &mut x, d);
+            factor::<true>(Portable, &mut matrix, &mut pivots, d);
+            solve::<true, f64>(Portable, &matrix, &pivots, &mut x, d);
             let expected = complex
                 .lu()
                 .solve(&DVector::from_fn(d, |i, _| Complex::new(right[i], right[d + i])))

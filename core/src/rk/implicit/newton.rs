@@ -5,6 +5,7 @@
 
 use super::matrices::{LARGEST_ALWAYS_DENSE, Matrices, representative, slot_of, slots};
 use super::predictor::Predictor;
+use crate::number::simd::{Portable, Simd};
 use crate::number::slices::{add_scaled, rewrite};
 use crate::number::{Linear, Real, Scalar, Time};
 use crate::problem::{
@@ -50,7 +51,7 @@ pub fn no_mass_matrix<M: Method>() -> Error {
 
 /// `out[i] = sum(matrix[i][j] x[j])`, where each is a row of `d`.
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn mix<const FMA: bool, T: Real>(matrix: &[&[f64]], x: &[T], out: &mut [T], d: usize) {
+fn mix<T: Real>(simd: impl Simd, matrix: &[&[f64]], x: &[T], out: &mut [T], d: usize) {
     let s = matrix.len();
     let (x, out) = (&x[..s * d], &mut out[..s * d]);
     for row in 0..s {
@@ -60,7 +61,7 @@ fn mix<const FMA: bool, T: Real>(matrix: &[&[f64]], x: &[T], out: &mut [T], d: u
             |i, _| {
                 let mut sum = x[i].times(matrix[row][0]);
                 for j in 1..s {
-                    sum = x[j * d..][..d][i].times_plus::<FMA>(matrix[row][j], sum);
+                    sum = x[j * d..][..d][i].times_plus(simd, matrix[row][j], sum);
                 }
                 sum
             },
@@ -129,8 +130,9 @@ impl<S: State> Newton<S> {
     /// Finds the slopes of all stages. The last of `k` is the slope at the start of the step. Returns false
     /// if a smaller step is needed.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn solve<const FMA: bool, M: Method, F: Field<S>>(
+    pub fn solve<M: Method, F: Field<S>>(
         &mut self,
+        simd: impl Simd,
         system: &mut System<F, S>,
         (t, h): (f64, f64),
         u: &S,
@@ -142,7 +144,7 @@ impl<S: State> Newton<S> {
                 self.differentiate(system, (t, h), u)?;
             }
             self.slowest = 0.0;
-            if self.all_stages::<FMA, M, F>(system, (t, h), u, k, argument)? {
+            if self.all_stages::<M, F>(simd, system, (t, h), u, k, argument)? {
                 // The larger the system, the more iterations a factorisation is worth.
                 if self.slowest > (1e-3 * dimension(u) as f64).min(0.1) {
                     self.jacobian_time = f64::NAN;
@@ -185,8 +187,9 @@ impl<S: State> Newton<S> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn all_stages<const FMA: bool, M: Method, F: Field<S>>(
+    fn all_stages<M: Method, F: Field<S>>(
         &mut self,
+        simd: impl Simd,
         system: &mut System<F, S>,
         (t, h): (f64, f64),
         u: &S,
@@ -194,8 +197,8 @@ impl<S: State> Newton<S> {
         argument: &mut S,
     ) -> Result<bool, Error> {
         if const { M::TABLEAU.transform.is_some() } {
-            self.predictor.predict::<FMA, M>((t, h), k);
-            let converged = self.iterate::<FMA, M, F>(system, (t, h), u, k, argument, 0..M::STAGES)?;
+            self.predictor.predict::<M>(simd, (t, h), k);
+            let converged = self.iterate::<M, F>(simd, system, (t, h), u, k, argument, 0..M::STAGES)?;
             if converged {
                 self.predictor.remember::<M>((t, h), k);
             }
@@ -206,7 +209,7 @@ impl<S: State> Newton<S> {
             let [slope, before] = k.get_disjoint_mut([stage, before]).expect("they are distinct stages");
             copy(slope, before);
             if row[stage] == 0.0 && stage > 0 {
-                stage_argument::<FMA, S>(row, h, u, k, argument);
+                stage_argument(simd, row, h, u, k, argument);
                 system.eval_at(system.stage_time(t, M::TABLEAU.c[stage], h), argument, &mut k[stage])?;
             } else if row[stage] != 0.0 {
                 if !system.adaptive {
@@ -214,14 +217,15 @@ impl<S: State> Newton<S> {
                     k[stage].components_mut().fill(Scalar::constant(0.0));
                     let (earlier, slope) = k.split_at_mut(stage);
                     for (weight, earlier) in row.iter().zip(earlier) {
-                        add_scaled::<FMA, _>(
+                        add_scaled(
+                            simd,
                             slope[0].components_mut(),
                             -weight / row[stage],
                             earlier.components(),
                         );
                     }
                 }
-                if !self.iterate::<FMA, M, F>(system, (t, h), u, k, argument, stage..stage + 1)? {
+                if !self.iterate::<M, F>(simd, system, (t, h), u, k, argument, stage..stage + 1)? {
                     return Ok(false);
                 }
             }
@@ -230,8 +234,9 @@ impl<S: State> Newton<S> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn iterate<const FMA: bool, M: Method, F: Field<S>>(
+    fn iterate<M: Method, F: Field<S>>(
         &mut self,
+        simd: impl Simd,
         system: &mut System<F, S>,
         (t, h): (f64, f64),
         u: &S,
@@ -250,18 +255,19 @@ impl<S: State> Newton<S> {
             // Times round, so a step that is held still varies a little.
             if !((h - self.matrices.h).abs() <= 1e-6 * h.abs()) {
                 system.stats.factorisations += 1;
-                self.matrices.factor::<FMA, M, _>(
+                self.matrices.factor::<M, _>(
+                    simd,
                     self.jacobian.as_slice(),
                     system.task.options.mass.as_ref(),
                     h,
                     d,
                 );
             }
-            let size = self.correction::<FMA, M, F>(system, (t, h), u, k, argument, stages.clone())?;
+            let size = self.correction::<M, F>(simd, system, (t, h), u, k, argument, stages.clone())?;
             if iteration == 0 || !adaptive {
                 let at = argument.components();
-                rounding = TimeOf::<S>::EPSILON
-                    * system.tolerance.mean_square::<FMA, _>(at, u.components(), at).sqrt();
+                rounding =
+                    TimeOf::<S>::EPSILON * system.tolerance.mean_square(simd, at, u.components(), at).sqrt();
             }
             let contraction = size / previous;
             let noise = size
@@ -289,7 +295,7 @@ impl<S: State> Newton<S> {
                 }
             }
             for stage in stages.clone() {
-                add_scaled::<FMA, _>(k[stage].components_mut(), 1.0, &self.residual[stage * d..][..d]);
+                add_scaled(simd, k[stage].components_mut(), 1.0, &self.residual[stage * d..][..d]);
             }
             // A slow mode can hide behind a fast one, so the correction itself must be small too. The
             // long steps of many stages, over which the Jacobian changes, have slower ones.
@@ -305,8 +311,9 @@ impl<S: State> Newton<S> {
 
     /// Leaves the correction of the slopes in `residual`, and returns its effect on the stages, in tolerances.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn correction<const FMA: bool, M: Method, F: Field<S>>(
+    fn correction<M: Method, F: Field<S>>(
         &mut self,
+        simd: impl Simd,
         system: &mut System<F, S>,
         (t, h): (f64, f64),
         u: &S,
@@ -318,7 +325,7 @@ impl<S: State> Newton<S> {
         let (residual, transformed) =
             (&mut self.residual[..M::STAGES * d], &mut self.transformed[..M::STAGES * d]);
         for stage in stages.clone() {
-            stage_argument::<FMA, S>(&M::TABLEAU.a[stage][..stages.end], h, u, k, argument);
+            stage_argument(simd, &M::TABLEAU.a[stage][..stages.end], h, u, k, argument);
             system.eval_at(system.stage_time(t, M::TABLEAU.c[stage], h), argument, &mut self.slope)?;
             let (residual, field) = (&mut residual[stage * d..][..d], &self.slope.components()[..d]);
             times_matrix(mass, k[stage].components(), residual);
@@ -327,17 +334,18 @@ impl<S: State> Newton<S> {
             }
         }
         if let Some(transform) = &M::TABLEAU.transform {
-            mix::<FMA, _>(transform.t_inverse, residual, transformed, d);
+            mix(simd, transform.t_inverse, residual, transformed, d);
             for slot in 0..transform.real.len() {
-                self.matrices.solve::<FMA, false, _>(slot, &mut transformed[slot * d..], d);
+                self.matrices.solve::<false, _>(simd, slot, &mut transformed[slot * d..], d);
             }
             for pair in 0..transform.complex.len() {
                 let slot = transform.real.len() + 2 * pair;
-                self.matrices.solve::<FMA, true, _>(slot, &mut transformed[slot * d..], d);
+                self.matrices.solve::<true, _>(simd, slot, &mut transformed[slot * d..], d);
             }
-            mix::<FMA, _>(transform.t, transformed, residual, d);
+            mix(simd, transform.t, transformed, residual, d);
         } else {
-            self.matrices.solve::<FMA, false, _>(
+            self.matrices.solve::<false, _>(
+                simd,
                 slot_of::<M>(stages.start),
                 &mut residual[stages.start * d..],
                 d,
@@ -345,7 +353,8 @@ impl<S: State> Newton<S> {
         }
         let mut sum = 0.0;
         for stage in stages.clone() {
-            sum += system.tolerance.mean_square::<FMA, _>(
+            sum += system.tolerance.mean_square(
+                simd,
                 &residual[stage * d..][..d],
                 u.components(),
                 argument.components(),
@@ -357,13 +366,14 @@ impl<S: State> Newton<S> {
 
     /// Multiplies `x` by `(M - h lambda J)^-1 M`, which keeps its slow components and shrinks its stiff ones.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn damp<const FMA: bool, M: Method, F: Field<S>>(
+    pub fn damp<M: Method, F: Field<S>>(
         &mut self,
+        simd: impl Simd,
         system: &System<F, S>,
         x: &mut [S::Scalar],
     ) {
         times_matrix(system.task.options.mass.as_ref(), x, &mut self.transformed[..x.len()]);
-        self.solve_representative::<FMA, M>(x);
+        self.solve_representative::<M>(simd, x);
     }
 
     /// Turns `rate`, the derivative by theta of a path on which the field is `field`, into the path's
@@ -377,39 +387,39 @@ impl<S: State> Newton<S> {
     ) {
         let defect = &mut self.transformed[..rate.len()];
         times_matrix(system.task.options.mass.as_ref(), rate, defect);
-        add_scaled::<false, _>(defect, -h, field);
-        self.solve_representative::<false, M>(rate);
+        add_scaled(Portable, defect, -h, field);
+        self.solve_representative::<M>(Portable, rate);
         rate.iter_mut().for_each(|x| *x = x.times(const { representative::<M>().1.0 }));
     }
 
     /// Solves for the right side in `transformed`. For a complex eigenvalue it takes the real part that has
     /// the limits of a real one at both small and large h J.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn solve_representative<const FMA: bool, M: Method>(&mut self, out: &mut [S::Scalar]) {
+    fn solve_representative<M: Method>(&mut self, simd: impl Simd, out: &mut [S::Scalar]) {
         let (d, (slot, (x, y))) = (out.len(), const { representative::<M>() });
         let work = &mut self.transformed[..2 * d];
         if const { representative::<M>().1.1 == 0.0 } {
-            self.matrices.solve::<FMA, false, _>(slot, work, d);
+            self.matrices.solve::<false, _>(simd, slot, work, d);
             return out.copy_from_slice(&work[..d]);
         }
         work[d..].fill(Scalar::constant(0.0));
-        self.matrices.solve::<FMA, true, _>(slot, work, d);
+        self.matrices.solve::<true, _>(simd, slot, work, d);
         out.copy_from_slice(&work[..d]);
-        add_scaled::<FMA, _>(out, -y / x, &work[d..]);
+        add_scaled(simd, out, -y / x, &work[d..]);
     }
 }
 
 #[inline(always)]
-fn stage_argument<const FMA: bool, S: State>(row: &[f64], h: f64, u: &S, k: &[S], argument: &mut S) {
+fn stage_argument<S: State>(simd: impl Simd, row: &[f64], h: f64, u: &S, k: &[S], argument: &mut S) {
     let d = dimension(u);
     let (argument, u) = (&mut argument.components_mut()[..d], &u.components()[..d]);
     argument.fill(Scalar::constant(-0.0));
     for (&weight, slope) in row.iter().zip(k) {
         if weight != 0.0 {
-            add_scaled::<FMA, _>(argument, weight, slope.components());
+            add_scaled(simd, argument, weight, slope.components());
         }
     }
     for i in 0..d {
-        argument[i] = argument[i].times_plus::<FMA>(h, u[i]);
+        argument[i] = argument[i].times_plus(simd, h, u[i]);
     }
 }

@@ -1,5 +1,6 @@
 //! First guesses of a fully implicit step's slopes, from the polynomial through the last ones.
 
+use crate::number::simd::Simd;
 use crate::number::{Linear, Scalar};
 use crate::problem::{State, dimension};
 use crate::rk::declared::Method;
@@ -63,7 +64,7 @@ impl<S: State> Predictor<S> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn predict<const FMA: bool, M: Method>(&self, (t, h): (f64, f64), k: &mut [S]) {
+    pub fn predict<M: Method>(&self, simd: impl Simd, (t, h): (f64, f64), k: &mut [S]) {
         let (s, d, c) = (M::STAGES, dimension(&k[0]), M::TABLEAU.c);
         let Some((old_t, old_h)) = self.step else {
             return k[..s].iter_mut().for_each(|slope| slope.components_mut().fill(Scalar::constant(0.0)));
@@ -74,7 +75,7 @@ impl<S: State> Predictor<S> {
             slope.copy_from_slice(&table[..d]);
             for node in 1..s {
                 for i in 0..d {
-                    slope[i] = slope[i].times_plus::<FMA>(theta - c[node], table[node * d + i]);
+                    slope[i] = slope[i].times_plus(simd, theta - c[node], table[node * d + i]);
                 }
             }
         }

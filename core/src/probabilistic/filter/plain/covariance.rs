@@ -2,6 +2,7 @@
 
 use super::MAX_ORDER;
 use crate::number::Real;
+use crate::number::simd::Simd;
 use crate::probabilistic::prior::wiener::{self, LEVELS};
 
 /// The upper triangle is used.
@@ -20,7 +21,7 @@ impl<T: Real> Covariance<T> {
 
     /// Row and column 1 are taken to be zero, as an update leaves them.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn predict<const FMA: bool, const Q: usize>(&self, powers: &[f64; LEVELS], noise: T) -> Self {
+    pub fn predict<const Q: usize>(&self, simd: impl Simd, powers: &[f64; LEVELS], noise: T) -> Self {
         // Negative zero and a power of one are what the optimiser folds away.
         let (mut half, ones) = ([[T::constant(-0.0); LEVELS]; MAX_ORDER + 1], [1.0; LEVELS]);
         for j in 0..Q + 1 {
@@ -31,7 +32,7 @@ impl<T: Real> Covariance<T> {
                             self.entry(i, j).times(powers[(i + j) / 2] * powers[(i + j).div_ceil(2)]);
                     }
                 }
-                wiener::advance::<FMA, Q, T>(&mut half[j], &ones);
+                wiener::advance::<Q, T>(simd, &mut half[j], &ones);
             }
         }
         let mut out = Self::zero();
@@ -40,10 +41,10 @@ impl<T: Real> Covariance<T> {
             for j in 0..Q + 1 {
                 row[j] = half[j][i];
             }
-            wiener::advance::<FMA, Q, T>(&mut row, &ones);
+            wiener::advance::<Q, T>(simd, &mut row, &ones);
             for j in 0..Q + 1 {
                 if j >= i {
-                    out.0[i][j] = noise.times_plus::<FMA>(wiener::noise(Q, i, j), row[j]);
+                    out.0[i][j] = noise.times_plus(simd, wiener::noise(Q, i, j), row[j]);
                 }
             }
         }
@@ -52,7 +53,7 @@ impl<T: Real> Covariance<T> {
 
     /// Observes the first derivative, writing to `out`. Returns the gains and the innovation's precision.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn update<const FMA: bool, const Q: usize>(&self, out: &mut Self) -> ([T; MAX_ORDER + 1], T) {
+    pub fn update<const Q: usize>(&self, simd: impl Simd, out: &mut Self) -> ([T; MAX_ORDER + 1], T) {
         let precision = T::constant(1.0) / self.0[1][1];
         let mut gains = [T::constant(1.0); MAX_ORDER + 1];
         for i in 0..Q + 1 {
@@ -60,7 +61,7 @@ impl<T: Real> Covariance<T> {
                 gains[i] = self.entry(i, 1) * precision;
                 for j in 0..Q + 1 {
                     if j >= i && j != 1 {
-                        out.0[i][j] = (-gains[i]).product_plus::<FMA>(self.entry(j, 1), self.0[i][j]).apart();
+                        out.0[i][j] = (-gains[i]).product_plus(simd, self.entry(j, 1), self.0[i][j]).apart();
                     }
                 }
             }

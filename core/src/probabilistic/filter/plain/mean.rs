@@ -4,8 +4,9 @@
 //! step, and a small one is a single vector for each derivative.
 
 use super::{Advance, MAX_ORDER};
+use crate::number::simd::Simd;
 use crate::number::vector::{self, VECTOR, Vector};
-use crate::number::{Lanes, Linear, Real, Scalar};
+use crate::number::{Real, Scalar};
 use crate::probabilistic::prior::wiener::{self, LEVELS};
 
 /// So that no load straddles two lines of the cache.
@@ -67,17 +68,18 @@ fn read<const Q: usize, const W: usize, T: Real>(groups: &[Aligned<T>]) -> Deriv
 }
 
 #[inline(always)]
-fn apply<const FMA: bool, const Q: usize, const W: usize, T: Real>(
+fn apply<const Q: usize, const W: usize, T: Real>(
+    simd: impl Simd,
     x: &mut Derivatives<T, W>,
     step: &Advance<T>,
     residuals: &[Aligned<T>],
 ) {
-    wiener::advance::<FMA, Q, _>(x, &step.powers);
+    wiener::advance::<Q, _>(simd, x, &step.powers);
     for k in 0..Q + 1 {
         for w in 0..W {
             x[k][w] = match k {
-                1 => vector::sub::<FMA, T>(x[k][w], residuals[w].0),
-                _ => vector::less_product::<FMA, T>([step.gains[k]; VECTOR], residuals[w].0, x[k][w]),
+                1 => vector::sub(simd, x[k][w], residuals[w].0),
+                _ => vector::less_product(simd, [step.gains[k]; VECTOR], residuals[w].0, x[k][w]),
             };
         }
     }
@@ -104,21 +106,34 @@ macro_rules! for_groups {
 }
 
 #[inline(always)]
-fn values<const FMA: bool, T: Real>(x: Vector<T>) -> Lanes<FMA, 1> {
-    let [a, b, c, d] = vector::whole::<FMA, T>(x);
-    Lanes([[a.value(), b.value(), c.value(), d.value()]])
+fn values<T: Real>(simd: impl Simd, x: Vector<T>) -> Vector<f64> {
+    let [a, b, c, d] = vector::whole(simd, x);
+    [a.value(), b.value(), c.value(), d.value()]
+}
+
+/// The square of an error over its tolerance, which is NaN unless the `state` is finite.
+#[inline(always)]
+fn squared_error(
+    simd: impl Simd,
+    error: Vector<f64>,
+    state: Vector<f64>,
+    atol: f64,
+    rtol: f64,
+) -> Vector<f64> {
+    let tolerance = vector::times_plus(simd, vector::magnitude(simd, state), rtol, [atol; VECTOR]);
+    let one_or_nan = vector::times_plus(simd, state, 0.0, [1.0; VECTOR]);
+    let scaled = vector::mul(simd, error, vector::div(simd, one_or_nan, tolerance));
+    vector::mul(simd, scaled, scaled)
 }
 
 /// The sum over `d` components. The next step waits for it, so spare lanes are left out.
 #[inline(always)]
-fn total<const FMA: bool, T: Real>([first, second]: [Vector<T>; 2], d: usize) -> T {
+fn total<T: Real>(simd: impl Simd, [first, second]: [Vector<T>; 2], d: usize) -> T {
     match d {
         1 => first[0],
         2 => first[0] + first[1],
         3 => first[0] + first[1] + first[2],
-        _ => {
-            vector::total::<FMA, T>(if d > VECTOR { vector::add::<FMA, T>(first, second) } else { first })[0]
-        }
+        _ => vector::total(simd, if d > VECTOR { vector::add(simd, first, second) } else { first })[0],
     }
 }
 
@@ -155,8 +170,9 @@ impl<T: Real<Wide = T>> Mean<T> {
 
     /// Writes the mean by derivative, after `step` if there is one.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn store<const FMA: bool, const Q: usize>(
+    pub fn store<const Q: usize>(
         &mut self,
+        simd: impl Simd,
         step: Option<&Advance<T>>,
         mean: &mut [T],
         d: usize,
@@ -165,7 +181,7 @@ impl<T: Real<Wide = T>> Mean<T> {
         for (index, (group, residual)) in groups.chunks_exact(Q + 1).zip(residuals.chunks(1)).enumerate() {
             let mut x = read::<Q, 1, T>(group);
             if let Some(step) = step {
-                apply::<FMA, Q, 1, T>(&mut x, step, residual);
+                apply::<Q, 1, T>(simd, &mut x, step, residual);
             }
             for k in 0..Q + 1 {
                 scatter(x[k][0], &mut mean[k * d..][..d], index);
@@ -176,8 +192,9 @@ impl<T: Real<Wide = T>> Mean<T> {
     /// Applies the step that is `pending`, and predicts the state over the next, whose ratio has these `powers`.
     /// Call it with a `Some` or a `None` that is known: a branch inside would break up the vectors.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn predict<const FMA: bool, const Q: usize, X: Real<Wide = T>>(
+    pub fn predict<const Q: usize, X: Real<Wide = T>>(
         &mut self,
+        simd: impl Simd,
         pending: Option<&Advance<T>>,
         powers: &[f64; LEVELS],
         point: &mut [X],
@@ -185,7 +202,7 @@ impl<T: Real<Wide = T>> Mean<T> {
         for_groups!(self, point, |groups, residuals, entries| {
             let mut x = read::<Q, W, T>(groups);
             if let Some(step) = pending {
-                apply::<FMA, Q, W, T>(&mut x, step, residuals);
+                apply::<Q, W, T>(simd, &mut x, step, residuals);
                 for w in 0..W {
                     for k in 0..Q + 1 {
                         groups[w * (Q + 1) + k].0 = x[k][w];
@@ -193,9 +210,9 @@ impl<T: Real<Wide = T>> Mean<T> {
                 }
             }
             // The optimiser drops what only the higher derivatives need.
-            wiener::advance::<FMA, Q, _>(&mut x, powers);
+            wiener::advance::<Q, _>(simd, &mut x, powers);
             for w in 0..W {
-                scatter(vector::whole::<FMA, T>(x[0][w]), entries, w);
+                scatter(vector::whole(simd, x[0][w]), entries, w);
                 residuals[w].0 = x[1][w];
             }
         });
@@ -206,8 +223,9 @@ impl<T: Real<Wide = T>> Mean<T> {
     ///
     /// That last takes `judge`: the prediction, `atol` and `rtol`. Without it, `slope` becomes the estimate.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn observe<const FMA: bool, const Q: usize, X: Real<Wide = T>>(
+    pub fn observe<const Q: usize, X: Real<Wide = T>>(
         &mut self,
+        simd: impl Simd,
         h: f64,
         slope: &mut [X],
         judge: Option<(&[X], f64, f64)>,
@@ -224,23 +242,21 @@ impl<T: Real<Wide = T>> Mean<T> {
             };
             for w in 0..W {
                 let predicted = residuals[w].0;
-                let residual = vector::times_plus::<FMA, T>(gather(entries, w), -h, predicted);
-                sizes[w] = vector::product_plus::<FMA, T>(predicted, predicted, sizes[w]);
-                squares[w] = vector::product_plus::<FMA, T>(residual, residual, squares[w]);
+                let residual = vector::times_plus(simd, gather(entries, w), -h, predicted);
+                sizes[w] = vector::product_plus(simd, predicted, predicted, sizes[w]);
+                squares[w] = vector::product_plus(simd, residual, residual, squares[w]);
                 residuals[w].0 = residual;
-                let estimate = vector::times::<FMA, T>(residual, gain);
+                let estimate = vector::times(simd, residual, gain);
                 if let Some((_, atol, rtol)) = judge {
-                    let (estimate, point) = (values::<FMA, T>(estimate), values::<FMA, T>(gather(point, w)));
-                    errors[w] = vector::add::<FMA, f64>(
-                        errors[w],
-                        estimate.squared_error::<FMA>(point, point, atol, rtol).0[0],
-                    );
+                    let (estimate, point) = (values(simd, estimate), values(simd, gather(point, w)));
+                    errors[w] =
+                        vector::add(simd, errors[w], squared_error(simd, estimate, point, atol, rtol));
                 } else {
                     scatter(estimate, entries, w);
                 }
             }
         });
-        ([total::<FMA, T>(squares, d), total::<FMA, T>(sizes, d)], total::<FMA, f64>(errors, d))
+        ([total(simd, squares, d), total(simd, sizes, d)], total(simd, errors, d))
     }
 
     /// The residuals that `observe` found, by group.

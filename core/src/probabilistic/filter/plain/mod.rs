@@ -7,7 +7,7 @@ mod tie;
 
 use super::Filter;
 use super::noise::LEAST_NOISE;
-use crate::cpu::{Cpu, dispatch};
+use crate::number::simd::{Cpu, Portable, Simd, dispatch};
 use crate::number::slices::zero_if_finite;
 use crate::number::vector::{VECTOR, Vector};
 use crate::number::{Linear, Real, Scalar};
@@ -95,11 +95,11 @@ impl<T: Real<Wide = T>> Plain<T> {
 
     /// Writes the mean now and after the attempted step.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn expose<const FMA: bool, const Q: usize>(&mut self, [mean, next]: [&mut [T]; 2], d: usize) {
+    pub fn expose<const Q: usize>(&mut self, simd: impl Simd, [mean, next]: [&mut [T]; 2], d: usize) {
         if self.exposed == Exposed::Neither {
-            self.mean.store::<FMA, Q>(self.behind.then_some(&self.step), mean, d);
+            self.mean.store::<Q>(simd, self.behind.then_some(&self.step), mean, d);
         }
-        self.mean.store::<FMA, Q>(Some(&self.step), next, d);
+        self.mean.store::<Q>(simd, Some(&self.step), next, d);
         self.exposed = Exposed::Both;
     }
 
@@ -107,7 +107,7 @@ impl<T: Real<Wide = T>> Plain<T> {
     pub fn coast<const Q: usize>(&mut self, powers: [f64; LEVELS], noise: T) {
         let (zero, now) = (T::constant(0.0), usize::from(self.now));
         self.step = Advance { powers, gains: [zero; MAX_ORDER + 1], precision: zero };
-        self.covariances[1 - now] = self.covariances[now].predict::<false, Q>(&powers, noise);
+        self.covariances[1 - now] = self.covariances[now].predict::<Q>(Portable, &powers, noise);
     }
 
     /// Moves to the end of the attempted step. Returns whether the filter's `next` holds the mean there.
@@ -125,8 +125,8 @@ impl<T: Real<Wide = T>> Plain<T> {
     #[inline(never)]
     fn bring_tie_along<const Q: usize>(&mut self, cpu: Cpu, d: usize) {
         self.tie_behind = false;
-        dispatch!(cpu, self, |this| if let Some(tie) = &mut this.tie {
-            tie.follow::<FMA, Q>(&this.step, this.mean.residuals::<Q>(d))
+        dispatch!(cpu, self, |simd, this| if let Some(tie) = &mut this.tie {
+            tie.follow::<Q>(simd, &this.step, this.mean.residuals::<Q>(d))
         });
     }
 
@@ -148,8 +148,8 @@ impl<T: Real<Wide = T>> Plain<T> {
             return (View::new(shape, self.head.as_flattened()), None);
         };
         let linked = match covariance.entry(1, 1).value() > 0.0 {
-            true => tie.move_on::<false, Q, false>(covariance, d),
-            false => dispatch!(cpu, &mut **tie, |tie| tie.move_on::<FMA, Q, true>(covariance, d)),
+            true => tie.move_on::<Q, false>(Portable, covariance, d),
+            false => dispatch!(cpu, &mut **tie, |simd, tie| tie.move_on::<Q, true>(simd, covariance, d)),
         };
         (tie.factor.view(), linked.then(|| tie.back.view()))
     }
@@ -159,16 +159,16 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
     Filter<'_, Q, JACOBIAN, M, F, S>
 {
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn plain_step<const FMA: bool>(&mut self, t: f64, h: f64) -> Result<f64, Error> {
+    pub(super) fn plain_step(&mut self, simd: impl Simd, t: f64, h: f64) -> Result<f64, Error> {
         let (d, powers, plain) = (dimension(&self.point), wiener::powers::<Q>(h * self.h.1), &mut self.plain);
         // A small state works in locals, which stay in registers.
         let mut locals = const { is_small::<S>() }.then(|| [self.point.clone(), self.slope.clone()]);
         let [point, slope] = locals.as_mut().map_or([&mut self.point, &mut self.slope], <[S; 2]>::each_mut);
         if std::mem::take(&mut plain.behind) {
-            plain.mean.predict::<FMA, Q, _>(Some(&plain.step), &powers, point.components_mut());
+            plain.mean.predict::<Q, _>(simd, Some(&plain.step), &powers, point.components_mut());
         } else {
             std::hint::cold_path();
-            plain.mean.predict::<FMA, Q, _>(None, &powers, point.components_mut());
+            plain.mean.predict::<Q, _>(simd, None, &powers, point.components_mut());
             // Keeps the two paths from being merged again.
             std::hint::black_box(());
         }
@@ -180,12 +180,12 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
                 if const { !is_small::<S>() && !S::Scalar::HAS_DERIVATIVES } && self.system.adaptive =>
             {
                 let judge = Some((point.components(), atol, rtol));
-                let (sums, errors) = plain.mean.observe::<FMA, Q, _>(h, slope.components_mut(), judge);
+                let (sums, errors) = plain.mean.observe::<Q, _>(simd, h, slope.components_mut(), judge);
                 (sums, errors * (1.0 / d as f64))
             }
             _ => {
-                let (sums, _) = plain.mean.observe::<FMA, Q, _>(h, slope.components_mut(), None);
-                (sums, Self::judge::<FMA>(&self.system, slope, point))
+                let (sums, _) = plain.mean.observe::<Q, _>(simd, h, slope.components_mut(), None);
+                (sums, Self::judge(simd, &self.system, slope, point))
             }
         };
         if !(error <= 1.0) {
@@ -195,11 +195,11 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
         let share = 1.0 / (d as f64 * const { wiener::noise(Q, 1, 1) });
         let floor = sizes.value() * Self::ROUNDING + LEAST_NOISE;
         let noise = match self.dynamic {
-            true => squares.times_plus::<FMA>(share, Scalar::constant(share * floor)),
+            true => squares.times_plus(simd, share, Scalar::constant(share * floor)),
             false => Self::constant_noise(h / self.unit),
         };
-        let predicted = plain.covariances[usize::from(plain.now)].predict::<FMA, Q>(&powers, noise);
-        let (gains, precision) = predicted.update::<FMA, Q>(&mut plain.covariances[usize::from(!plain.now)]);
+        let predicted = plain.covariances[usize::from(plain.now)].predict::<Q>(simd, &powers, noise);
+        let (gains, precision) = predicted.update::<Q>(simd, &mut plain.covariances[usize::from(!plain.now)]);
         for k in 0..Q + 1 {
             (plain.step.powers[k], plain.step.gains[k]) = (powers[k].apart(), gains[k].apart());
         }

@@ -6,6 +6,7 @@
 use super::covariance::Covariance;
 use super::{Advance, MAX_ORDER};
 use crate::number::Real;
+use crate::number::simd::Simd;
 use crate::number::vector::{self, VECTOR, Vector};
 use crate::probabilistic::gaussian::{Link, NEGLIGIBLE, Shape};
 use crate::probabilistic::prior::wiener::{self, LEVELS};
@@ -43,8 +44,9 @@ impl<T: Real> Tie<T> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn follow<const FMA: bool, const Q: usize>(
+    pub fn follow<const Q: usize>(
         &mut self,
+        simd: impl Simd,
         step: &Advance<T>,
         residuals: impl Iterator<Item = Vector<T>>,
     ) {
@@ -52,20 +54,20 @@ impl<T: Real> Tie<T> {
         for source in 0..Q {
             let mut x = [T::constant(0.0); LEVELS];
             x[..Q + 1].copy_from_slice(&self.cross[source][..Q + 1]);
-            wiener::advance::<FMA, Q, T>(&mut x, &step.powers);
+            wiener::advance::<Q, T>(simd, &mut x, &step.powers);
             (observed[source], gains[source]) = (-x[1], x[1] * step.precision);
             for k in 0..Q + 1 {
-                self.cross[source][k] = step.gains[k].product_plus::<FMA>(observed[source], x[k]);
+                self.cross[source][k] = step.gains[k].product_plus(simd, observed[source], x[k]);
             }
             for other in 0..source + 1 {
                 let entry = &mut self.own[source][other];
-                *entry = gains[source].product_plus::<FMA>(observed[other], *entry);
+                *entry = gains[source].product_plus(simd, observed[other], *entry);
             }
         }
         for (shifts, residual) in self.shifts.chunks_exact_mut(Q).zip(residuals) {
             for source in 0..Q {
                 shifts[source] =
-                    vector::less_product::<FMA, T>([gains[source]; VECTOR], residual, shifts[source]);
+                    vector::less_product(simd, [gains[source]; VECTOR], residual, shifts[source]);
             }
         }
     }
@@ -73,8 +75,9 @@ impl<T: Real> Tie<T> {
     /// Makes the current state the node. Returns whether there is one before it, for `back` to lead to.
     /// Its first derivative is certain if it was `OBSERVED`, and otherwise no step may follow.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn move_on<const FMA: bool, const Q: usize, const OBSERVED: bool>(
+    pub fn move_on<const Q: usize, const OBSERVED: bool>(
         &mut self,
+        simd: impl Simd,
         covariance: &Covariance<T>,
         d: usize,
     ) -> bool {
@@ -89,7 +92,7 @@ impl<T: Real> Tie<T> {
                 };
             }
         }
-        let weights = factorise::<FMA, T>(&mut joint, rank + Q);
+        let weights = factorise(simd, &mut joint, rank + Q);
 
         let mut factor =
             self.factor.reshape(Shape { blocks: 1, rows: Q + 1, inputs: rank, ..Shape::default() });
@@ -126,7 +129,7 @@ impl<T: Real> Tie<T> {
 /// Where the noise has fallen steeply, rounding leaves the covariance indefinite. What no covariance could hold
 /// is dropped, so that it cannot grow from node to node.
 #[inline(always)]
-fn factorise<const FMA: bool, T: Real>(matrix: &mut [[T; JOINT]; JOINT], size: usize) -> [T; JOINT] {
+fn factorise<T: Real>(simd: impl Simd, matrix: &mut [[T; JOINT]; JOINT], size: usize) -> [T; JOINT] {
     let (mut weights, mut variances) = ([T::constant(0.0); JOINT], [0.0; JOINT]);
     for i in 0..size {
         variances[i] = matrix[i][i].value();
@@ -134,15 +137,15 @@ fn factorise<const FMA: bool, T: Real>(matrix: &mut [[T; JOINT]; JOINT], size: u
     // The optimiser does not unroll these by itself, and short loops cost more than their arithmetic.
     macro_rules! unrolled {
         ($($j:literal)*) => {$(
-            if FMA && !T::HAS_DERIVATIVES && $j < size {
-                weights[$j] = eliminate::<FMA, T>(matrix, size, $j, &variances);
+            if simd.is_wide() && !T::HAS_DERIVATIVES && $j < size {
+                weights[$j] = eliminate(simd, matrix, size, $j, &variances);
             }
         )*};
     }
     unrolled!(0 1 2 3 4 5 6 7 8 9 10);
-    if !FMA || T::HAS_DERIVATIVES {
+    if !simd.is_wide() || T::HAS_DERIVATIVES {
         for j in 0..size {
-            weights[j] = eliminate::<FMA, T>(matrix, size, j, &variances);
+            weights[j] = eliminate(simd, matrix, size, j, &variances);
         }
     }
     weights
@@ -150,7 +153,8 @@ fn factorise<const FMA: bool, T: Real>(matrix: &mut [[T; JOINT]; JOINT], size: u
 
 /// Takes pivot `j` out of the rows below it, and returns its weight.
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn eliminate<const FMA: bool, T: Real>(
+fn eliminate<T: Real>(
+    simd: impl Simd,
     matrix: &mut [[T; JOINT]; JOINT],
     size: usize,
     j: usize,
@@ -172,7 +176,7 @@ fn eliminate<const FMA: bool, T: Real>(
         matrix[i][j] = part;
         for k in j + 1..size {
             if k <= i {
-                matrix[i][k] = part.product_plus::<FMA>(column[k], matrix[i][k]);
+                matrix[i][k] = part.product_plus(simd, column[k], matrix[i][k]);
             }
         }
     }
