@@ -32,6 +32,8 @@
 mod adjoint;
 #[cfg(feature = "fit")]
 pub mod fit;
+#[doc(hidden)]
+pub mod graph;
 pub mod learnability;
 mod number;
 #[cfg(feature = "plot")]

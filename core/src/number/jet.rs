@@ -20,13 +20,12 @@ impl<T: Real, const N: usize> Jet<T, N> {
         self.0[1..].iter().all(|term| term.value() == 0.0) && !T::HAS_DERIVATIVES
     }
 
-    /// The first `known` terms of `function(self)`, from y' = function'(x) x'. The derivative is a series
-    /// of one term fewer, so the recursion ends.
-    fn compose(self, function: Elementary, known: usize) -> Self {
-        let mut y = Self::fixed(self.0[0].apply(function));
+    /// The first `known` terms of a function of `self` that starts at `value`, from y' = derivative x'. The
+    /// derivative is a series of one term fewer, so the recursion ends.
+    fn integrate(self, value: T, known: usize, derivative: impl FnOnce() -> Self) -> Self {
+        let mut y = Self::fixed(value);
         if known > 1 && !self.is_fixed() {
-            let x = Partial { jet: self, known: known - 1 };
-            let derivative = function.derivative(x, || x.apply(function)).jet;
+            let derivative = derivative();
             for k in 1..known {
                 for j in 1..=k {
                     y.0[k] = y.0[k] + (self.0[j] * derivative.0[k - j]).scale_by(j as f64 / k as f64);
@@ -34,6 +33,21 @@ impl<T: Real, const N: usize> Jet<T, N> {
             }
         }
         y
+    }
+
+    fn compose(self, function: Elementary, known: usize) -> Self {
+        self.integrate(self.0[0].apply(function), known, || {
+            let x = Partial { jet: self, known: known - 1 };
+            function.derivative(x, || x.apply(function)).jet
+        })
+    }
+
+    fn raise(self, exponent: f64, known: usize) -> Self {
+        if exponent == 0.0 {
+            return Self::constant(1.0);
+        }
+        let value = self.0[0].power(T::constant(exponent));
+        self.integrate(value, known, || self.raise(exponent - 1.0, known - 1).scale_by(exponent))
     }
 }
 
@@ -58,7 +72,7 @@ impl<T: Real, const N: usize> Scalar for Jet<T, N> {
     }
     fn power(self, exponent: Self) -> Self {
         if exponent.is_fixed() || self.value() <= 0.0 {
-            self.apply(Elementary::Powf(exponent.value()))
+            self.raise(exponent.value(), N)
         } else {
             (exponent * self.apply(Elementary::Ln)).apply(Elementary::Exp)
         }

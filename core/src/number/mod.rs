@@ -20,4 +20,4 @@ pub use lanes::{LANES, Lane, Lanes, lanes_diverged};
 pub use num::Num;
 pub use pack::Pack;
 pub use real::{Linear, Real, Time};
-pub use scalar::{Elementary, Scalar};
+pub use scalar::{Elementary, Outcomes, Scalar};

@@ -1,6 +1,6 @@
 //! The wrapper that lets generic code mix its numbers with `f64` literals.
 
-use super::{Elementary, Scalar};
+use super::{Elementary, Outcomes, Scalar};
 use std::cmp::Ordering;
 use std::f64::consts::{FRAC_PI_2, LN_2, LN_10, PI};
 use std::fmt;
@@ -49,7 +49,8 @@ impl<S: Scalar> Num<S> {
     functions!(sqrt Sqrt, cbrt Cbrt, exp Exp, exp_m1 ExpM1, ln Ln, ln_1p Ln1p, sin Sin, cos Cos, tan Tan);
     functions!(asin Asin, acos Acos, atan Atan, sinh Sinh, cosh Cosh, tanh Tanh, floor Floor);
 
-    /// The plain value. Derivatives do not pass through it, so use it to look things up, not to compute.
+    /// The plain value. Solvers cannot see what is done with it, so it hides derivatives and switches. Compare
+    /// the numbers themselves instead, as in `if u[0] > 0.5`.
     #[inline(always)]
     pub fn value(self) -> f64 {
         self.0.value()
@@ -116,7 +117,19 @@ impl<S: Scalar> Num<S> {
     /// -1 below zero, and otherwise 1.
     #[inline(always)]
     pub fn signum(self) -> Self {
-        self.if_less(0.0.into(), (-1.0).into(), 1.0.into())
+        self.if_below(0.0, -1.0, 1.0)
+    }
+
+    /// `if self < threshold { below } else { otherwise }`, which each member of an ensemble decides for itself
+    /// without leaving its SIMD lane.
+    #[inline(always)]
+    pub fn if_below(
+        self,
+        threshold: impl Into<Self>,
+        below: impl Into<Self>,
+        otherwise: impl Into<Self>,
+    ) -> Self {
+        self.switch(threshold.into(), below.into(), otherwise.into())
     }
 
     /// The smaller of two numbers.
@@ -178,6 +191,14 @@ impl<S: Scalar> Scalar for Num<S> {
     #[inline(always)]
     fn if_less(self, other: Self, less: Self, otherwise: Self) -> Self {
         Num(self.0.if_less(other.0, less.0, otherwise.0))
+    }
+    #[inline(always)]
+    fn is(self, outcomes: Outcomes, other: Self) -> bool {
+        self.0.is(outcomes, other.0)
+    }
+    #[inline(always)]
+    fn switch(self, other: Self, less: Self, otherwise: Self) -> Self {
+        Num(self.0.switch(other.0, less.0, otherwise.0))
     }
     #[inline(always)]
     fn power(self, exponent: Self) -> Self {
@@ -242,19 +263,26 @@ operator!(Sub sub, SubAssign sub_assign, |x, c| x - S::constant(c), S::constant(
 operator!(Mul mul, MulAssign mul_assign, |x, c| x.scale_by(c), x.scale_by(c));
 operator!(Div div, DivAssign div_assign, |x, c| x / S::constant(c), S::constant(c) / x);
 
+macro_rules! relations {
+    ($right:ty: $($name:ident $outcomes:ident),*) => {$(
+        #[inline(always)]
+        fn $name(&self, other: &$right) -> bool {
+            Num::<S>::from(*self).is(Outcomes::$outcomes, Num::from(*other))
+        }
+    )*};
+}
+
 macro_rules! comparison {
     ($($left:ty, $right:ty);*) => {$(
         impl<S: Scalar> PartialEq<$right> for $left {
-            #[inline(always)]
-            fn eq(&self, other: &$right) -> bool {
-                self.partial_cmp(other) == Some(Ordering::Equal)
-            }
+            relations!($right: eq EQUAL);
         }
         impl<S: Scalar> PartialOrd<$right> for $left {
             #[inline(always)]
             fn partial_cmp(&self, other: &$right) -> Option<Ordering> {
                 Num::<S>::from(*self).compare(Num::from(*other))
             }
+            relations!($right: lt LESS, le AT_MOST, gt GREATER, ge AT_LEAST);
         }
     )*};
 }

@@ -39,11 +39,37 @@ pub trait Scalar:
         self.value().partial_cmp(&other.value())
     }
 
-    /// `if self < other { less } else { otherwise }`, which lanes decide one by one.
+    /// Whether the comparison with `other` has one of these outcomes. Every branch of a model asks this.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn is(self, outcomes: Outcomes, other: Self) -> bool {
+        outcomes.include(self.compare(other))
+    }
+
+    /// `if self < other { less } else { otherwise }`, which lanes decide one by one. The two must agree where
+    /// `self` meets `other`, so that this makes a kink at most.
     #[doc(hidden)]
     #[inline(always)]
     fn if_less(self, other: Self, less: Self, otherwise: Self) -> Self {
         if self.compare(other) == Some(Ordering::Less) { less } else { otherwise }
+    }
+
+    /// As `if_less`, where the result may jump.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn switch(self, other: Self, less: Self, otherwise: Self) -> Self {
+        self.if_less(other, less, otherwise)
+    }
+
+    /// The product of two derivatives. What does not move contributes nothing, even through a function that is
+    /// infinitely steep or undefined there, so a zero wins over anything.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn chain(self, other: Self) -> Self {
+        let [zero, tiny] = [0.0, f32::MIN_POSITIVE.into()].map(Self::constant);
+        let (product, size) = (self * other, |x: Self| x.if_less(zero, -x, x));
+        let repaired = size(self).if_less(tiny, zero, size(other).if_less(tiny, zero, product));
+        Self::constant(-1.0).if_less(size(product), product, repaired)
     }
 
     #[doc(hidden)]
@@ -53,8 +79,49 @@ pub trait Scalar:
     }
 }
 
+/// A set of the four outcomes that comparing two numbers can have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Outcomes {
+    pub less: bool,
+    pub equal: bool,
+    pub greater: bool,
+    /// One of them is NaN.
+    pub unordered: bool,
+}
+
+impl Outcomes {
+    const NONE: Self = Self { less: false, equal: false, greater: false, unordered: false };
+    pub const LESS: Self = Self { less: true, ..Self::NONE };
+    pub const AT_MOST: Self = Self { equal: true, ..Self::LESS };
+    pub const EQUAL: Self = Self { equal: true, ..Self::NONE };
+    pub const AT_LEAST: Self = Self::AT_MOST.mirrored();
+    pub const GREATER: Self = Self::LESS.mirrored();
+
+    #[inline(always)]
+    pub fn include(self, outcome: Option<Ordering>) -> bool {
+        match outcome {
+            Some(Ordering::Less) => self.less,
+            Some(Ordering::Equal) => self.equal,
+            Some(Ordering::Greater) => self.greater,
+            None => self.unordered,
+        }
+    }
+
+    /// The outcomes for which `test` is true.
+    pub fn matching(test: impl Fn(Option<Ordering>) -> bool) -> Self {
+        let [less, equal, greater] =
+            [Ordering::Less, Ordering::Equal, Ordering::Greater].map(Some).map(&test);
+        Self { less, equal, greater, unordered: test(None) }
+    }
+
+    /// The same facts, with the two numbers exchanged.
+    pub const fn mirrored(self) -> Self {
+        Self { less: self.greater, greater: self.less, ..self }
+    }
+}
+
 /// A function of one variable.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Elementary {
     Sqrt,
     Cbrt,
@@ -73,7 +140,6 @@ pub enum Elementary {
     Tanh,
     Floor,
     Powi(i32),
-    Powf(f64),
 }
 
 impl Elementary {
@@ -98,10 +164,9 @@ impl Elementary {
             Self::Sinh => x.apply(Self::Cosh),
             Self::Cosh => x.apply(Self::Sinh),
             Self::Tanh => one - y().apply(Self::Powi(2)),
-            Self::Floor | Self::Powi(0) | Self::Powf(0.0) => T::constant(0.0),
+            Self::Floor | Self::Powi(0) => T::constant(0.0),
             // Not `n y / x`, which fails at zero.
             Self::Powi(n) => x.apply(Self::Powi(n.saturating_sub(1))).scale_by(f64::from(n)),
-            Self::Powf(n) => x.apply(Self::Powf(n - 1.0)).scale_by(n),
         }
     }
 }
@@ -139,8 +204,12 @@ macro_rules! float_scalar {
                     Elementary::Tanh => self.tanh(),
                     Elementary::Floor => self.floor(),
                     Elementary::Powi(n) => self.powi(n),
-                    Elementary::Powf(n) => self.powf(n as $float),
                 }
+            }
+
+            #[inline(always)]
+            fn chain(self, other: Self) -> Self {
+                if (self == 0.0) | (other == 0.0) { 0.0 } else { self * other }
             }
 
             #[inline(always)]

@@ -1,0 +1,20 @@
+//! A field as a graph of operations, from one evaluation on a number that records them.
+//!
+//! A [`Recording`] is what that evaluation did. Simplified, it is a [`Path`]: the field on one side of each of its
+//! branches, with the [`Guard`]s that say where that is. This module is public for the Python package and the
+//! tests, and is no stable interface.
+
+mod guard;
+mod node;
+mod path;
+mod program;
+mod record;
+mod simplify;
+mod survey;
+
+pub use guard::{Guard, Side};
+pub use node::Reads;
+pub use path::{Path, Paths, Point, Traceable};
+pub use program::Program;
+pub use record::{MOST_OPERATIONS, Recording, Symbol, Untraced};
+pub use survey::{Probe, Survey};
