@@ -4,17 +4,23 @@
 //! branches, with the [`Guard`]s that say where that is. This module is public for the Python package and the
 //! tests, and is no stable interface.
 
+mod derivative;
 mod guard;
+mod interpret;
+#[cfg(feature = "jit")]
+mod jit;
 mod node;
 mod path;
 mod program;
 mod record;
+mod schedule;
+mod signs;
 mod simplify;
 mod survey;
 
 pub use guard::{Guard, Side};
 pub use node::Reads;
-pub use path::{Path, Paths, Point, Traceable};
+pub use path::{Path, Paths, Point, SparseJacobian, Traceable};
 pub use program::Program;
 pub use record::{MOST_OPERATIONS, Recording, Symbol, Untraced};
 pub use survey::{Probe, Survey};

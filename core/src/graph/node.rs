@@ -1,7 +1,8 @@
 //! The operations, and the graph that they make.
 
 use crate::number::{Elementary, Scalar};
-use std::ops::BitOr;
+use std::collections::BinaryHeap;
+use std::ops::{BitOr, Range};
 
 /// The place of a node in its graph.
 pub type Id = u32;
@@ -21,6 +22,9 @@ pub enum Op {
     Chain,
     /// The second operand where the first is negative, and elsewhere the third.
     Select,
+    /// The third operand plus the product of the others, rounded twice. It saves the interpreter a pass.
+    AddProduct,
+    SubProduct,
 }
 
 impl Op {
@@ -30,7 +34,7 @@ impl Op {
             Self::Input | Self::Constant => 0,
             Self::Neg | Self::Apply(_) => 1,
             Self::Add | Self::Sub | Self::Mul | Self::Div | Self::Power | Self::Chain => 2,
-            Self::Select => 3,
+            Self::Select | Self::AddProduct | Self::SubProduct => 3,
         }
     }
 
@@ -48,6 +52,8 @@ impl Op {
             Self::Power => operand(0).power(operand(1)),
             Self::Chain => operand(0).chain(operand(1)),
             Self::Select => operand(0).if_less(S::constant(0.0), operand(1), operand(2)),
+            Self::AddProduct => operand(2) + operand(0) * operand(1),
+            Self::SubProduct => operand(2) - operand(0) * operand(1),
         }
     }
 }
@@ -103,7 +109,7 @@ impl BitOr for Reads {
 }
 
 /// Nodes in an order in which they can be computed, the inputs first.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Graph {
     /// The length of each slice of inputs. A field's begin with those of t, u and p.
     pub inputs: Vec<usize>,
@@ -114,6 +120,11 @@ pub struct Graph {
 impl Graph {
     pub fn input_count(&self) -> usize {
         self.inputs.iter().sum()
+    }
+
+    /// The nodes of a field that are its state.
+    pub fn states(&self) -> Range<usize> {
+        1..1 + self.inputs[1]
     }
 
     /// Replaces `values` with that of each node.
@@ -131,10 +142,21 @@ impl Graph {
     pub fn reads(&self) -> Vec<Reads> {
         let mut reads = Vec::with_capacity(self.nodes.len());
         for (id, node) in self.nodes.iter().enumerate() {
-            let own = Reads { time: id == 0, state: (1..=self.inputs[1]).contains(&id) };
+            let own = Reads { time: id == 0, state: self.states().contains(&id) };
             reads.push(node.operands().fold(own, |all, operand| all | reads[operand]));
         }
         reads
+    }
+
+    /// Calls `visit` on `root` and on each `wanted` node that it depends on, every node before its operands.
+    pub fn visit_below(&self, root: Id, wanted: impl Fn(usize) -> bool, mut visit: impl FnMut(usize)) {
+        let (mut waiting, mut last) = (BinaryHeap::from([root as usize]), usize::MAX);
+        while let Some(id) = waiting.pop() {
+            if std::mem::replace(&mut last, id) != id {
+                visit(id);
+                waiting.extend(self.nodes[id].operands().filter(|&operand| wanted(operand)));
+            }
+        }
     }
 
     /// The graph of these outputs, with the same inputs and no other node that they do not need.

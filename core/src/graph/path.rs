@@ -1,11 +1,11 @@
 //! A field with its branches held, and the paths that a solve has met.
 
 use super::guard::{Guard, guards};
-use super::node::Reads;
-use super::program::Program;
+use super::node::{Graph, Reads};
+use super::program::{Output, Program};
 use super::record::{Comparison, MOST_OPERATIONS, Recording, Symbol, Untraced};
 use crate::number::Scalar;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// A field on symbols: `|t, u, p, du|`, where `du` arrives filled with zeros.
 pub type Traceable<'f> = &'f dyn Fn(Symbol, &[Symbol], &[Symbol], &mut [Symbol]);
@@ -40,12 +40,28 @@ impl Recording {
 /// What a field computes wherever all its comparisons come out as they did where it was traced.
 #[derive(Debug)]
 pub struct Path {
-    slope: Program,
+    graph: Graph,
+    slope: OnceLock<Program>,
     reads: Reads,
     guards: Vec<Guard>,
     /// Gives the two sides of each guard.
     sides: Program,
     size: usize,
+    jacobian: Derived<SparseJacobian>,
+    time_derivative: Derived<Program>,
+    forward_product: Derived<Program>,
+    reverse_product: Derived<Program>,
+}
+
+/// It is made when it is first asked for, unless it is too large.
+type Derived<T> = OnceLock<Option<T>>;
+
+#[derive(Debug)]
+pub struct SparseJacobian {
+    /// The row and column of each entry that can differ from zero, sorted by column and then by row.
+    pub pattern: Vec<(u32, u32)>,
+    /// From `[t, u, p]` to those entries.
+    pub entries: Program,
 }
 
 impl Path {
@@ -66,11 +82,16 @@ impl Path {
         };
         let (guards, sides) = guards(&graph, &reads, recording.comparisons.iter().map(renamed));
         Ok(Self {
-            slope: Program::new(graph.pruned(&graph.outputs)),
+            graph: graph.pruned(&graph.outputs),
+            slope: OnceLock::new(),
             reads: graph.outputs.iter().fold(Reads::default(), |all, &id| all | reads[id as usize]),
             guards,
-            sides: Program::new(graph.pruned(&sides)),
+            sides: Program::setting(&graph.pruned(&sides)),
             size: graph.nodes.len(),
+            jacobian: OnceLock::new(),
+            time_derivative: OnceLock::new(),
+            forward_product: OnceLock::new(),
+            reverse_product: OnceLock::new(),
         })
     }
 
@@ -86,17 +107,64 @@ impl Path {
 
     /// The slope on this path, wherever the point lies. `room` is scratch that grows as needed.
     pub fn eval<S: Scalar>(&self, at: Point<'_, S>, du: &mut [S], room: &mut Vec<S>) {
-        du.copy_from_slice(self.slope.run(&at.inputs(), room));
+        self.slope().run(&at.inputs(), &mut [du], room);
     }
 
     /// The two numbers that each guard compares. Its g is the first less the second.
     pub fn sides<'r, S: Scalar>(&self, at: Point<'_, S>, room: &'r mut Vec<S>) -> &'r [[S; 2]] {
-        if self.guards.is_empty() { &[] } else { self.sides.run(&at.inputs(), room).as_chunks().0 }
+        if self.guards.is_empty() { &[] } else { self.sides.results(&at.inputs(), room).as_chunks().0 }
     }
 
     /// Whether the field takes this path at a point.
     pub fn holds<S: Scalar>(&self, at: Point<'_, S>, room: &mut Vec<S>) -> bool {
         self.sides(at, room).iter().zip(&self.guards).all(|(&[x, y], guard)| x.is(guard.outcomes, y))
+    }
+
+    /// Whether each component is shown to keep the sign that it has in `u`, for as long as the solution stays on this
+    /// path. Zero counts as positive. `direction` is the sign of a step in time.
+    pub fn keeps_signs(&self, u: &[f64], p: &[f64], direction: f64) -> Vec<bool> {
+        self.graph.keeps_signs(u, p, direction)
+    }
+
+    /// From `[t, u, p]` to the slope.
+    #[inline]
+    pub fn slope(&self) -> &Program {
+        self.slope.get_or_init(|| Program::setting(&self.graph))
+    }
+
+    #[inline]
+    pub fn jacobian(&self) -> Option<&SparseJacobian> {
+        let make = |(graph, pattern)| SparseJacobian { pattern, entries: Program::setting(&graph) };
+        self.jacobian.get_or_init(|| self.graph.jacobian().ok().map(make)).as_ref()
+    }
+
+    /// From `[t, u, p]` to `df/dt`.
+    pub fn time_derivative(&self) -> Option<&Program> {
+        self.time_derivative
+            .get_or_init(|| Some(Program::setting(&self.graph.time_derivative().ok()?)))
+            .as_ref()
+    }
+
+    /// From `[t, u, p, v]` to `df/du v`.
+    pub fn forward_product(&self) -> Option<&Program> {
+        self.forward_product
+            .get_or_init(|| Some(Program::setting(&self.graph.forward_product().ok()?)))
+            .as_ref()
+    }
+
+    /// From `[t, u, p, w]`, sets one slice to `w^T df/du`, and adds `w^T df/dp` to another.
+    #[inline]
+    pub fn reverse_product(&self) -> Option<&Program> {
+        let outputs = || [Output::Set(self.graph.inputs[1]), Output::Add(self.graph.inputs[2])];
+        self.reverse_product
+            .get_or_init(|| Some(Program::new(&self.graph.reverse_product().ok()?, &outputs())))
+            .as_ref()
+    }
+
+    /// From `[t, u, p, h]` to `h^k u^(k) / k!` of the solution, for k from 1 to `order`. On a kink they are those of
+    /// the side that its value selects. The program is not kept.
+    pub fn taylor(&self, order: usize) -> Option<Program> {
+        Some(Program::setting(&self.graph.taylor(order).ok()?))
     }
 }
 

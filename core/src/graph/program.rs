@@ -1,24 +1,131 @@
 //! A graph that is ready to run.
 
+#[cfg(feature = "jit")]
+use super::jit::Machine;
 use super::node::Graph;
+use super::schedule::Schedule;
 use crate::number::Scalar;
+use crate::number::simd::{Cpu, dispatch_widest};
+use std::any::TypeId;
 
+/// What a program does to a slice of outputs, which has this length.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Output {
+    Set(usize),
+    Add(usize),
+}
+
+impl Output {
+    #[inline]
+    pub(super) fn length(self) -> usize {
+        let (Self::Set(length) | Self::Add(length)) = self;
+        length
+    }
+}
+
+/// A function from slices to slices. The interpreter and machine code give the same bits, on every CPU.
 #[derive(Debug)]
 pub struct Program {
-    graph: Graph,
+    inputs: Vec<usize>,
+    outputs: Vec<Output>,
+    schedule: Schedule,
+    #[cfg(feature = "jit")]
+    machine: Option<Machine>,
 }
 
 impl Program {
-    pub(super) fn new(graph: Graph) -> Self {
-        Self { graph }
+    pub(super) fn new(graph: &Graph, outputs: &[Output]) -> Self {
+        Self {
+            inputs: graph.inputs.clone(),
+            outputs: outputs.to_vec(),
+            schedule: Schedule::new(graph, outputs.iter().map(|output| output.length())),
+            #[cfg(feature = "jit")]
+            machine: Machine::new(graph, outputs),
+        }
     }
 
-    /// The outputs for these slices of inputs. They lie in `room`, which is scratch that grows as needed.
-    pub fn run<'r, S: Scalar>(&self, inputs: &[&[S]], room: &'r mut Vec<S>) -> &'r [S] {
-        self.graph.evaluate(inputs, room);
-        for &id in &self.graph.outputs {
-            room.push(room[id as usize]);
+    /// A program with one slice of outputs.
+    pub(super) fn setting(graph: &Graph) -> Self {
+        Self::new(graph, &[Output::Set(graph.outputs.len())])
+    }
+
+    /// Makes machine code now, and not only once the program has run often. Returns whether there is some, which
+    /// needs the feature `jit` and a small program.
+    #[inline]
+    pub fn compile(&self) -> bool {
+        #[cfg(feature = "jit")]
+        return self.machine.as_ref().is_some_and(Machine::compile);
+        #[cfg(not(feature = "jit"))]
+        false
+    }
+
+    /// `room` is scratch, which grows as needed.
+    ///
+    /// # Panics
+    /// If a slice has the wrong length.
+    #[inline]
+    pub fn run<S: Scalar>(&self, inputs: &[&[S]], outputs: &mut [&mut [S]], room: &mut Vec<S>) {
+        self.run_in(inputs, outputs, self.memory(0, room));
+    }
+
+    /// As `run`, for lanes. It is inlined, so that it is compiled with the instructions of the calling kernel.
+    #[inline(always)]
+    pub fn run_on_lanes<S: Scalar>(&self, inputs: &[&[S]], outputs: &mut [&mut [S]], room: &mut Vec<S>) {
+        self.check(inputs, outputs);
+        self.schedule.interpret::<S, false>(inputs, (&self.outputs, outputs), self.memory(0, room));
+    }
+
+    /// As `run`, for one slice of outputs, which is left in `room`.
+    #[inline]
+    pub fn results<'r, S: Scalar>(&self, inputs: &[&[S]], room: &'r mut Vec<S>) -> &'r [S] {
+        let count = self.outputs[0].length();
+        let (results, memory) = self.memory(count, room).split_at_mut(count);
+        self.run_in(inputs, &mut [results], memory);
+        results
+    }
+
+    #[inline]
+    fn memory<'r, S: Scalar>(&self, extra: usize, room: &'r mut Vec<S>) -> &'r mut [S] {
+        if room.len() < self.schedule.slots + extra {
+            room.resize(self.schedule.slots + extra, S::constant(0.0));
         }
-        &room[self.graph.nodes.len()..]
+        room
+    }
+
+    #[inline(always)]
+    fn check<S>(&self, inputs: &[&[S]], outputs: &[&mut [S]]) {
+        let mut fits = inputs.len() == self.inputs.len() && outputs.len() == self.outputs.len();
+        fits = fits && (0..inputs.len()).all(|k| inputs[k].len() == self.inputs[k]);
+        fits = fits && (0..outputs.len()).all(|k| outputs[k].len() == self.outputs[k].length());
+        assert!(fits, "a program was given slices of other lengths than it was traced with");
+    }
+
+    #[inline(always)]
+    fn run_in<S: Scalar>(&self, inputs: &[&[S]], outputs: &mut [&mut [S]], memory: &mut [S]) {
+        self.check(inputs, outputs);
+        if TypeId::of::<S>() != TypeId::of::<f64>() {
+            return self.interpret(inputs, outputs, memory);
+        }
+        // SAFETY: `S` is `f64`, so no type changes.
+        let (inputs, outputs, memory): (&[&[f64]], &mut [&mut [f64]], &mut [f64]) =
+            unsafe { std::mem::transmute((inputs, outputs, memory)) };
+        #[cfg(feature = "jit")]
+        // SAFETY: the slices have the lengths that the machine was made for.
+        if self.machine.as_ref().is_some_and(|machine| unsafe { machine.try_run(inputs, outputs) }) {
+            return;
+        }
+        self.interpret_floats(inputs, outputs, memory);
+    }
+
+    #[inline(never)]
+    fn interpret<S: Scalar>(&self, inputs: &[&[S]], outputs: &mut [&mut [S]], memory: &mut [S]) {
+        self.schedule.interpret::<S, false>(inputs, (&self.outputs, outputs), memory);
+    }
+
+    fn interpret_floats(&self, inputs: &[&[f64]], outputs: &mut [&mut [f64]], memory: &mut [f64]) {
+        let Self { schedule, outputs: kinds, .. } = self;
+        dispatch_widest!(Cpu::detect(false), &mut (outputs, memory), |_, (outputs, memory)| {
+            schedule.interpret::<f64, true>(inputs, (kinds, outputs), memory);
+        });
     }
 }

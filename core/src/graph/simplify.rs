@@ -12,6 +12,12 @@ struct Simplifier {
 }
 
 impl Graph {
+    /// An equal graph, with nothing repeated and nothing that its outputs do not need.
+    pub fn simplified(&self) -> Self {
+        let (graph, _) = self.shared();
+        graph.pruned(&graph.outputs)
+    }
+
     /// An equal graph, and what each node of this one is called in it. It keeps the nodes that no output needs.
     pub fn shared(&self) -> (Self, Vec<Id>) {
         let inputs = self.input_count();

@@ -2,6 +2,7 @@
 
 mod paths;
 mod random;
+mod structure;
 
 use bytemuck::TransparentWrapper;
 use kutta::graph::{Path, Point, Untraced};
