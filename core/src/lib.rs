@@ -35,6 +35,7 @@ pub mod fit;
 #[doc(hidden)]
 pub mod graph;
 pub mod learnability;
+mod linear;
 mod number;
 #[cfg(feature = "plot")]
 pub mod plot;
@@ -51,10 +52,10 @@ pub use number::{Dual, Num, Real, Scalar, Time};
 pub use probabilistic::{
     Calibration, Ek0, Ek1, Gaussian, Ieks, Likelihood, Observations, OdeFilter, Posterior, Prior, ProbInts,
 };
+pub use problem::{BoxedProblem, PerComponent, Problem, Save, Slope, State, Stats};
 pub use problem::{
     Crossing, Error, ErrorKind, Event, Events, Failure, Field, FieldError, Flow, Model, ModelField,
 };
-pub use problem::{PerComponent, Problem, Save, Slope, State, Stats};
 pub use rk::catalog as methods;
 pub use rk::declared::{Method, Tableau, property};
 pub use rk::{Combine, Solution, Stepper};

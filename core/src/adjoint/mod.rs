@@ -11,7 +11,7 @@ use crate::Method;
 use crate::problem::{
     Error, Events, Failure, Field, Outcome, Problem, State, System, Task, check_finite, zeros_like,
 };
-use crate::rk::{RungeKutta, Solution};
+use crate::rk::{Purpose, RungeKutta, Solution};
 use crate::stepping::{Scheme, TimeLoop};
 use checkpoints::Checkpoints;
 use product::{Product, Supplied, Taped};
@@ -81,12 +81,12 @@ impl<F: Field<S>, S: State<Scalar = f64>, E: Events<S>> Problem<F, S, E> {
         _method: M,
         loss: impl FnOnce(&[f64], &[S], &mut [S]) -> f64,
     ) -> Result<Gradient<S>, Failure<Solution<S>>> {
-        if !F::GENERIC {
+        if !F::is_model() {
             let message = "a closure cannot be differentiated; write the field with `field!`, or supply \
                            its vector-Jacobian product to `gradient_with`";
             return Err(Error::unsupported(message).into());
         }
-        gradient::<M, F, S>(self.task(), Taped::new(&self.field, &self.start), loss)
+        gradient::<M, F, S>(&self.field, self.task(), Taped::new(&self.field, &self.start), loss)
     }
 
     /// As [`gradient`](Self::gradient), for any field, with your own vector-Jacobian product.
@@ -124,12 +124,13 @@ impl<F: Field<S>, S: State<Scalar = f64>, E: Events<S>> Problem<F, S, E> {
         product: impl Fn(f64, &S, &S, &mut S, &mut [f64]) -> R,
         loss: impl FnOnce(&[f64], &[S], &mut [S]) -> f64,
     ) -> Result<Gradient<S>, Failure<Solution<S>>> {
-        gradient::<M, F, S>(self.task(), Supplied { product, params }, loss)
+        gradient::<M, F, S>(&self.field, self.task(), Supplied { product, params }, loss)
     }
 }
 
 fn gradient<M: Method, F: Field<S>, S: State<Scalar = f64>>(
-    task: Task<'_, F, S>,
+    field: &F,
+    task: Task<S>,
     product: impl Product<S>,
     loss: impl FnOnce(&[f64], &[S], &mut [S]) -> f64,
 ) -> Result<Gradient<S>, Failure<Solution<S>>> {
@@ -142,11 +143,12 @@ fn gradient<M: Method, F: Field<S>, S: State<Scalar = f64>>(
     if task.events.count() > 0 {
         return refuse("does not pass through events");
     }
-    let (solution, checkpoints) = forward::<M, F, S>(task)?;
+    let (solution, checkpoints) = forward::<M, F, S>(field, task)?;
     let mut by_states = vec![zeros_like(task.start); solution.states().len()];
     let loss = loss(solution.times(), solution.states(), &mut by_states);
     let backward = check_loss(loss, &by_states, task.start).and_then(|()| {
-        Sweep::<M, F, S, _>::new(System::new(task)?, product, solution.times(), &by_states).run(&checkpoints)
+        Sweep::<M, F, S, _>::new(field, System::new(task)?, product, solution.times(), &by_states)
+            .run(&checkpoints)
     });
     match backward {
         Ok((start, params)) => Ok(Gradient { loss, params, start, solution }),
@@ -156,19 +158,20 @@ fn gradient<M: Method, F: Field<S>, S: State<Scalar = f64>>(
 
 /// Solves, and remembers the steps.
 fn forward<M: Method, F: Field<S>, S: State<Scalar = f64>>(
-    task: Task<'_, F, S>,
+    field: &F,
+    task: Task<S>,
 ) -> Result<(Solution<S>, Checkpoints), Failure<Solution<S>>> {
-    let mut landing = None;
-    if !step::interpolates::<M>() {
-        let options = landing.insert(task.options.clone());
-        if options.adaptive() {
-            options.land_on_saves = true;
-        } else {
-            options.stops.extend(task.save().times().iter().filter(|time| !time.is_nan()));
-        }
+    let lands = !step::interpolates::<M>();
+    let with_stops = (lands && !task.options.adaptive()).then(|| {
+        let mut options = task.options.clone();
+        options.stops.extend(task.save().times().iter().filter(|time| !time.is_nan()));
+        options
+    });
+    let task = Task { options: with_stops.as_ref().unwrap_or(task.options), ..task };
+    let mut time_loop = TimeLoop::new(RungeKutta::new(M::default(), field, task, Purpose::Result)?);
+    if lands && task.options.adaptive() {
+        time_loop.land_on_saves();
     }
-    let task = Task { options: landing.as_ref().unwrap_or(task.options), ..task };
-    let mut time_loop = TimeLoop::new(RungeKutta::<M, F, S>::new(task, false)?);
     let mut checkpoints = Checkpoints::new(task.start.components().len());
     while !time_loop.finished() {
         let outcome = time_loop.show_step(|scheme, step| {

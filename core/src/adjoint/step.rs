@@ -5,7 +5,7 @@
 use super::product::{Point, Product};
 use crate::number::simd::{Cpu, Portable};
 use crate::number::slices;
-use crate::problem::{Error, Field, State, copy, evaluate, stage_time, zeros_like};
+use crate::problem::{Error, Field, State, copy, stage_time, zeros_like};
 use crate::rk::declared::unrolled::{AdjointStages, Stages, Sums, Terms};
 use crate::{Combine, Method};
 use std::marker::PhantomData;
@@ -47,8 +47,8 @@ pub const fn interpolates<M: Method>() -> bool {
     const {
         embedded::<M>()
             && M::FSAL
-            && M::TABLEAU.steps.dense.len() > 0
-            && M::TABLEAU.steps.dense_stages.len() == 0
+            && !M::TABLEAU.steps.dense.is_empty()
+            && M::TABLEAU.steps.dense_stages.is_empty()
             && needs_all_stages::<M>()
     }
 }
@@ -130,7 +130,7 @@ impl<'f, M: Method, F: Field<S>, S: State<Scalar = f64>, P: Product<S>> Step<'f,
             return Ok(());
         }
         let t = self.interval.stage_time(M::TABLEAU.c[stage]);
-        evaluate(self.field, self.cpu, t, &self.arguments[stage], &mut self.k[stage])
+        self.field.value(self.cpu, t, &self.arguments[stage], &mut self.k[stage]).map_err(Error::from_field)
     }
 
     /// Takes the step from `u`.

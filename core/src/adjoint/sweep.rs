@@ -32,7 +32,7 @@ impl<S: State<Scalar = f64>> Cotangent<S> {
 }
 
 pub struct Sweep<'a, M, F, S: State, P> {
-    task: Task<'a, F, S>,
+    task: Task<'a, S>,
     cpu: Cpu,
     step: Step<'a, M, F, S, P>,
     control: Control,
@@ -48,14 +48,20 @@ pub struct Sweep<'a, M, F, S: State, P> {
 }
 
 impl<'a, M: Method, F: Field<S>, S: State<Scalar = f64>, P: Product<S>> Sweep<'a, M, F, S, P> {
-    pub fn new(system: System<'a, F, S>, product: P, times: &'a [f64], by_states: &'a [S]) -> Self {
+    pub fn new(
+        field: &'a F,
+        system: System<'a, S>,
+        product: P,
+        times: &'a [f64],
+        by_states: &'a [S],
+    ) -> Self {
         let System { task, cpu, tolerance, .. } = system;
         let zeros = Cotangent { state: zeros_like(task.start), params: vec![0.0; product.params()] };
         let order = M::EMBEDDED_ORDER.filter(|_| embedded::<M>()).unwrap_or(M::ORDER);
         Self {
             task,
             cpu,
-            step: Step::new(task.field, cpu, product, task.start),
+            step: Step::new(field, cpu, product, task.start),
             control: Control::new(&tolerance, order, [zeros.state.components().len(), zeros.params.len()]),
             times,
             by_states,

@@ -22,7 +22,7 @@ mod optimise;
 pub use estimate::Estimate;
 
 use crate::problem::{Error, ErrorKind, Events, Failure, Field, Problem, Save, State, check_finite};
-use crate::stepping::{Solver, Trajectory};
+use crate::stepping::{Solver, Trajectory, solve};
 use crate::{Dual, Observations};
 use curvature::Quadratic;
 use estimate::Curve;
@@ -147,7 +147,8 @@ where
     }
 
     fn solve<V: Solver<S>>(&self, x: &[f64], solver: &V, times: &[f64]) -> Result<V::Output, Error> {
-        Ok(solver.solve(self.problem(x).save(Save::At(times.to_vec())).task())?)
+        let problem = self.problem(x).save(Save::At(times.to_vec()));
+        Ok(solve(solver, &problem.field, problem.task())?)
     }
 
     /// The model less the data, over the noise, and its Jacobian.

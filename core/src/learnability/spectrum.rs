@@ -5,6 +5,7 @@ use nalgebra::{DMatrix, DVector, Schur};
 
 use super::error::require;
 use super::{C64, Error};
+use crate::number::difference::{RUNG, Stencil, settled, slopes};
 
 /// The QR iteration takes about a minute at this size.
 const MOST_ROWS: usize = 2000;
@@ -83,13 +84,17 @@ pub(super) fn column(
 ) -> DVector<f64> {
     // A wide step, because a learned field is often evaluated in single precision.
     let step = 1e-4 * if scale == 0.0 { 1.0 } else { scale };
-    let [behind, ahead] = [-step, step].map(|step| {
-        let (mut moved, mut slope) = (u.to_vec(), DVector::zeros(u.len()));
-        moved[index] += step;
-        field(&moved, slope.as_mut_slice());
-        slope
-    });
-    (ahead - behind) / (2.0 * step)
+    let [mut base, mut column, mut sample] = [(); 3].map(|()| vec![0.0; u.len()]);
+    field(u, &mut base);
+    let mut along = |offset: f64, slope: &mut [f64]| {
+        let mut moved = u.to_vec();
+        moved[index] += offset;
+        slope.fill(0.0);
+        field(&moved, slope);
+        Ok::<_, std::convert::Infallible>(moved[index] - u[index])
+    };
+    let Ok(()) = slopes((Stencil::CENTRAL, step), &base, &mut along, [&mut column, &mut sample]);
+    column.into()
 }
 
 /// The same where `scale` may mislead: a component can be near zero by chance, or vary on a far smaller scale.
@@ -101,15 +106,13 @@ fn settled_column(
     scale: f64,
 ) -> DVector<f64> {
     const BELOW: usize = 10;
-    let log_scale = if scale == 0.0 { 0.0 } else { scale.ln() };
-    // Rungs are e^2 apart, which is no ratio of small whole numbers of roundings. They reach past a scale of 1.
-    let above = 2 + (-0.5 * log_scale).max(0.0) as usize;
-    let rung = |k: usize| column(field, u, index, (log_scale + 2.0 * (k as f64 - BELOW as f64)).exp());
+    let scale = if scale == 0.0 { 1.0 } else { scale };
+    // The rungs reach past a scale of 1.
+    let above = 2 + (-scale.log(RUNG)).max(0.0) as usize;
+    let rung = |k: usize| column(field, u, index, scale * RUNG.powi(k as i32 - BELOW as i32));
     let ladder: Vec<_> = (0..BELOW + above).map(rung).collect();
     DVector::from_fn(u.len(), |row, _| {
-        let agrees = |k: usize, other: usize| (ladder[other][row] / ladder[k][row] - 1.0).abs() < 1e-4;
-        let settled = (1..ladder.len() - 1).filter(|&k| agrees(k, k - 1) && agrees(k, k + 1));
-        ladder[settled.min_by_key(|k| k.abs_diff(BELOW)).unwrap_or(BELOW)][row]
+        settled(&ladder.iter().map(|rung| rung[row]).collect::<Vec<_>>(), BELOW, 1e-4)
     })
 }
 

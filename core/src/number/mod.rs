@@ -3,10 +3,12 @@
 //! Arithmetic here is `#[inline(always)]`: it must land inside the solvers' `target_feature` functions
 //! to be compiled with their instructions.
 
+pub mod difference;
 mod dual;
 mod jet;
 mod lanes;
 mod num;
+mod outlined;
 mod pack;
 mod real;
 mod scalar;
@@ -18,6 +20,7 @@ pub use dual::{Dual, Tangent};
 pub use jet::Jet;
 pub use lanes::{LANES, Lane, Lanes, lanes_diverged};
 pub use num::Num;
+pub use outlined::Outlined;
 pub use pack::Pack;
 pub use real::{Linear, Real, Time};
 pub use scalar::{Elementary, Outcomes, Scalar};

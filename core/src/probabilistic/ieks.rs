@@ -1,17 +1,18 @@
 //! The iterated extended Kalman smoother.
 
-use super::filter::{Filter, FirstPass, Guide, Replay};
 use super::layout::{Form, Layout};
-use super::settings::Settings;
-use super::solver::calibrate;
-use super::{Calibration, Ek0, Ek1, Posterior, Prior, Wide, reference};
+use super::reference::Reference;
+use super::replay::{FirstPass, Guide, Replay};
+
+use super::solver::{checked, pass_in_factors};
+use super::{Calibration, Ek0, Ek1, Posterior, Prior, Wide};
 use crate::number::{Linear, Scalar, Time};
 use crate::problem::{
-    Error, ErrorKind, Failure, Field, Options, Save, State, Stats, System, Task, TimeOf, Tolerance,
+    Error, ErrorKind, Failure, Options, Save, State, Stats, System, Task, TimeOf, Tolerance,
 };
 use crate::rk::catalog::Radau5;
 use crate::rk::declared::Method;
-use crate::stepping::{Solver, TimeLoop};
+use crate::stepping::{Solved, Solver};
 
 /// The iteration ends when the path moves by less than this share of the tolerance.
 const SETTLED: f64 = 1e-4;
@@ -73,27 +74,23 @@ impl<const Q: usize, M: Method> Ieks<Q, M> {
     }
 
     /// The grid, noises and points to start from, and the work that they took.
-    fn prepare<F: Field<S>, S: State>(&self, task: Task<F, S>) -> Result<(FirstPass<S>, Stats), Error> {
+    fn prepare<S: State>(&self, task: Task<S>) -> Result<(FirstPass<S>, Stats), Error> {
         let (adaptive, size) = (task.options.adaptive(), task.start.components().len());
         let dynamic = self.filter.settings.dynamic(adaptive);
         let mut first =
             if adaptive || dynamic { self.filter.first_pass(task, "Ieks")? } else { Self::bare_grid(task)? };
         let steps = || first.posterior.chain.steps();
         for (guide, node) in first.guides.iter_mut().zip(steps()) {
-            guide.point = Some(first.posterior.chain.shelf[node.mean][..size].to_vec());
+            guide.point = Some(first.posterior.chain.arena[node.mean][..size].to_vec());
             guide.noise.truncate(if dynamic { usize::MAX } else { 0 });
         }
         let mut work = first.posterior.stats;
         if !adaptive {
-            let mut options = reference::options::<M, F, S>(
-                task,
-                false,
-                task.options.span,
-                steps().map(|node| node.t).collect(),
-                1.0,
-            );
+            let reference = Reference::of::<M>();
+            let mut options =
+                reference.options(task, task.options.span, steps().map(|node| node.t).collect(), 1.0);
             options.stops.clone_from(&task.options.stops);
-            let path = reference::solve::<M, F, S>(task, &[], task.start, &options);
+            let path = reference.solve(task, &[], task.start, &options);
             let path = path.map_err(|failure| Error::from(failure).within("starting Ieks"))?;
             let degree = 1 + usize::from(task.options.second_order);
             let layout = Layout::new(Form::Dense, Q, degree, size / degree)?;
@@ -109,16 +106,10 @@ impl<const Q: usize, M: Method> Ieks<Q, M> {
 
     /// The fixed grid as a filter steps it, from a pass over a field that is zero: EK1 itself may diverge on
     /// a grid that suits the iteration.
-    fn bare_grid<F, S: State>(task: Task<F, S>) -> Result<FirstPass<S>, Error> {
+    fn bare_grid<S: State>(task: Task<S>) -> Result<FirstPass<S>, Error> {
         let zero = |_t: TimeOf<S>, _u: &S, _du: &mut S| {};
         let options = Options { mass: None, second_order: false, ..task.options.clone() };
-        let still = Task {
-            field: &zero,
-            start: task.start,
-            options: &options,
-            events: task.events,
-            streaming: false,
-        };
+        let still = Task { field: &zero, options: &options, streaming: false, ..task };
         let pass = Ek0::<1>::new().first_pass(still, "Ieks")?;
         Ok(FirstPass { options: Options { steps: pass.options.steps, ..task.options.clone() }, ..pass })
     }
@@ -134,7 +125,7 @@ fn movement<S: State>(
     let (layout, nodes) = (&posterior.chain.layout, posterior.chain.steps());
     let mut largest = vec![(0.0, 0.0); layout.degree * layout.d];
     for (point, node) in guides.iter().flat_map(|guide| &guide.point).zip(nodes) {
-        let mean = &posterior.chain.shelf[node.mean];
+        let mean = &posterior.chain.arena[node.mean];
         for (i, (change, size)) in largest.iter_mut().enumerate() {
             let scale = layout.state_scale(i, node.h).abs();
             *change = f64::max(*change, scale * (mean[i] - point[i]).value().abs());
@@ -150,20 +141,19 @@ fn movement<S: State>(
 impl<const Q: usize, M: Method, S: State> Solver<S> for Ieks<Q, M> {
     type Output = Posterior<S>;
 
-    fn solve<F: Field<S>>(&self, task: Task<'_, F, S>) -> Result<Posterior<S>, Failure<Posterior<S>>> {
+    fn solve(&self, task: Task<S>) -> Solved<Posterior<S>> {
         let tolerance = System::new(task)?.tolerance;
         let (FirstPass { options, mut guides, .. }, mut work) = self.prepare(task)?;
         let dynamic = self.filter.settings.dynamic(task.options.adaptive());
         let calibration = if dynamic { Calibration::Dynamic } else { self.filter.settings.calibration };
-        let settings = Settings { smooth: true, calibration, ..self.filter.settings };
+        let recipe = self.filter.smooth(true).calibration(calibration).recipe(Reference::of::<M>());
         let pass = |guides: &[_], save: &Save| {
             let options = Options { save: save.clone(), ..options.clone() };
-            let filter = Filter::<Q, true, M, F, S>::new(
+            pass_in_factors(
                 Task { options: &options, ..task },
-                settings,
-                Some(Replay::new(guides, None, 0..0)),
-            );
-            TimeLoop::new(filter?).solve()
+                &recipe,
+                Some(&mut Replay::new(guides, None, 0..0)),
+            )
         };
         let (mut previous, mut share) = (f64::INFINITY, 1.0);
         for iteration in 1.. {
@@ -179,7 +169,8 @@ impl<const Q: usize, M: Method, S: State> Solver<S> for Ieks<Q, M> {
                     work.add_work(posterior.stats);
                 }
                 posterior.stats = Stats { steps: posterior.stats.steps, ..work };
-                return calibrate::<M, F, S>(task, self.filter.settings.calibration, Ok(posterior));
+                let check = self.filter.settings.calibration == Calibration::Checked;
+                return if check { checked(recipe.reference, task, Ok(posterior)) } else { Ok(posterior) };
             }
             if iteration >= self.max_iterations {
                 let message = format!(
@@ -192,7 +183,7 @@ impl<const Q: usize, M: Method, S: State> Solver<S> for Ieks<Q, M> {
             for (point, node) in guides.iter_mut().filter_map(|guide| guide.point.as_mut()).zip(nodes()) {
                 point
                     .iter_mut()
-                    .zip(&posterior.chain.shelf[node.mean])
+                    .zip(&posterior.chain.arena[node.mean])
                     .for_each(|(old, &new)| *old = *old + (new - *old).times(share));
             }
         }

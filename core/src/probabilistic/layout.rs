@@ -67,6 +67,16 @@ impl Layout {
         Some(Self { form, order: Q, degree: 1, d, blocks: 1, width, columns })
     }
 
+    /// The layout that a filter most likely has, with the sizes of a block as constants.
+    #[inline(always)]
+    pub fn usual<const Q: usize, const JACOBIAN: bool, S: State>(self) -> Self {
+        match Self::small::<Q, JACOBIAN, S>() {
+            Some(small) if JACOBIAN => small,
+            _ if JACOBIAN => Self { order: Q, degree: 1, width: 1, columns: 1, ..self },
+            _ => Self { order: Q, blocks: 1, width: 1, ..self },
+        }
+    }
+
     /// The rows of a block.
     #[inline]
     pub fn rows(&self) -> usize {

@@ -1,7 +1,7 @@
 //! Solvers that return a probability distribution over solutions.
 //!
-//! A filter has three seams: the prior (`prior`), the linearisation (`filter::linearise`) and the form of
-//! the covariance (`layout`). One filter, smoother and sampler serve every choice of them.
+//! A filter has three seams: the prior (`prior`), the linearisation (`filter::factored::linearise`) and the
+//! covariance (`filter::belief`, in a form from `layout`). One filter, smoother and sampler serve every choice of them.
 //!
 //! States are in Nordsieck coordinates, `x[k] = h^k u^(k) / k!`, where `h` is the step that led to them.
 
@@ -16,6 +16,7 @@ mod posterior;
 mod prior;
 mod probints;
 mod reference;
+mod replay;
 mod settings;
 mod solver;
 
@@ -28,5 +29,4 @@ pub use probints::ProbInts;
 pub use settings::Calibration;
 pub use solver::{Ek0, Ek1, OdeFilter};
 
-/// The type in which a filter computes on a state.
-type Wide<S> = <<S as crate::State>::Scalar as crate::Real>::Wide;
+use crate::problem::Wide;

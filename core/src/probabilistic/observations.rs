@@ -3,7 +3,7 @@
 use crate::number::Real;
 use crate::number::simd::Portable;
 use crate::number::slices::add_product;
-use crate::probabilistic::gaussian::{Link, View};
+use crate::probabilistic::gaussian::{Conditional, View};
 use crate::probabilistic::layout::{Form, Layout};
 use crate::problem::{Error, PerComponent, check_times};
 use nalgebra::DMatrix;
@@ -184,7 +184,7 @@ impl Observations {
         &self,
         row: usize,
         layout: &Layout,
-        latent: &mut Link<T>,
+        latent: &mut Conditional<T>,
         readout: View<T>,
         entry: &dyn Fn(usize) -> (T, T, T),
     ) -> T {

@@ -1,19 +1,19 @@
 //! Runge-Kutta methods with random perturbations.
 
-use super::reference;
+use super::reference::Reference;
 use crate::number::Scalar;
 use crate::number::simd::Simd;
-use crate::problem::{Error, Event, Events, Failure, Field, Options, Problem, Save, State, System, Task};
+use crate::problem::{Error, Event, Events, Field, Options, Problem, RightSide, Save, State, System, Task};
 use crate::rk::declared::Method;
-use crate::rk::{RungeKutta, Solution};
-use crate::stepping::{Scheme, Solver, Step, TimeLoop, Tuning};
+use crate::rk::{Purpose, RungeKutta, Solution};
+use crate::stepping::{Scheme, Solved, Solver, Step, TimeLoop, Tuning};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use std::marker::PhantomData;
 
 /// The members, and the times, on which the noise is calibrated.
-const PILOTS: (u64, usize) = (32, 20);
+const PILOTS: (usize, usize) = (32, 20);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Noise {
@@ -41,7 +41,6 @@ pub struct ProbInts<M> {
     noise: Noise,
     scale: f64,
     seed: u64,
-    member: u64,
     method: PhantomData<M>,
 }
 
@@ -49,7 +48,7 @@ impl<M: Method> ProbInts<M> {
     /// Adds Gaussian noise of deviation `scale |h|^(p + 1/2)` to each component after each step (Conrad,
     /// Girolami, Sarkka, Stuart and Zygalakis, 2017).
     pub fn additive(_method: M, scale: f64) -> Self {
-        Self { noise: Noise::Additive, scale, seed: 0, member: 0, method: PhantomData }
+        Self { noise: Noise::Additive, scale, seed: 0, method: PhantomData }
     }
 
     /// Takes each step with a uniformly random size of deviation `scale |h|^(p + 1/2)`, at most half the step,
@@ -89,10 +88,9 @@ impl<M: Method> ProbInts<M> {
         let task = Task { options: &options, ..problem.task() };
         let plain = M::default().solve(task)?;
         let tighten = (1e-11 / System::new(task)?.tolerance.rtol).min(1e-2);
-        let exact = Options {
-            stops: options.stops.clone(),
-            ..reference::options::<M, F, S>(task, false, options.span, times, tighten)
-        };
+        let reference = Reference::of::<M>();
+        let exact =
+            Options { stops: options.stops.clone(), ..reference.options(task, options.span, times, tighten) };
         let distance = |other: &Solution<S>| -> f64 {
             let pairs = plain
                 .states()
@@ -101,7 +99,7 @@ impl<M: Method> ProbInts<M> {
                 .flat_map(|(a, b)| a.components().iter().zip(b.components()));
             pairs.map(|(&a, &b)| (a - b).value().powi(2)).sum()
         };
-        let error = distance(&reference::solve::<M, F, S>(task, &[], task.start, &exact)?);
+        let error = distance(&reference.solve(task, &[], task.start, &exact)?);
         // The spread is nearly proportional to the scale, so start from noise too small to do harm.
         let h = (end - start).abs() / plain.stats().steps.max(1) as f64;
         let small = if self.noise == Noise::Additive { 1e-3 * error.sqrt() } else { 1e-4 * h };
@@ -109,7 +107,7 @@ impl<M: Method> ProbInts<M> {
         for _ in 0..3 {
             let mut spread = 0.0;
             for member in 0..members {
-                spread += distance(&Self { member, ..self }.solve(task)?) / members as f64;
+                spread += distance(&self.solve(Task { member, ..task })?) / members as f64;
             }
             self.scale *= if spread > 0.0 { (error / spread).sqrt() } else { 1.0 };
         }
@@ -120,7 +118,17 @@ impl<M: Method> ProbInts<M> {
 impl<M: Method, S: State> Solver<S> for ProbInts<M> {
     type Output = Solution<S>;
 
-    fn solve<F: Field<S>>(&self, task: Task<'_, F, S>) -> Result<Solution<S>, Failure<Solution<S>>> {
+    fn solve(&self, task: Task<S>) -> Solved<Solution<S>> {
+        self.solve_on(task.field, task)
+    }
+
+    fn solve_inlined<F: RightSide<S>>(&self, field: &F, task: Task<S>) -> Solved<Solution<S>> {
+        self.solve_on(field, task)
+    }
+}
+
+impl<M: Method> ProbInts<M> {
+    fn solve_on<F: RightSide<S> + ?Sized, S: State>(&self, field: &F, task: Task<S>) -> Solved<Solution<S>> {
         if !(self.scale >= 0.0 && self.scale.is_finite()) {
             return Err(Error::invalid(format!(
                 "the scale of the noise is {:?}, but must be finite and not negative",
@@ -133,27 +141,19 @@ impl<M: Method, S: State> Solver<S> for ProbInts<M> {
         }
         // An odd multiplier gives every member of a seed a different stream.
         let rng = Xoshiro256PlusPlus::seed_from_u64(
-            self.seed.wrapping_mul(0x9E37_79B9_7F4A_7C15).wrapping_add(self.member),
+            self.seed.wrapping_mul(0x9E37_79B9_7F4A_7C15).wrapping_add(task.member as u64),
         );
         TimeLoop::new(Perturbed {
-            inner: RungeKutta::<M, F, S>::new(task, false)?,
+            inner: RungeKutta::new(M::default(), field, task, Purpose::Result)?,
             solver: *self,
             rng,
             h: 0.0,
         })
         .solve()
     }
-
-    fn solve_member<F: Field<S>>(
-        &self,
-        member: usize,
-        task: Task<'_, F, S>,
-    ) -> Result<Solution<S>, Failure<Solution<S>>> {
-        Self { member: member as u64, ..*self }.solve(task)
-    }
 }
 
-struct Perturbed<'a, M, F, S: State> {
+struct Perturbed<'a, M, F: ?Sized, S: State> {
     inner: RungeKutta<'a, M, F, S>,
     solver: ProbInts<M>,
     rng: Xoshiro256PlusPlus,
@@ -161,9 +161,9 @@ struct Perturbed<'a, M, F, S: State> {
     h: f64,
 }
 
-impl<'a, M: Method, F: Field<S>, S: State> Scheme<'a> for Perturbed<'a, M, F, S> {
+impl<'a, M: Method, F: RightSide<S> + ?Sized, S: State> Scheme<'a> for Perturbed<'a, M, F, S> {
     type State = S;
-    type Field = F;
+
     type Output = Solution<S>;
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -196,14 +196,14 @@ impl<'a, M: Method, F: Field<S>, S: State> Scheme<'a> for Perturbed<'a, M, F, S>
     }
 
     #[inline(always)]
-    fn system(&mut self) -> &mut System<'a, F, S> {
+    fn system(&mut self) -> &mut System<'a, S> {
         self.inner.system()
     }
     #[inline(always)]
     fn tuning(&self) -> Tuning {
         self.inner.tuning()
     }
-    fn state(&self, out: &mut S) {
+    fn state(&mut self, out: &mut S) {
         self.inner.state(out);
     }
     fn set_state(&mut self, t: f64, u: &S) {

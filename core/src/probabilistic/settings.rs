@@ -1,6 +1,7 @@
 //! The choices that make a filter.
 
-use super::Prior;
+use super::layout::Form;
+use super::prior::Prior;
 
 /// How the size of a filter's error bars is set. Only `Checked` is tested against the true error.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -21,6 +22,7 @@ pub enum Calibration {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
+    pub order: usize,
     /// Whether the field is linearised with its Jacobian.
     pub jacobian: bool,
     pub diagonal: bool,
@@ -32,6 +34,16 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// The form of the covariance, for a problem with so many conserved quantities.
+    #[inline]
+    pub fn form(&self, invariants: usize) -> Form {
+        match () {
+            () if self.diagonal => Form::Diagonal,
+            () if self.jacobian || self.prior.has_matrix_rate() || invariants > 0 => Form::Dense,
+            () => Form::Isotropic,
+        }
+    }
+
     /// Whether each step has its own diffusion. On a fixed grid that can run away, from order 5.
     pub fn dynamic(&self, adaptive: bool) -> bool {
         self.calibration == Calibration::Dynamic || (self.calibration == Calibration::Checked && adaptive)

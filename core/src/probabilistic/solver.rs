@@ -1,13 +1,20 @@
 //! The filters, as users name them.
 
 use super::check::check;
-use super::filter::Filter;
+use super::filter::{Factored, Filter, Observer, Plain, Recipe, Shared, UsualStep};
+use super::layout::{Form, Layout};
+use super::posterior::{SmallSmoother, smooth};
+use super::prior::wiener::MAX_ORDER;
+use super::reference::Reference;
+use super::replay::FirstPass;
 use super::settings::Settings;
-use super::{Calibration, Posterior, Prior};
-use crate::problem::{Error, Failure, Field, State, Task};
+use super::{Calibration, Posterior, Prior, Wide};
+use crate::linear::Coupling;
+use crate::problem::{Error, Failure, Options, RightSide, Save, State, Task, compiled_once, is_small};
+use crate::rk;
 use crate::rk::catalog::{Radau5, Tsit5};
 use crate::rk::declared::Method;
-use crate::stepping::{Scheme, Solver, Stepwise, TimeLoop};
+use crate::stepping::{Solved, Solver, Steps, Stepwise, TimeLoop};
 use std::marker::PhantomData;
 
 /// A Kalman-filter solver of order `Q`, from 1 to 11. Name it as [`Ek0`] or [`Ek1`].
@@ -75,9 +82,17 @@ constructors!(Ek0, Ek1);
 
 impl<const Q: usize, M: Method, const JACOBIAN: bool> OdeFilter<Q, M, JACOBIAN> {
     fn starting(taylor: bool) -> Self {
+        const { assert!(Q >= 1 && Q <= MAX_ORDER, "the order of a filter is from 1 to 11") };
         let (calibration, prior) = (Calibration::Checked, Prior::Wiener);
-        let settings =
-            Settings { jacobian: JACOBIAN, diagonal: false, smooth: true, taylor, calibration, prior };
+        let settings = Settings {
+            order: Q,
+            jacobian: JACOBIAN,
+            diagonal: false,
+            smooth: true,
+            taylor,
+            calibration,
+            prior,
+        };
         Self { settings, method: PhantomData }
     }
 
@@ -108,59 +123,135 @@ impl<const Q: usize, M: Method, const JACOBIAN: bool> OdeFilter<Q, M, JACOBIAN> 
     }
 }
 
-/// Checks the error bars of a solve, or of as much as a failed one reached.
+fn factored<'a, S: State>(
+    task: Task<'a, S>,
+    recipe: &Recipe<'a, S>,
+    observer: Option<&'a mut dyn Observer<S>>,
+) -> Result<Filter<'a, Factored<'a, S>, S>, Error> {
+    let form = recipe.settings.form(task.field.invariants());
+    let shared =
+        Shared::new(task, recipe.settings, observer.as_ref().map_or(form, |observer| observer.form(form)))?;
+    let belief = Factored::new(&shared, recipe.usual_step, observer);
+    Ok(Filter::new(shared, belief, recipe))
+}
+
 #[inline]
-pub(super) fn calibrate<M: Method, F: Field<S>, S: State>(
-    task: Task<F, S>,
-    calibration: Calibration,
-    outcome: Result<Posterior<S>, Failure<Posterior<S>>>,
-) -> Result<Posterior<S>, Failure<Posterior<S>>> {
-    if calibration != Calibration::Checked {
-        return outcome;
+fn plain<'a, const Q: usize, F: RightSide<S> + ?Sized, S: State>(
+    field: &'a F,
+    task: Task<'a, S>,
+    recipe: &Recipe<'a, S>,
+) -> Result<Filter<'a, Plain<'a, Q, F, S>, S>, Error> {
+    let shared = Shared::new(task, recipe.settings, Form::Isotropic)?;
+    let belief = Plain::new(field, &shared);
+    Ok(Filter::new(shared, belief, recipe))
+}
+
+compiled_once! {
+    /// An unchecked pass with the covariance in factors.
+    pub(super) fn pass_in_factors<S>(
+        task: Task<S>,
+        recipe: &Recipe<S>,
+        observer: Option<&mut dyn Observer<S>>,
+    ) -> Solved<Posterior<S>> {
+        TimeLoop::new(factored(task, recipe, observer.map(|observer| observer as _))?).solve()
     }
-    let (mut posterior, failure) = match outcome.map_err(Failure::into_parts) {
-        Ok(posterior) => (posterior, None),
-        Err((error, Some(partial))) => (partial, Some(error)),
-        Err((error, None)) => return Err(error.into()),
-    };
-    let checked = check::<M, F, S>(task, &mut posterior);
-    match failure.or(checked.err()) {
-        None => Ok(posterior),
-        Some(error) => Err(Failure::new(error, posterior)),
+}
+
+compiled_once! {
+    /// Checks the error bars of a solve, or of as much as a failed one reached.
+    pub(super) fn checked<S>(reference: Reference<S>, task: Task<S>, outcome: Solved<Posterior<S>>) -> Solved<Posterior<S>> {
+        let (mut posterior, failure) = match outcome.map_err(Failure::into_parts) {
+            Ok(posterior) => (posterior, None),
+            Err((error, Some(partial))) => (partial, Some(error)),
+            Err((error, None)) => return Err(error.into()),
+        };
+        let checked = check(reference, task, &mut posterior);
+        match failure.or(checked.err()) {
+            None => Ok(posterior),
+            Some(error) => Err(Failure::new(error, posterior)),
+        }
+    }
+}
+
+impl<const Q: usize, M: Method, const JACOBIAN: bool> OdeFilter<Q, M, JACOBIAN> {
+    #[inline]
+    pub(super) fn recipe<'a, S: State>(&self, mut reference: Reference<'a, S>) -> Recipe<'a, S> {
+        if self.settings.diagonal {
+            reference.coupling = Coupling::Diagonal;
+        }
+        let small_smoother: Option<SmallSmoother<Wide<S>>> = if const { is_small::<S>() } {
+            Some(|chain| smooth(chain, Layout::small::<Q, JACOBIAN, S>))
+        } else {
+            None
+        };
+        Recipe {
+            settings: self.settings,
+            reference,
+            usual_step: UsualStep::of::<Q, JACOBIAN>(),
+            small_smoother,
+        }
+    }
+
+    /// A pass without the check.
+    #[inline]
+    fn pass<F: RightSide<S> + ?Sized, S: State>(
+        field: &F,
+        task: Task<S>,
+        recipe: &Recipe<S>,
+    ) -> Solved<Posterior<S>> {
+        if const { !JACOBIAN && Plain::<Q, F, S>::HAS_ORDER }
+            && Plain::<Q, F, S>::suits(&recipe.settings, task)
+        {
+            return TimeLoop::new(plain::<Q, F, S>(field, task, recipe)?).solve();
+        }
+        pass_in_factors(task, recipe, None)
+    }
+
+    fn solve_on<F: RightSide<S> + ?Sized, S: State>(&self, field: &F, task: Task<S>) -> Solved<Posterior<S>> {
+        let solve = |task: Task<S>, purpose| rk::solve::<M, F, S>(field, task, purpose);
+        let recipe = self.recipe(Reference::inlined::<M>(&solve));
+        let outcome = Self::pass(field, task, &recipe);
+        if self.settings.calibration == Calibration::Checked {
+            checked(recipe.reference, task, outcome)
+        } else {
+            outcome
+        }
+    }
+
+    /// An unchecked pass that keeps every step, the options that repeat its grid, and its process noises.
+    pub(super) fn first_pass<S: State>(&self, task: Task<S>, job: &str) -> Result<FirstPass<S>, Error> {
+        if task.events.count() > 0 {
+            return Err(Error::unsupported(format!(
+                "{job} passes over the span several times, so it cannot take events"
+            )));
+        }
+        let options = Options { save: Save::Steps, ..task.options.clone() };
+        let (task, recipe) =
+            (Task { options: &options, ..task }, self.smooth(false).recipe(Reference::of::<M>()));
+        Ok(FirstPass::new(Self::pass(task.field, task, &recipe)?, task.options))
     }
 }
 
 impl<const Q: usize, M: Method, const JACOBIAN: bool, S: State> Solver<S> for OdeFilter<Q, M, JACOBIAN> {
     type Output = Posterior<S>;
 
-    fn solve<F: Field<S>>(&self, task: Task<'_, F, S>) -> Result<Posterior<S>, Failure<Posterior<S>>> {
-        let outcome = TimeLoop::new(Filter::<Q, JACOBIAN, M, F, S>::new(task, self.settings, None)?).solve();
-        calibrate::<M, F, S>(task, self.settings.calibration, outcome)
+    fn solve(&self, task: Task<S>) -> Solved<Posterior<S>> {
+        self.solve_on(task.field, task)
+    }
+
+    fn solve_inlined<F: RightSide<S>>(&self, field: &F, task: Task<S>) -> Solved<Posterior<S>> {
+        self.solve_on(field, task)
     }
 }
 
 impl<const Q: usize, M: Method, const JACOBIAN: bool, S: State> Stepwise<S> for OdeFilter<Q, M, JACOBIAN> {
-    fn scheme<'a, F: Field<S>>(self, task: Task<'a, F, S>) -> Result<impl Scheme<'a, State = S>, Error> {
-        Filter::<Q, JACOBIAN, M, F, S>::new(task, self.settings, None)
-    }
-}
-
-impl<const Q: usize, M: Method, const JACOBIAN: bool> OdeFilter<Q, M, JACOBIAN> {
-    /// An unchecked pass that keeps every step, the options that repeat its grid, and its process noises.
-    pub(super) fn first_pass<F: Field<S>, S: State>(
-        &self,
-        task: Task<F, S>,
-        job: &str,
-    ) -> Result<super::filter::FirstPass<S>, Error> {
-        if task.events.count() > 0 {
-            return Err(Error::unsupported(format!(
-                "{job} passes over the span several times, so it cannot take events"
-            )));
+    fn steps<'a, F: RightSide<S> + ?Sized>(self, field: &'a F, task: Task<'a, S>) -> Steps<'a, S> {
+        let recipe = self.recipe(Reference::of::<M>());
+        if const { !JACOBIAN && Plain::<Q, F, S>::HAS_ORDER }
+            && Plain::<Q, F, S>::suits(&recipe.settings, task)
+        {
+            return TimeLoop::steps(plain::<Q, F, S>(field, task, &recipe));
         }
-        let options = crate::problem::Options { save: crate::Save::Steps, ..task.options.clone() };
-        let (task, settings) =
-            (Task { options: &options, ..task }, Settings { smooth: false, ..self.settings });
-        let posterior = TimeLoop::new(Filter::<Q, JACOBIAN, M, F, S>::new(task, settings, None)?).solve()?;
-        Ok(super::filter::FirstPass::new(posterior, task.options))
+        TimeLoop::steps(factored(task, &recipe, None))
     }
 }

@@ -43,19 +43,20 @@ pub struct Event<S: State> {
 }
 
 /// The events of a problem.
-pub trait Events<S: State> {
-    #[doc(hidden)]
+pub trait Events<S: State>: Conditions<S> {}
+
+impl<S: State, E: Conditions<S>> Events<S> for E {}
+
+/// Events as solvers see them.
+pub trait Conditions<S: State> {
     fn count(&self) -> usize;
-    #[doc(hidden)]
     fn crossing(&self, index: usize) -> Crossing;
-    #[doc(hidden)]
     fn condition(&self, index: usize, t: S::Scalar, u: &S) -> S::Scalar;
-    #[doc(hidden)]
     fn act(&self, index: usize, t: S::Scalar, u: &mut S) -> Flow;
 }
 
 /// No index is valid, so only `count` is ever called.
-impl<S: State> Events<S> for () {
+impl<S: State> Conditions<S> for () {
     fn count(&self) -> usize {
         0
     }
@@ -80,7 +81,7 @@ pub struct AndEvent<E, G, A> {
     pub(super) action: A,
 }
 
-impl<S: State, E: Events<S>, G, A> Events<S> for AndEvent<E, G, A>
+impl<S: State, E: Conditions<S>, G, A> Conditions<S> for AndEvent<E, G, A>
 where
     G: Fn(S::Scalar, &S) -> S::Scalar,
     A: Fn(S::Scalar, &mut S) -> Flow,

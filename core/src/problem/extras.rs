@@ -1,10 +1,11 @@
 //! What a problem can say about its field, beyond its values.
 
-use super::{Field, FieldError, Outcome, Slope, State, TimeOf};
+use super::field::Supplied;
+use super::instances::Instances;
+use super::{FieldError, Outcome, RightSide, Slope, State, TimeOf};
 use crate::number::Scalar;
+use crate::number::simd::Cpu;
 use nalgebra::DMatrix;
-
-type Supplied = Option<Result<(), FieldError>>;
 
 /// A field with one more fact about it.
 #[derive(Clone, Copy, Debug)]
@@ -64,14 +65,30 @@ impl<S, T, F: Slope<S, T>, X> Slope<S, T> for With<F, X> {
     }
 }
 
-impl<S: State, F: Field<S>, X: Extra<S>> Field<S> for With<F, X> {
-    const GENERIC: bool = F::GENERIC;
-    const ONLY_PARAMETERS: bool = F::ONLY_PARAMETERS;
-    const NEEDS_PARAMETERS: bool = F::NEEDS_PARAMETERS;
-    const INVARIANTS: usize = F::INVARIANTS + X::INVARIANTS;
-
+impl<S: State, F: RightSide<S>, X: Extra<S>> RightSide<S> for With<F, X> {
+    #[inline(always)]
+    fn value(&self, cpu: Cpu, t: TimeOf<S>, u: &S, du: &mut S) -> Result<(), FieldError> {
+        self.0.value(cpu, t, u, du)
+    }
+    fn lacks_parameters(&self) -> bool {
+        self.0.lacks_parameters()
+    }
+    fn model(&self) -> Option<&dyn Instances<S>> {
+        self.0.model()
+    }
+    fn invariants(&self) -> usize {
+        self.0.invariants() + X::INVARIANTS
+    }
     fn invariant(&self, index: usize, u: &S) -> S::Scalar {
-        if index < F::INVARIANTS { self.0.invariant(index, u) } else { self.1.invariant(u) }
+        if index < self.0.invariants() { self.0.invariant(index, u) } else { self.1.invariant(u) }
+    }
+    fn is_model() -> bool {
+        F::is_model()
+    }
+    fn if_only_parameters_differ(&self, job: impl FnOnce()) {
+        if const { X::INVARIANTS == 0 } {
+            self.0.if_only_parameters_differ(job);
+        }
     }
     #[inline(always)]
     fn parameters(&self) -> &[S::Scalar] {

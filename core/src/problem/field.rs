@@ -1,7 +1,9 @@
 //! The right-hand side of an ODE.
 
-use super::{FieldError, State, TimeOf};
+use super::instances::Instances;
+use super::{FieldError, State, TimeOf, is_inlined, is_small, keep_apart, zeros_like};
 use crate::number::Scalar;
+use crate::number::simd::{Cpu, dispatch};
 use nalgebra::DMatrix;
 
 /// What a user's function may return: nothing, or `Result<(), E>`.
@@ -40,49 +42,101 @@ pub trait Slope<S, T> {
 #[diagnostic::on_unimplemented(
     note = "write a closure with its types, `|t: f64, u: &S, du: &mut S|`, or use `field!`"
 )]
-pub trait Field<S: State>: Slope<S, TimeOf<S>> {
-    /// Whether `eval_generic` is available.
-    #[doc(hidden)]
-    const GENERIC: bool = false;
-    /// Whether two fields of this type differ in nothing but their parameters.
-    #[doc(hidden)]
-    const ONLY_PARAMETERS: bool = false;
-    /// Whether the field reads parameters.
-    #[doc(hidden)]
-    const NEEDS_PARAMETERS: bool = false;
+pub trait Field<S: State>: Slope<S, TimeOf<S>> + RightSide<S> {}
 
-    /// The number of quantities that are declared to be conserved.
-    #[doc(hidden)]
-    const INVARIANTS: usize = 0;
+impl<S: State, F: Slope<S, TimeOf<S>> + RightSide<S>> Field<S> for F {}
 
-    #[doc(hidden)]
-    fn invariant(&self, _index: usize, _u: &S) -> S::Scalar {
-        Scalar::constant(0.0)
-    }
+/// `None` unless the user supplied it.
+pub type Supplied = Option<Result<(), FieldError>>;
 
-    #[doc(hidden)]
+/// A field as solvers see it. It is object-safe, so that they need be compiled only once for each type of state.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a field on `{S}`",
+    note = "write a closure with its types, `|t: f64, u: &S, du: &mut S|`, or use `field!`"
+)]
+pub trait RightSide<S: State> {
+    /// Writes `f(t, u)` to `du`, whatever that held.
+    fn value(&self, cpu: Cpu, t: TimeOf<S>, u: &S, du: &mut S) -> Result<(), FieldError>;
+
     fn parameters(&self) -> &[S::Scalar] {
         &[]
     }
 
-    #[doc(hidden)]
-    fn eval_generic<X: Scalar>(&self, _t: X, _u: &[X], _p: &[X], _du: &mut [X]) {}
+    /// Whether it reads parameters, but has none.
+    fn lacks_parameters(&self) -> bool {
+        false
+    }
 
-    /// `None` unless the user supplied a Jacobian.
-    #[doc(hidden)]
-    fn jacobian(
-        &self,
-        _t: TimeOf<S>,
-        _u: &S,
-        _out: &mut DMatrix<S::Scalar>,
-    ) -> Option<Result<(), FieldError>> {
+    /// The source of exact derivatives, unless it is a closure.
+    fn model(&self) -> Option<&dyn Instances<S>> {
         None
     }
 
-    /// `None` unless the user supplied the Jacobian's diagonal.
-    #[doc(hidden)]
-    fn jacobian_diagonal(&self, _t: TimeOf<S>, _u: &S, _out: &mut S) -> Option<Result<(), FieldError>> {
+    fn jacobian(&self, _t: TimeOf<S>, _u: &S, _out: &mut DMatrix<S::Scalar>) -> Supplied {
         None
+    }
+
+    fn jacobian_diagonal(&self, _t: TimeOf<S>, _u: &S, _out: &mut S) -> Supplied {
+        None
+    }
+
+    /// The number of quantities that are declared to be conserved.
+    fn invariants(&self) -> usize {
+        0
+    }
+
+    fn invariant(&self, _index: usize, _u: &S) -> S::Scalar {
+        Scalar::constant(0.0)
+    }
+
+    /// Whether fields of this type can be evaluated on any number.
+    fn is_model() -> bool
+    where
+        Self: Sized,
+    {
+        false
+    }
+
+    /// Runs `job` if all fields of this type are one model, which `eval_generic` then evaluates. Otherwise `job` is
+    /// not even compiled.
+    fn if_only_parameters_differ(&self, _job: impl FnOnce())
+    where
+        Self: Sized,
+    {
+    }
+
+    fn eval_generic<X: Scalar>(&self, _t: X, _u: &[X], _p: &[X], _du: &mut [X])
+    where
+        Self: Sized,
+    {
+    }
+}
+
+/// The body of [`RightSide::value`]. The field starts from zeros, since it may add to `du` or leave some of it
+/// alone, and may do so only at some times.
+#[inline(always)]
+pub fn evaluate<S: State>(
+    field: &impl Slope<S, TimeOf<S>>,
+    cpu: Cpu,
+    t: TimeOf<S>,
+    u: &S,
+    du: &mut S,
+) -> Result<(), FieldError> {
+    if const { is_small::<S>() } {
+        // A local stays in registers, where stores side by side would invite packing.
+        let mut slope = zeros_like(u);
+        field.eval(t, u, &mut slope)?;
+        keep_apart(&mut slope);
+        *du = slope;
+        Ok(())
+    } else if const { is_inlined::<S>() } {
+        du.components_mut().fill(Scalar::constant(0.0));
+        field.eval(t, u, du)
+    } else {
+        dispatch!(cpu, du, |_, du| {
+            du.components_mut().fill(Scalar::constant(0.0));
+            field.eval(t, u, du)
+        })
     }
 }
 
@@ -93,4 +147,9 @@ impl<S, T, F: Fn(T, &S, &mut S) -> R, R: Outcome> Slope<S, T> for F {
     }
 }
 
-impl<S: State, F: Fn(TimeOf<S>, &S, &mut S) -> R, R: Outcome> Field<S> for F {}
+impl<S: State, F: Fn(TimeOf<S>, &S, &mut S) -> R, R: Outcome> RightSide<S> for F {
+    #[inline(always)]
+    fn value(&self, cpu: Cpu, t: TimeOf<S>, u: &S, du: &mut S) -> Result<(), FieldError> {
+        evaluate(self, cpu, t, u, du)
+    }
+}

@@ -1,34 +1,35 @@
 //! Jacobians: supplied, exact or by finite differences.
 
-use super::{Error, ErrorKind, Field, State, System, TimeOf, copy, dimension, zeros_like};
+use super::instances::{DIRECTIONS, Directed, Instances};
+use super::{Error, ErrorKind, State, System, TimeOf, copy, dimension, zeros_like};
+use crate::number::difference::{Stencil, slopes};
 use crate::number::{Real, Scalar, Tangent, Time};
 use nalgebra::DMatrix;
 
-/// Columns found by one evaluation on dual numbers.
-const COLUMNS: usize = 4;
 /// Finding a diagonal takes the work of a whole Jacobian, unless it is supplied.
 const LARGEST_UNSUPPLIED_DIAGONAL: usize = 2000;
 
 /// The workspace for Jacobians.
 pub struct Differentiator<S: State> {
-    duals: Vec<Tangent<S::Scalar, COLUMNS>>,
+    duals: Vec<Directed<S>>,
     point: S,
     base: S,
-    near: S,
-    far: S,
+    slope: S,
+    /// Room for a column and for a sample.
+    room: Vec<S::Scalar>,
 }
 
 impl<S: State> Differentiator<S> {
     pub fn new(like: &S) -> Self {
         let zeros = zeros_like(like);
-        Self { duals: Vec::new(), point: zeros.clone(), base: zeros.clone(), near: zeros.clone(), far: zeros }
+        Self { duals: Vec::new(), point: zeros.clone(), base: zeros.clone(), slope: zeros, room: Vec::new() }
     }
 
     /// The Jacobian at `(t, u)`. `h` is the step that it is for, which scales the differences.
     #[inline]
-    pub fn jacobian<F: Field<S>>(
+    pub fn jacobian(
         &mut self,
-        system: &mut System<F, S>,
+        system: &mut System<S>,
         t: f64,
         h: f64,
         u: &S,
@@ -44,9 +45,9 @@ impl<S: State> Differentiator<S> {
     }
 
     /// The diagonal of the Jacobian.
-    pub fn diagonal<F: Field<S>>(
+    pub fn diagonal(
         &mut self,
-        system: &mut System<F, S>,
+        system: &mut System<S>,
         t: f64,
         h: f64,
         u: &S,
@@ -71,26 +72,33 @@ impl<S: State> Differentiator<S> {
     }
 
     #[inline]
-    fn entries<F: Field<S>>(
+    fn entries(
         &mut self,
-        system: &mut System<F, S>,
+        system: &mut System<S>,
         t: f64,
         h: f64,
         u: &S,
         mut set: impl FnMut(usize, usize, S::Scalar),
     ) -> Result<(), Error> {
         // An exact derivative can be infinite, as that of a square root at zero. A difference is not.
-        if F::GENERIC && self.exact(system, t, u, &mut set) {
+        if let Some(model) = system.task.field.model()
+            && self.exact(model, system, t, u, &mut set)
+        {
             return Ok(());
         }
-        self.differences(system, t, h, u, &mut set)
+        self.differences(system, t, h, u, &mut |column, entries| {
+            for (row, &entry) in entries.iter().enumerate() {
+                set(row, column, entry);
+            }
+        })
     }
 
     /// Returns whether every entry is finite.
     #[inline]
-    fn exact<F: Field<S>>(
+    fn exact(
         &mut self,
-        system: &System<F, S>,
+        model: &dyn Instances<S>,
+        system: &System<S>,
         t: f64,
         u: &S,
         set: &mut impl FnMut(usize, usize, S::Scalar),
@@ -104,7 +112,7 @@ impl<S: State> Differentiator<S> {
         let (dx, p) = rest.split_at_mut(d);
         let t = Scalar::constant(system.inside(t).value());
         let mut finite = true;
-        for first in (0..d).step_by(COLUMNS) {
+        for first in (0..d).step_by(DIRECTIONS) {
             for (i, (x, &value)) in x.iter_mut().zip(u.components()).enumerate() {
                 *x = Tangent {
                     value,
@@ -112,9 +120,9 @@ impl<S: State> Differentiator<S> {
                 };
             }
             dx.fill(Tangent::fixed(zero));
-            field.eval_generic(t, x, p, dx);
+            model.on_duals(t, x, p, dx);
             for (row, dx) in dx.iter().enumerate() {
-                for j in 0..COLUMNS.min(d - first) {
+                for j in 0..DIRECTIONS.min(d - first) {
                     finite &= dx.slopes[j].finite();
                     set(row, first + j, dx.slopes[j]);
                 }
@@ -123,61 +131,53 @@ impl<S: State> Differentiator<S> {
         finite
     }
 
-    fn differences<F: Field<S>>(
+    #[inline(never)]
+    fn differences(
         &mut self,
-        system: &mut System<F, S>,
+        system: &mut System<S>,
         t: f64,
         h: f64,
         u: &S,
-        set: &mut impl FnMut(usize, usize, S::Scalar),
+        set_column: &mut dyn FnMut(usize, &[S::Scalar]),
     ) -> Result<(), Error> {
-        let (epsilon, at, events) = (TimeOf::<S>::EPSILON, system.inside(t), system.task.events);
-        system.eval_at(at, u, &mut self.base)?;
-        copy(&mut self.point, u);
+        let (Self { point, base, slope, room, .. }, d) = (self, dimension(u));
+        let (epsilon, events) = (TimeOf::<S>::EPSILON, system.task.events);
+        system.eval(t, u, base)?;
+        copy(point, u);
+        room.resize(2 * d, Scalar::constant(0.0));
+        let (entries, sample) = room.split_at_mut(d);
         // A constraint adds small components to large ones, so the increments must show beside those.
         // A second-order formula makes up for their size.
         let constrained = system.task.options.mass.is_some();
+        let stencil = if constrained { Stencil::FORWARD_TWICE } else { Stencil::FORWARD };
         let largest = u.components().iter().fold(0.0, |largest, x| x.value().abs().max(largest));
         for (column, &x) in u.components().iter().enumerate() {
             let change = if constrained {
                 epsilon.sqrt().sqrt() * largest
             } else {
-                h * self.base.components()[column].value()
+                h * base.components()[column].value()
             };
             let size = x.value().abs().max(change.abs().min(largest));
             let mut increment = (epsilon.sqrt() * size).max(1e-2 * system.tolerance.of(column).0);
             // A field may jump at an event's threshold, so the difference is taken away from that.
-            self.point.components_mut()[column] = x + Scalar::constant(2.0 * increment);
+            point.components_mut()[column] = x + Scalar::constant(2.0 * increment);
             let crosses = |index: usize| {
                 let [here, there] =
-                    [u, &self.point].map(|u| events.condition(index, Scalar::constant(t), u).value());
+                    [u, &*point].map(|u| events.condition(index, Scalar::constant(t), u).value());
                 here * there < 0.0
             };
             if (0..events.count()).any(crosses) {
                 increment = -increment;
             }
-            // The other side serves where the field is defined on one side only.
-            for side in [1.0, -1.0] {
-                let moved = x + Scalar::constant(side * increment);
-                increment = (moved - x).value();
-                self.point.components_mut()[column] = moved;
-                system.eval_at(at, &self.point, &mut self.near)?;
-                if self.near.components().iter().all(|slope| slope.finite()) {
-                    break;
-                }
-            }
-            if constrained {
-                self.point.components_mut()[column] = x + Scalar::constant(2.0 * increment);
-                system.eval(t, &self.point, &mut self.far)?;
-            }
-            self.point.components_mut()[column] = x;
-            for (row, &base) in self.base.components().iter().enumerate() {
-                let mut difference = self.near.components()[row] - base;
-                if constrained {
-                    difference = difference.scale_by(2.0) - (self.far.components()[row] - base).scale_by(0.5);
-                }
-                set(row, column, difference.scale_by(increment.recip()));
-            }
+            let mut along = |offset: f64, out: &mut [S::Scalar]| {
+                point.components_mut()[column] = x + Scalar::constant(offset);
+                system.eval(t, point, slope)?;
+                out.copy_from_slice(&slope.components()[..d]);
+                Ok::<_, Error>((point.components()[column] - x).value())
+            };
+            slopes((stencil, increment), base.components(), &mut along, [entries, sample])?;
+            point.components_mut()[column] = x;
+            set_column(column, entries);
         }
         Ok(())
     }

@@ -1,12 +1,9 @@
 //! The algebraic equations that a singular mass matrix hides.
 
-use super::{Differentiator, Error, ErrorKind, Field, State, System, zeros_like};
+use super::{Differentiator, Error, ErrorKind, State, System, zeros_like};
 use crate::number::simd::Portable;
 use crate::number::{Real, Scalar};
 use nalgebra::{DMatrix, DVector};
-
-/// A start may miss its constraints by this many tolerances.
-const SLACK: f64 = 10.0;
 
 /// The rank of a mass matrix, and combinations of the equations: that many differential ones, and then
 /// the algebraic ones.
@@ -50,10 +47,9 @@ pub fn times_matrix<T: Real>(matrix: Option<&DMatrix<f64>>, x: &[T], out: &mut [
     }
 }
 
-impl<F: Field<S>, S: State> System<'_, F, S> {
+impl<S: State> System<'_, S> {
     /// The slope `u'` where the solve starts or restarts. With a mass matrix it fails unless the equations
-    /// have index 1 and the user's initial value satisfies them. After a jump the algebraic variables
-    /// jump too, so `u` is moved onto the new constraints.
+    /// have index 1, and it moves the algebraic variables of `u` onto the constraints.
     #[inline]
     pub fn starting_slope(&mut self, t: f64, u: &mut S, slope: &mut S) -> Result<(), Error> {
         self.eval(t, u, slope)?;
@@ -79,12 +75,6 @@ impl<F: Field<S>, S: State> System<'_, F, S> {
             let [to_slope, to_miss] = maps(mass, &equations, jacobian.map(Scalar::value))?;
             times_matrix(Some(&to_miss), f.components(), miss.components_mut());
             let size = self.tolerance.mean_square(Portable, &values(&miss), &values(u), &values(u)).sqrt();
-            if t == self.task.options.span.0 && size > SLACK && self.task.options.strict_start {
-                let (i, worst) = DVector::from_vec(values(&miss)).abs().argmax();
-                return Err(Error::invalid(format!(
-                    "the initial value does not satisfy the algebraic equations: component {i} is off by about {worst:.1e}"
-                )));
-            }
             for (u, miss) in u.components_mut().iter_mut().zip(miss.components()) {
                 *u = *u - *miss;
             }

@@ -1,27 +1,34 @@
 //! What is to be solved: fields, states, options and errors.
 
+mod boxed;
+mod compiled;
 mod error;
 mod event;
 mod extras;
 mod field;
+mod instances;
 mod jacobian;
 mod mass;
 mod model;
 mod options;
 mod state;
 mod system;
+mod taylor;
 mod tolerance;
 
+pub use boxed::BoxedProblem;
+pub use compiled::PerState;
+pub(crate) use compiled::compiled_once;
 pub use error::{Error, ErrorKind, Failure, FieldError};
-pub use event::{AndEvent, Crossing, Event, Events, Flow};
-pub use field::{Field, Outcome, Slope};
+pub use event::{AndEvent, Conditions, Crossing, Event, Events, Flow};
+pub use field::{Field, Outcome, RightSide, Slope};
 pub use jacobian::Differentiator;
 pub use mass::times_matrix;
 pub use model::{Model, ModelField};
 pub use options::{Options, Save, Steps, check_times, rounding};
-pub use state::{State, TimeOf};
-pub(crate) use state::{copy, dimension, is_small, keep_apart, take, zeros_like};
-pub use system::{MOST_BYTES, Stats, System, Task, check_finite, evaluate, stage_time};
+pub use state::{State, TimeOf, Wide};
+pub(crate) use state::{copy, dimension, is_inlined, is_small, keep_apart, take, zeros_like};
+pub use system::{MOST_BYTES, Stats, System, Task, check_finite, stage_time};
 pub use tolerance::{PerComponent, Tolerance};
 
 use crate::number::{Scalar, Time};
@@ -128,7 +135,7 @@ impl<F: Field<S>, S: State, E: Events<S>> Problem<F, S, E> {
     }
 
     /// Solves `mass u' = f(t, u)`. A singular matrix makes an index-1 differential-algebraic equation,
-    /// whose start must satisfy its constraints. It needs a stiffly accurate implicit method, or EK1.
+    /// whose algebraic variables are solved for from the start's. It needs a stiffly accurate implicit method, or EK1.
     pub fn mass_matrix(mut self, mass: DMatrix<f64>) -> Self {
         self.options.mass = Some(mass);
         self
@@ -209,13 +216,14 @@ impl<F: Field<S>, S: State, E: Events<S>> Problem<F, S, E> {
     }
 
     #[inline]
-    pub(crate) fn task(&self) -> Task<'_, F, S> {
+    pub(crate) fn task(&self) -> Task<'_, S> {
         Task {
             field: &self.field,
             start: &self.start,
             options: &self.options,
             events: &self.events,
             streaming: false,
+            member: 0,
         }
     }
 }

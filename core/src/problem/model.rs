@@ -1,8 +1,10 @@
 //! Fields that are written once for every kind of number.
 
-use super::{Field, FieldError, Slope, State, TimeOf};
+use super::field::evaluate;
+use super::instances::{Instances, on_slices};
+use super::{FieldError, RightSide, Slope, State, TimeOf};
+use crate::number::simd::Cpu;
 use crate::number::{Num, Scalar};
-use bytemuck::TransparentWrapper;
 
 /// A field that can be evaluated on any [`Scalar`], which gives solvers exact Jacobians, Taylor
 /// coefficients, gradients and SIMD lanes. [`field!`](crate::field) writes one; implement it yourself for
@@ -55,7 +57,7 @@ impl<M: Model> Model for &M {
     }
 }
 
-/// A [`Model`] with its parameters, which is a [`Field`].
+/// A [`Model`] with its parameters, which is a [`Field`](crate::Field).
 #[derive(Clone, Copy, Debug)]
 pub struct ModelField<M, P = NoParams> {
     pub(crate) model: M,
@@ -88,24 +90,43 @@ impl<S: State, M: Model, P: AsRef<[S::Scalar]>> Slope<S, TimeOf<S>> for ModelFie
         if M::NEEDS_PARAMETERS && p.is_empty() {
             return Err(NO_PARAMETERS.into());
         }
-        Field::<S>::eval_generic(self, t, u.components(), p, du.components_mut());
+        on_slices(&self.model, t, u.components(), p, du.components_mut());
         Ok(())
     }
 }
 
-impl<S: State, M: Model, P: AsRef<[S::Scalar]>> Field<S> for ModelField<M, P> {
-    const GENERIC: bool = true;
-    const ONLY_PARAMETERS: bool = size_of::<M>() == 0;
-    const NEEDS_PARAMETERS: bool = M::NEEDS_PARAMETERS;
+impl<S: State, M: Model, P: AsRef<[S::Scalar]>> RightSide<S> for ModelField<M, P> {
+    #[inline(always)]
+    fn value(&self, cpu: Cpu, t: TimeOf<S>, u: &S, du: &mut S) -> Result<(), FieldError> {
+        evaluate(self, cpu, t, u, du)
+    }
 
     #[inline(always)]
     fn parameters(&self) -> &[S::Scalar] {
         self.params.as_ref()
     }
 
+    fn lacks_parameters(&self) -> bool {
+        M::NEEDS_PARAMETERS && self.params.as_ref().is_empty()
+    }
+
+    fn model(&self) -> Option<&dyn Instances<S>> {
+        Some(&self.model)
+    }
+
+    fn is_model() -> bool {
+        true
+    }
+
+    fn if_only_parameters_differ(&self, job: impl FnOnce()) {
+        if const { size_of::<M>() == 0 } {
+            job();
+        }
+    }
+
     #[inline(always)]
     fn eval_generic<X: Scalar>(&self, t: X, u: &[X], p: &[X], du: &mut [X]) {
-        self.model.eval(Num(t), Num::wrap_slice(u), Num::wrap_slice(p), Num::wrap_slice_mut(du));
+        on_slices(&self.model, t, u, p, du);
     }
 }
 

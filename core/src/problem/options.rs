@@ -51,12 +51,6 @@ pub struct Options {
     pub linear_part: Option<DMatrix<f64>>,
     pub second_order: bool,
     pub portable: bool,
-    /// Whether adaptive steps end on the saved times, so that nothing is interpolated.
-    pub land_on_saves: bool,
-    /// Whether the start is the user's own, and so must satisfy any algebraic equations as it is.
-    pub strict_start: bool,
-    /// Whether Newton's iteration uses only the Jacobian's diagonal.
-    pub diagonal_newton: bool,
 }
 
 impl Options {
@@ -74,11 +68,9 @@ impl Options {
             stops: Vec::new(),
             mass: None,
             linear_part: None,
-            diagonal_newton: false,
+
             second_order: false,
             portable: false,
-            land_on_saves: false,
-            strict_start: true,
         }
     }
 

@@ -1,5 +1,6 @@
 //! The types that a solution can have.
 
+use super::PerState;
 use crate::number::{Dual, Real};
 use nalgebra::{ArrayStorage, Const, Dim, Matrix, RawStorageMut, VecStorage};
 use num_complex::Complex;
@@ -33,10 +34,19 @@ pub trait State: Clone {
     fn components(&self) -> &[Self::Scalar];
     /// The components, to write.
     fn components_mut(&mut self) -> &mut [Self::Scalar];
+
+    #[doc(hidden)]
+    #[inline]
+    fn instance<P: PerState>() -> P::Function<Self> {
+        P::generic()
+    }
 }
 
 /// The type of `t` for a state.
 pub type TimeOf<S> = <<S as State>::Scalar as Real>::Time;
+
+/// The type in which filters compute on a state.
+pub type Wide<S> = <<S as State>::Scalar as Real>::Wide;
 
 /// The number of components, as a constant where the type fixes it.
 #[inline(always)]
@@ -47,6 +57,11 @@ pub(crate) fn dimension<S: State>(state: &S) -> usize {
 /// Whether a state fits in a few registers, so that latency bounds a step on it.
 pub(crate) const fn is_small<S: State>() -> bool {
     matches!(S::LEN, Some(..=4))
+}
+
+/// Whether a field on this state is so cheap that it pays to inline it into a solver. Larger ones are called.
+pub(crate) const fn is_inlined<S: State>() -> bool {
+    matches!(S::LEN, Some(..=8))
 }
 
 /// See [`Real::apart`].
@@ -86,10 +101,16 @@ pub(crate) fn take<S: State>(to: &mut S, from: &mut S) {
 pub trait Entry: State + Copy + std::fmt::Debug + PartialEq + 'static {
     fn flatten(entries: &[Self]) -> &[Self::Scalar];
     fn flatten_mut(entries: &mut [Self]) -> &mut [Self::Scalar];
+
+    /// [`State::instance`] for a `Vec` of these.
+    #[inline]
+    fn instance_for_vec<P: PerState>() -> P::Function<Vec<Self>> {
+        P::generic()
+    }
 }
 
 macro_rules! entries {
-    ($([$($generics:tt)*] $entry:ty, $scalar:ty, $parts:literal, $view:path, $view_mut:path;)*) => {$(
+    ($([$($generics:tt)*] $entry:ty, $scalar:ty, $parts:literal, $view:path, $view_mut:path $(, $extra:item)?;)*) => {$(
         impl<$($generics)*> Entry for $entry {
             #[inline(always)]
             fn flatten(entries: &[Self]) -> &[$scalar] {
@@ -99,6 +120,7 @@ macro_rules! entries {
             fn flatten_mut(entries: &mut [Self]) -> &mut [$scalar] {
                 $view_mut(entries)
             }
+            $(#[inline] $extra)?
         }
         impl<$($generics)*> State for $entry {
             type Scalar = $scalar;
@@ -117,7 +139,8 @@ macro_rules! entries {
 }
 
 entries! {
-    [] f64, f64, 1, std::convert::identity, std::convert::identity;
+    [] f64, f64, 1, std::convert::identity, std::convert::identity,
+        fn instance_for_vec<P: PerState>() -> P::Function<Vec<f64>> { P::for_floats() };
     [] f32, f32, 1, std::convert::identity, std::convert::identity;
     [const N: usize] Dual<N>, Dual<N>, 1, std::convert::identity, std::convert::identity;
     [] Complex<f64>, f64, 2, bytemuck::cast_slice, bytemuck::cast_slice_mut;
@@ -125,7 +148,7 @@ entries! {
 }
 
 macro_rules! containers {
-    ($([$($generics:tt)*] $container:ty, $len:expr $(, where $bounded:ty: $bound:path)?;)*) => {$(
+    ($([$($generics:tt)*] $container:ty, $len:expr $(, where $bounded:ty: $bound:path)? $(=> $extra:item)?;)*) => {$(
         impl<E: Entry, $($generics)*> State for $container $(where $bounded: $bound)? {
             type Scalar = E::Scalar;
             const LEN: Option<usize> = $len;
@@ -138,13 +161,14 @@ macro_rules! containers {
             fn components_mut(&mut self) -> &mut [E::Scalar] {
                 E::flatten_mut(self.as_mut_slice())
             }
+            $(#[inline] $extra)?
         }
     )*};
 }
 
 containers! {
     [const N: usize] [E; N], Some(N * E::PARTS);
-    [] Vec<E>, None;
+    [] Vec<E>, None => fn instance<P: PerState>() -> P::Function<Self> { E::instance_for_vec::<P>() };
     [const R: usize, const C: usize] Matrix<E, Const<R>, Const<C>, ArrayStorage<E, R, C>>, Some(R * C * E::PARTS);
     [R: Dim, C: Dim] Matrix<E, R, C, VecStorage<E, R, C>>, None, where VecStorage<E, R, C>: RawStorageMut<E, R, C>;
 }

@@ -1,8 +1,7 @@
 //! A checked problem, as a solver sees it.
 
-use super::{Error, ErrorKind, Events, Field, Options, Save, State, TimeOf, Tolerance};
-use super::{dimension, is_small, keep_apart, zeros_like};
-use crate::number::simd::{Cpu, dispatch};
+use super::{Conditions, Error, ErrorKind, Options, RightSide, Save, State, TimeOf, Tolerance, dimension};
+use crate::number::simd::Cpu;
 use crate::number::{Lane, Real, Scalar, Time};
 
 /// The most memory that a solver's dense matrices may take.
@@ -36,33 +35,35 @@ impl Stats {
     }
 }
 
-/// A problem by reference. Its events are erased, so that they do not multiply the solvers' code.
-pub struct Task<'a, F, S: State> {
-    pub field: &'a F,
+/// A problem by reference. Its field and events are erased, so that they do not multiply the solvers' code.
+pub struct Task<'a, S: State> {
+    pub field: &'a dyn RightSide<S>,
     pub start: &'a S,
     pub options: &'a Options,
-    pub events: &'a dyn Events<S>,
+    pub events: &'a dyn Conditions<S>,
     /// Whether the caller takes each step as it comes, so that nothing is to be saved.
     pub streaming: bool,
+    /// Its number in an ensemble, from which a random solver derives its seed.
+    pub member: usize,
 }
 
-impl<'a, F, S: State> Task<'a, F, S> {
+impl<'a, S: State> Task<'a, S> {
     #[inline]
     pub fn save(&self) -> &'a Save {
         if self.streaming { &Save::End } else { &self.options.save }
     }
 }
 
-impl<F, S: State> Clone for Task<'_, F, S> {
+impl<S: State> Clone for Task<'_, S> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<F, S: State> Copy for Task<'_, F, S> {}
+impl<S: State> Copy for Task<'_, S> {}
 
-pub struct System<'a, F, S: State> {
-    pub task: Task<'a, F, S>,
+pub struct System<'a, S: State> {
+    pub task: Task<'a, S>,
     pub tolerance: Tolerance,
     pub cpu: Cpu,
     pub adaptive: bool,
@@ -71,9 +72,9 @@ pub struct System<'a, F, S: State> {
     pub window: (f64, f64),
 }
 
-impl<'a, F: Field<S>, S: State> System<'a, F, S> {
+impl<'a, S: State> System<'a, S> {
     #[inline]
-    pub fn new(task: Task<'a, F, S>) -> Result<Self, Error> {
+    pub fn new(task: Task<'a, S>) -> Result<Self, Error> {
         let (options, d) = (task.options, dimension(task.start));
         if d == 0 {
             return Err(Error::invalid("the state has no components"));
@@ -83,7 +84,7 @@ impl<'a, F: Field<S>, S: State> System<'a, F, S> {
         check_finite("the initial value", task.start.components())
             .map_err(|error| error.at(options.span.0))?;
         check_finite("the parameters", task.field.parameters())?;
-        if F::NEEDS_PARAMETERS && task.field.parameters().is_empty() {
+        if task.field.lacks_parameters() {
             return Err(Error::invalid(super::model::NO_PARAMETERS));
         }
         let (cpu, window) = (Cpu::detect(options.portable), options.window());
@@ -101,16 +102,22 @@ impl<'a, F: Field<S>, S: State> System<'a, F, S> {
         Scalar::constant(stage_time(self.window, t, c, h))
     }
 
+    /// Evaluates `field`, which is the system's own by a type that may be inlined.
     #[inline(always)]
-    pub fn eval_at(&mut self, t: TimeOf<S>, u: &S, du: &mut S) -> Result<(), Error> {
+    pub fn eval_with<F: RightSide<S> + ?Sized>(
+        &mut self,
+        field: &F,
+        t: TimeOf<S>,
+        u: &S,
+        du: &mut S,
+    ) -> Result<(), Error> {
         self.stats.evaluations += 1;
-        evaluate(self.task.field, self.cpu, t, u, du)
+        field.value(self.cpu, t, u, du).map_err(Error::from_field)
     }
 
-    /// Evaluates the field, out of line, for code that is not hot.
-    #[inline(never)]
+    #[inline]
     pub fn eval(&mut self, t: f64, u: &S, du: &mut S) -> Result<(), Error> {
-        self.eval_at(self.inside(t), u, du)
+        self.eval_with(self.task.field, self.inside(t), u, du)
     }
 }
 
@@ -120,36 +127,6 @@ impl<'a, F: Field<S>, S: State> System<'a, F, S> {
 pub fn stage_time<L: Lane>(window: (f64, f64), t: L, c: f64, h: L) -> L {
     let t = t + h.scale_by(c);
     if (0.0..=1.0).contains(&c) { t.larger(L::constant(window.0)).smaller(L::constant(window.1)) } else { t }
-}
-
-/// Evaluates a field. It starts from zeros, since it may add to `du` or leave some of it alone, and may do so
-/// only at some times.
-#[inline(always)]
-pub fn evaluate<F: Field<S>, S: State>(
-    field: &F,
-    cpu: Cpu,
-    t: TimeOf<S>,
-    u: &S,
-    du: &mut S,
-) -> Result<(), Error> {
-    let outcome = if const { is_small::<S>() } {
-        // A local stays in registers, where stores side by side would invite packing.
-        let mut slope = zeros_like(u);
-        field.eval(t, u, &mut slope).map_err(Error::from_field)?;
-        keep_apart(&mut slope);
-        *du = slope;
-        Ok(())
-    } else if const { matches!(S::LEN, Some(..=8)) } {
-        du.components_mut().fill(Scalar::constant(0.0));
-        field.eval(t, u, du)
-    } else {
-        // One copy of a large field serves all stages, and knows that it does not write what it reads.
-        dispatch!(cpu, du, |_, du| {
-            du.components_mut().fill(Scalar::constant(0.0));
-            field.eval(t, u, du)
-        })
-    };
-    outcome.map_err(Error::from_field)
 }
 
 #[inline]

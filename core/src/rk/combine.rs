@@ -86,6 +86,58 @@ pub fn combine_ahead<T: Linear, const N: usize, const M: usize>(
     }
 }
 
+/// As `combine`, with the same rounding, for a full row of `weights` that is known only at run time.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn combine_row<'k, T: Linear>(
+    simd: impl Simd,
+    (out, base): (&mut [T], Option<&[T]>),
+    h: T::Step,
+    weights: &[f64],
+    slope: impl Fn(usize) -> &'k [T],
+) {
+    const BLOCK: usize = 16;
+    let whole = out.len() - out.len() % BLOCK;
+    for first in (0..whole).step_by(BLOCK) {
+        out[first..][..BLOCK].copy_from_slice(&block::<T, BLOCK>(simd, (first, base), h, weights, &slope));
+    }
+    for i in whole..out.len() {
+        [out[i]] = block(simd, (i, base), h, weights, &slope);
+    }
+}
+
+/// `W` entries of that sum, from the `first` on. They stay in registers while the weights go by.
+#[inline(always)]
+fn block<'k, T: Linear, const W: usize>(
+    simd: impl Simd,
+    (first, base): (usize, Option<&[T]>),
+    h: T::Step,
+    weights: &[f64],
+    slope: &impl Fn(usize) -> &'k [T],
+) -> [T; W] {
+    let part = |row: &[T]| *row[first..].first_chunk::<W>().expect("the block lies inside");
+    let add = |mut sum: [T; W], x: [T; W], factor: T::Step| {
+        for i in 0..W {
+            sum[i] = x[i].times_plus(simd, factor, sum[i]);
+        }
+        sum
+    };
+    let zeros = [T::constant(-0.0); W];
+    let mut sum = base.map_or(zeros, part);
+    let Some(newest) = weights.iter().rposition(|&weight| weight != 0.0) else { return sum };
+    let (mut older, mut count, mut last) = (zeros, 0, 0);
+    for j in 0..newest {
+        if weights[j] != 0.0 {
+            (older, count, last) = (add(older, part(slope(j)), Scalar::constant(weights[j])), count + 1, j);
+        }
+    }
+    match count {
+        0 => {}
+        1 => sum = add(sum, part(slope(last)), h.scale_by(weights[last])),
+        _ => sum = add(sum, older, h),
+    }
+    add(sum, part(slope(newest)), h.scale_by(weights[newest]))
+}
+
 /// Looks up the slopes that `terms` name.
 #[inline(always)]
 pub fn resolve<'k, K: ?Sized, const N: usize>(

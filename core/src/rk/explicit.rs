@@ -1,15 +1,17 @@
 //! What the operations of a generated step do to a state.
 
-use super::combine::{combine, combine_ahead, resolve};
+use super::combine::{combine, combine_ahead, combine_row, resolve};
 use super::declared::unrolled::{Stages, Sums, Terms};
+use super::formula::{StagesByRow, SumsByRow};
 use crate::number::simd::Simd;
 use crate::number::slices::add_scaled;
-use crate::problem::{Error, Field, State, System, is_small, keep_apart};
+use crate::problem::{Error, RightSide, State, System, is_small, keep_apart};
 
 /// Evaluates stages. The argument of stage `result` goes to `next`, since it is the step's result.
-pub struct StageKernel<'s, 'a, F, S: State, I> {
+pub struct StageKernel<'s, 'a, F: ?Sized, S: State, I> {
     pub simd: I,
-    pub system: &'s mut System<'a, F, S>,
+    pub field: &'s F,
+    pub system: &'s mut System<'a, S>,
     pub t: f64,
     pub h: f64,
     pub u: &'s S,
@@ -19,7 +21,22 @@ pub struct StageKernel<'s, 'a, F, S: State, I> {
     pub result: Option<usize>,
 }
 
-impl<F: Field<S>, S: State, I: Simd> Stages for StageKernel<'_, '_, F, S, I> {
+impl<F: RightSide<S> + ?Sized, S: State, I: Simd> StagesByRow for StageKernel<'_, '_, F, S, I> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn stage_by_row(&mut self, stage: usize, c: f64, a: &[f64]) -> Result<(), Error> {
+        let argument = if self.result == Some(stage) { &mut *self.next } else { &mut *self.argument };
+        let sum = (argument.components_mut(), Some(self.u.components()));
+        combine_row(self.simd, sum, self.h, a, |j| self.k[j].components());
+        self.system.eval_with(
+            self.field,
+            self.system.stage_time(self.t, c, self.h),
+            argument,
+            &mut self.k[stage],
+        )
+    }
+}
+
+impl<F: RightSide<S> + ?Sized, S: State, I: Simd> Stages for StageKernel<'_, '_, F, S, I> {
     type Error = Error;
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -34,7 +51,12 @@ impl<F: Field<S>, S: State, I: Simd> Stages for StageKernel<'_, '_, F, S, I> {
         let terms = resolve(a, |j| self.k[j].components());
         combine(self.simd, argument.components_mut(), Some(self.u.components()), self.h, terms);
         keep_apart(argument);
-        self.system.eval_at(self.system.stage_time(self.t, c, self.h), argument, &mut self.k[stage])?;
+        self.system.eval_with(
+            self.field,
+            self.system.stage_time(self.t, c, self.h),
+            argument,
+            &mut self.k[stage],
+        )?;
         if let (Some(local), true) = (local, is_result) {
             *self.next = local;
         }
@@ -56,10 +78,10 @@ impl<F: Field<S>, S: State, I: Simd> Stages for StageKernel<'_, '_, F, S, I> {
         let Self { system, t, h, u, k, argument, next, .. } = self;
         let terms = (resolve(a, |j| k[j].components()), resolve(next_a, |j| k[j].components()));
         combine_ahead(self.simd, argument.components_mut(), next.components_mut(), u.components(), *h, terms);
-        system.eval_at(system.stage_time(*t, c, *h), argument, &mut k[stage])?;
+        system.eval_with(self.field, system.stage_time(*t, c, *h), argument, &mut k[stage])?;
         let (newest, weight) = next_a[M - 1];
         add_scaled(self.simd, next.components_mut(), *h * weight, k[newest].components());
-        system.eval_at(system.stage_time(*t, next_c, *h), next, &mut k[stage + 1])
+        system.eval_with(self.field, system.stage_time(*t, next_c, *h), next, &mut k[stage + 1])
     }
 }
 
@@ -102,5 +124,12 @@ impl<S: State, R: Rows<S::Scalar>, I: Simd> Sums for SumKernel<'_, S, R, I> {
             self.h,
             resolve(weights, |j| self.k[j].components()),
         );
+    }
+}
+
+impl<S: State, R: Rows<S::Scalar>, I: Simd> SumsByRow for SumKernel<'_, S, R, I> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn sum_by_row(&mut self, row: usize, weights: &[f64]) {
+        combine_row(self.simd, (self.rows.row(row), self.base), self.h, weights, |j| self.k[j].components());
     }
 }

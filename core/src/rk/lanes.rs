@@ -3,14 +3,11 @@
 //! This is the inner level of the time loop with masks for branches. It knows no failures: a member that
 //! does not simply reach the end is solved again alone, which names the cause.
 
-use super::Solution;
 use super::combine::{combine, resolve};
 use super::declared::Method;
 use super::declared::unrolled::{Stages, Sums, Terms};
-use super::policy::{
-    LOOSEST_RTOL, estimate_order, has_second_estimate, has_sure_interpolant, joined_error, tuning,
-};
-use super::solution::Recording;
+use super::plan::{LOOSEST_RTOL, Plan, joined_error};
+use super::solution::{Recording, Solution};
 use crate::number::simd::{Simd, dispatch_widest};
 
 use crate::number::{Lane, Lanes, Real, Scalar, Time, lanes_diverged};
@@ -40,7 +37,7 @@ pub fn solve_in_lanes<M: Method, F: Field<S>, S: State, E: Events<S>>(
         && problems.len() >= FEWEST_MEMBERS
         && d <= LARGEST_STATE
         && (M::TABLEAU.estimate.is_some() || !options.adaptive())
-        && (has_sure_interpolant::<M>() || options.save == Save::End)
+        && (const { Plan::of(M::TABLEAU).sure_interpolant } || options.save == Save::End)
         && first.events.count() == 0
         && options.stops.is_empty()
         && options.mass.is_none()
@@ -59,7 +56,7 @@ pub fn solve_in_lanes<M: Method, F: Field<S>, S: State, E: Events<S>>(
 #[inline(always)]
 fn in_groups<I: Simd, M: Method, F: Field<S>, S: State, E>(
     simd: I,
-    system: &System<F, S>,
+    system: &System<S>,
     problems: &[Problem<F, S, E>],
     results: &mut [Slot<Solution<S>>],
 ) {
@@ -67,7 +64,13 @@ fn in_groups<I: Simd, M: Method, F: Field<S>, S: State, E>(
         ($count:literal) => {
             let size = Lanes::<I, $count>::COUNT;
             for (problems, results) in problems.chunks(size).zip(results.chunks_mut(size)) {
-                run::<I, $count, M, F, S>(simd, system, &mut load(problems, M::default()), results);
+                run::<I, $count, M, F, S>(
+                    simd,
+                    &problems[0].field,
+                    system,
+                    &mut load(problems, M::default()),
+                    results,
+                );
             }
         };
     }
@@ -163,12 +166,13 @@ impl<I: Simd, const V: usize> Sums for LaneSums<'_, I, V> {
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn run<I: Simd, const V: usize, M: Method, F: Field<S>, S: State>(
     simd: I,
-    system: &System<F, S>,
+    field: &F,
+    system: &System<S>,
     memory: &mut [Lanes<I, V>],
     results: &mut [Slot<Solution<S>>],
 ) {
-    let (task, tolerance, tuning) =
-        (system.task, &system.tolerance, tuning::<M>(const { estimate_order::<M>() }));
+    let (task, tolerance, plan) = (system.task, &system.tolerance, const { Plan::of(M::TABLEAU) });
+    let tuning = plan.tuning(plan.estimate_order);
     let (d, options, direction) = (dimension(task.start), task.options, task.options.direction());
     let (u, rest) = memory.split_at_mut(d);
     let (next, rest) = rest.split_at_mut(d);
@@ -178,7 +182,7 @@ fn run<I: Simd, const V: usize, M: Method, F: Field<S>, S: State>(
     let (zero, one, limit) =
         (Lanes::<I, V>::constant(0.0), Lanes::<I, V>::constant(1.0), Lanes::<I, V>::constant(options.span.1));
     let (mut t, mut size) = (Lanes::<I, V>::constant(options.span.0), zero);
-    let (field, window, result) = (task.field, system.window, M::FSAL.then_some(M::STAGES - 1));
+    let (window, result) = (system.window, M::FSAL.then_some(M::STAGES - 1));
     macro_rules! kernel {
         ($h:expr) => {
             &mut Kernel::<F, S, I, V> {
@@ -242,7 +246,7 @@ fn run<I: Simd, const V: usize, M: Method, F: Field<S>, S: State>(
             errors.fill(zero);
         }
         let mut error = tolerance.mean_square(simd, &errors[..d], u, next);
-        if const { has_second_estimate::<M>() } {
+        if plan.second_estimate {
             error = joined_error(error, tolerance.mean_square(simd, &errors[d..], u, next));
         }
         let moving = zero.if_less(h.magnitude(), one, zero);

@@ -1,12 +1,11 @@
 //! Error estimates from repeating a step in 2, 4, ... parts.
 
-use super::declared::Method;
-use super::scheme::RungeKutta;
+use super::formula::Formula;
+use super::step::Workspace;
 use crate::number::Scalar;
 use crate::number::simd::{Portable, dispatch};
 use crate::number::slices::add_scaled;
-use crate::problem::{Error, Field, State, copy};
-use crate::stepping::Scheme;
+use crate::problem::{Error, RightSide, State, copy};
 
 /// The order that extrapolation lifts a method to.
 const PRECISE_ORDER: usize = 6;
@@ -26,9 +25,8 @@ pub struct Richardson<S> {
 }
 
 impl<S: State> Richardson<S> {
-    fn new(weights: Vec<(f64, f64)>, order: usize, estimate_order: usize, zeros: &S) -> Box<Self> {
-        let [start, start_slope, change, error, middle, middle_slope] =
-            std::array::from_fn(|_| zeros.clone());
+    fn new(weights: Vec<(f64, f64)>, order: usize, estimate_order: usize, like: &S) -> Box<Self> {
+        let [start, start_slope, change, error, middle, middle_slope] = std::array::from_fn(|_| like.clone());
         Box::new(Self {
             weights,
             order,
@@ -44,12 +42,12 @@ impl<S: State> Richardson<S> {
 
     /// Step doubling. The result is that of the two halves, which keeps the method's properties. The
     /// estimate is the error of the whole step, which still holds where stiffness lowers the order.
-    pub fn doubling(order: usize, zeros: &S) -> Box<Self> {
-        Self::new(vec![(0.0, -1.0), (1.0, 1.0)], order, order + 1, zeros)
+    pub fn doubling(order: usize, like: &S) -> Box<Self> {
+        Self::new(vec![(0.0, -1.0), (1.0, 1.0)], order, order + 1, like)
     }
 
     /// Each further halving removes one more power of h from the error.
-    pub fn extrapolating(order: usize, zeros: &S) -> Box<Self> {
+    pub fn extrapolating(order: usize, like: &S) -> Box<Self> {
         let levels = (PRECISE_ORDER + 1).saturating_sub(order).max(2);
         let (mut best, mut second_best) = (vec![1.0], Vec::new());
         for power in order..order + levels - 1 {
@@ -63,68 +61,67 @@ impl<S: State> Richardson<S> {
                 .collect();
         }
         let weights = best.iter().zip(&second_best).map(|(best, second)| (*best, best - second)).collect();
-        Self::new(weights, order + levels - 1, order + levels - 1, zeros)
+        Self::new(weights, order + levels - 1, order + levels - 1, like)
     }
-}
 
-impl<M: Method, F: Field<S>, S: State> RungeKutta<'_, M, F, S> {
+    /// Attempts a step, and returns its squared error, or none if Newton's iteration failed.
     #[inline(never)]
-    pub(super) fn richardson_attempt(&mut self, t: f64, h: f64) -> Result<f64, Error> {
-        let Some(mut work) = self.richardson.take() else { return Ok(0.0) };
-        if !self.has_start_slope {
-            self.system.eval(t, &self.u, &mut self.k[Self::START])?;
+    pub fn attempt<M: Formula, F: RightSide<S> + ?Sized>(
+        &mut self,
+        work: &mut Workspace<M, F, S>,
+        t: f64,
+        h: f64,
+    ) -> Result<Option<f64>, Error> {
+        copy(&mut self.start_slope, work.start_slope(t)?);
+        copy(&mut self.start, &work.u);
+        let converged = self.repeat_in_parts(work, t, h);
+        work.start_from(&self.start, &self.start_slope);
+        for (i, next) in work.next.components_mut().iter_mut().enumerate() {
+            *next = self.start.components()[i] + self.change.components()[i];
         }
-        copy(&mut work.start, &self.u);
-        copy(&mut work.start_slope, &self.k[Self::START]);
-        let converged = self.repeat_in_parts(&mut work, t, h);
-        self.rewind(&work);
-        for (i, next) in self.next.components_mut().iter_mut().enumerate() {
-            *next = work.start.components()[i] + work.change.components()[i];
+        if !converged? {
+            return Ok(None);
         }
-        let (u, next) = (self.u.components(), self.next.components());
-        let error = self.system.tolerance.mean_square(Portable, work.error.components(), u, next);
-        self.richardson = Some(work);
-        Ok(if converged? { error } else { self.halving_error() })
+        // The last stage belongs to the last part's result, which extrapolation has moved.
+        let tableau = work.method.plan().tableau;
+        if tableau.explicit && tableau.fsal && self.order > tableau.order {
+            work.find_end_slope(t + h)?;
+        }
+        let (u, next) = (work.u.components(), work.next.components());
+        Ok(Some(work.system.tolerance.mean_square(Portable, self.error.components(), u, next)))
     }
 
-    fn rewind(&mut self, work: &Richardson<S>) {
-        copy(&mut self.u, &work.start);
-        copy(&mut self.k[Self::START], &work.start_slope);
-        self.has_start_slope = true;
-    }
-
-    fn repeat_in_parts(&mut self, work: &mut Richardson<S>, t: f64, h: f64) -> Result<bool, Error> {
-        work.change.components_mut().fill(Scalar::constant(0.0));
-        work.error.components_mut().fill(Scalar::constant(0.0));
-        for (level, &(in_result, in_error)) in work.weights.iter().enumerate() {
+    fn repeat_in_parts<M: Formula, F: RightSide<S> + ?Sized>(
+        &mut self,
+        work: &mut Workspace<M, F, S>,
+        t: f64,
+        h: f64,
+    ) -> Result<bool, Error> {
+        self.change.components_mut().fill(Scalar::constant(0.0));
+        self.error.components_mut().fill(Scalar::constant(0.0));
+        for (level, &(in_result, in_error)) in self.weights.iter().enumerate() {
             let parts = 1 << level;
             let part = h / f64::from(parts);
-            self.rewind(work);
+            work.start_from(&self.start, &self.start_slope);
             for index in 0..parts {
                 if index > 0 {
-                    self.commit();
+                    work.commit();
                 }
-                if !dispatch!(self.system.cpu, self, |simd, this| this.step(
+                if !dispatch!(work.system.cpu, work, |simd, work| work.step(
                     simd,
                     t + f64::from(index) * part,
                     part
                 ))? {
                     return Ok(false);
                 }
-                if !M::EXPLICIT && 2 * index == parts {
-                    copy(&mut work.middle, &self.u);
-                    copy(&mut work.middle_slope, &self.k[Self::START]);
+                if work.newton.is_some() && 2 * index == parts {
+                    copy(&mut self.middle, &work.u);
+                    copy(&mut self.middle_slope, &work.k[work.method.plan().start]);
                 }
             }
-            add_scaled(Portable, self.next.components_mut(), -1.0, work.start.components());
-            add_scaled(Portable, work.change.components_mut(), in_result, self.next.components());
-            add_scaled(Portable, work.error.components_mut(), in_error, self.next.components());
-        }
-        // The last stage belongs to the last part's result, which extrapolation has moved.
-        if M::EXPLICIT && M::FSAL && work.order > M::ORDER {
-            copy(&mut self.next, &work.start);
-            add_scaled(Portable, self.next.components_mut(), 1.0, work.change.components());
-            self.system.eval(t + h, &self.next, &mut self.k[Self::END])?;
+            add_scaled(Portable, work.next.components_mut(), -1.0, self.start.components());
+            add_scaled(Portable, self.change.components_mut(), in_result, work.next.components());
+            add_scaled(Portable, self.error.components_mut(), in_error, work.next.components());
         }
         Ok(true)
     }

@@ -1,6 +1,6 @@
 //! The result of a Runge-Kutta solve.
 
-use super::interpolant::evaluate;
+use super::polynomial::evaluate;
 use crate::number::Scalar;
 use crate::problem::{Error, Event, Save, State, Stats, TimeOf};
 use crate::stepping::{Kept, Place, Step, Trajectory, locate};

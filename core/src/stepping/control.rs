@@ -46,8 +46,7 @@ pub const QUIET: f64 = 1e-12;
 /// The longest step after a quiet one, so that a later pulse of some width is met.
 #[inline]
 pub fn quiet_step(options: &Options) -> f64 {
-    let share = if options.land_on_saves { 1.0 } else { 1.0 / 24.0 };
-    options.max_step.smaller(share * (options.span.1 - options.span.0).abs())
+    options.max_step.smaller((options.span.1 - options.span.0).abs() * (1.0 / 24.0))
 }
 
 /// How a solver's steps are to be controlled.
@@ -76,6 +75,14 @@ pub struct Tuning {
     pub sliver: f64,
     /// The largest stable `h |lambda|`. Infinite for a solver that suits stiff problems.
     pub stability: f64,
+}
+
+impl Tuning {
+    /// The squared error to report for a step that failed without one, so that it is halved.
+    #[inline]
+    pub fn halving_error(&self) -> f64 {
+        rough_power(4.0, self.order * (1.0 + self.margin))
+    }
 }
 
 /// Works on the size of steps, whatever their direction. Its fields are levels, or differences of them.

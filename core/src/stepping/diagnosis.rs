@@ -1,8 +1,8 @@
 //! The errors of a solve that cannot go on.
 
-use crate::number::simd::Portable;
-use crate::number::{Linear, Scalar, Time};
-use crate::problem::{Error, ErrorKind, Field, State, System, TimeOf, Tolerance, zeros_like};
+use crate::number::difference::{Stencil, slopes};
+use crate::number::{Scalar, Time};
+use crate::problem::{Error, ErrorKind, State, System, TimeOf, Tolerance, zeros_like};
 
 #[cold]
 pub fn fixed_step_diverged(h: f64) -> Error {
@@ -45,12 +45,7 @@ pub fn check_attainable<S: State>(tolerance: &Tolerance, u: &S) -> Result<(), Er
 /// Names stiffness where the step `h` is near the solver's limit of stability, for a mode that is much
 /// faster than the solution.
 #[cold]
-pub fn step_limit<F: Field<S>, S: State>(
-    system: &mut System<F, S>,
-    stability: f64,
-    (t, h): (f64, f64),
-    u: &S,
-) -> Error {
+pub fn step_limit<S: State>(system: &mut System<S>, stability: f64, (t, h): (f64, f64), u: &S) -> Error {
     let limit = system.task.options.step_limit();
     if system.adaptive && stability.is_finite() {
         let (radius, own_rate) = rates(system, t, u).unwrap_or_default();
@@ -68,7 +63,7 @@ pub fn step_limit<F: Field<S>, S: State>(
          higher order",
         h.abs()
     );
-    let hint = if F::INVARIANTS > 0 {
+    let hint = if system.task.field.invariants() > 0 {
         ", and check that the equation keeps what `.conserving(..)` names"
     } else {
         ""
@@ -78,30 +73,34 @@ pub fn step_limit<F: Field<S>, S: State>(
 
 /// The Jacobian's largest eigenvalue in modulus, by power iteration on differences of the field, and the
 /// relative rate at which the solution changes.
-fn rates<F: Field<S>, S: State>(system: &mut System<F, S>, t: f64, u: &S) -> Result<(f64, f64), Error> {
+fn rates<S: State>(system: &mut System<S>, t: f64, u: &S) -> Result<(f64, f64), Error> {
     const ROUNDS: i32 = 12;
-    let (mut base, mut moved, mut slope) = (zeros_like(u), u.clone(), zeros_like(u));
-    system.eval(t, u, &mut base)?;
+    let (mut moved, mut slope) = (u.clone(), zeros_like(u));
+    system.eval(t, u, &mut slope)?;
     let norm = |values: &[f64]| values.iter().map(|x| x * x).sum::<f64>().sqrt();
-    let values: Vec<f64> = u.components().iter().map(|x| x.value()).collect();
+    let [values, base] = [u, &slope].map(|x| x.components().iter().map(|x| x.value()).collect::<Vec<_>>());
+    let (mut product, mut sample) = (base.clone(), base.clone());
     let distance = (TimeOf::<S>::EPSILON.sqrt() * norm(&values)).max(system.tolerance.atol);
     // Irregular entries, so that no eigenvector is missed by symmetry.
     let mut direction: Vec<f64> = (1..=values.len()).map(|i| (i as f64 * 0.618_034).fract() - 0.4).collect();
     let mut log_growth = 0.0;
     for round in 0..ROUNDS {
-        let scale = distance / norm(&direction);
-        for (i, moved) in moved.components_mut().iter_mut().enumerate() {
-            *moved = S::Scalar::constant(direction[i]).times_plus(Portable, scale, u.components()[i]);
-        }
-        system.eval(t, &moved, &mut slope)?;
-        for (i, entry) in direction.iter_mut().enumerate() {
-            *entry = (slope.components()[i] - base.components()[i]).value();
-        }
+        let mut along = |offset: f64, out: &mut [f64]| {
+            let scale = offset / norm(&direction);
+            for (i, moved) in moved.components_mut().iter_mut().enumerate() {
+                *moved = u.components()[i] + Scalar::constant(scale * direction[i]);
+            }
+            system.eval(t, &moved, &mut slope)?;
+            out.iter_mut().zip(slope.components()).for_each(|(out, x)| *out = x.value());
+            Ok::<_, Error>(offset)
+        };
+        slopes((Stencil::FORWARD, distance), &base, &mut along, [&mut product, &mut sample])?;
+        std::mem::swap(&mut direction, &mut product);
         if round >= ROUNDS / 2 {
-            log_growth += (norm(&direction) / distance).ln();
+            log_growth += norm(&direction).ln();
         }
     }
-    let speed = norm(&base.components().iter().map(|x| x.value()).collect::<Vec<_>>());
+    let speed = norm(&base);
     // At rest near zero, the slope is mere noise of the size of the tolerance.
     Ok(((log_growth / f64::from(ROUNDS / 2)).exp(), speed / (norm(&values) + 100.0 * system.tolerance.atol)))
 }

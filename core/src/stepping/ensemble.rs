@@ -1,9 +1,9 @@
 //! Many solves in one call.
 
-use super::{Solver, Trajectory};
+use super::{Solver, Trajectory, solve};
 use crate::number::simd::Portable;
 use crate::number::{Elementary, LANES, Linear, Scalar};
-use crate::problem::{Error, Events, Failure, Field, Problem, State, TimeOf, zeros_like};
+use crate::problem::{Error, Events, Failure, Field, Problem, State, Task, TimeOf, zeros_like};
 use rayon::prelude::*;
 
 /// The results of solving many problems of one kind. This is how uncertain initial values and parameters
@@ -41,7 +41,8 @@ impl<O: Send> Ensemble<O> {
         E: Events<S>,
         V: Solver<S, Output = O> + Sync,
     {
-        let group = if V::LANES && F::GENERIC { LANES } else { 1 };
+        // A few members that cannot share lanes should still share the threads.
+        let group = if solver.uses_lanes() && F::is_model() { LANES } else { 1 };
         let mut members = Vec::with_capacity(count);
         members.resize_with(count, || None);
         members.par_chunks_mut(group).enumerate().for_each_init(Vec::new, |problems, (index, results)| {
@@ -49,7 +50,8 @@ impl<O: Send> Ensemble<O> {
             problems.extend((index * group..).take(results.len()).map(&member));
             solver.solve_together(problems, results);
             for (offset, (problem, result)) in problems.iter().zip(results).enumerate() {
-                result.get_or_insert_with(|| solver.solve_member(index * group + offset, problem.task()));
+                let task = Task { member: index * group + offset, ..problem.task() };
+                result.get_or_insert_with(|| solve(&solver, &problem.field, task));
             }
         });
         let members = members.into_iter().map(|result| result.expect("every member is solved")).collect();

@@ -1,12 +1,12 @@
 //! Fires the events of a step in order.
 
-use super::delay::Delay;
 use super::jump::{Hop, jump_in};
 use super::roots::{Root, Tracker};
+use super::saltation::Saltation;
 use super::schedule::representable;
 use super::{Scheme, Step};
 use crate::number::{Real, Scalar, Time};
-use crate::problem::{Crossing, Error, ErrorKind, Event, Events, Flow, State, Task, TimeOf};
+use crate::problem::{Conditions, Crossing, Error, ErrorKind, Event, Flow, State, Task, TimeOf};
 use crate::problem::{check_finite, rounding};
 
 /// What the events of a step mean for the solve.
@@ -49,7 +49,7 @@ fn sort(roots: &mut [(usize, Root)], key: &dyn Fn(&(usize, Root)) -> f64) {
 }
 
 impl<S: State> Watch<S> {
-    pub fn new<F>(task: Task<F, S>) -> Self {
+    pub fn new(task: Task<S>) -> Self {
         let (t, count) = (task.options.span.0, task.events.count());
         let start = |index| (t, task.events.condition(index, Scalar::constant(t), task.start).value());
         Self {
@@ -158,7 +158,7 @@ impl<S: State> Watch<S> {
         let (index, mut delay) = (self.due[group.start].0, None);
         if S::Scalar::HAS_DERIVATIVES {
             let slope = self.last_hop.as_ref().filter(|hop| hop.is_at(t)).map(|hop| &hop.slope);
-            delay = Some(Delay::begin(scheme, step, (index, t), slope, &mut self.state)?);
+            delay = Some(Saltation::begin(scheme, step, (index, t), slope, &mut self.state)?);
         }
         let time = S::Scalar::constant(t) + delay.as_ref().map_or(Scalar::constant(0.0), |delay| delay.time);
         let (system, mut verdict) = (scheme.system(), Verdict::Pass);
@@ -192,9 +192,9 @@ impl<S: State> Watch<S> {
     }
 
     /// Sets the trackers to the state after the events of `group`.
-    fn resume<F>(
+    fn resume(
         &mut self,
-        task: Task<F, S>,
+        task: Task<S>,
         t: f64,
         group: std::ops::Range<usize>,
         verdict: Verdict,
@@ -226,7 +226,7 @@ impl<S: State> Watch<S> {
     }
 }
 
-fn fires<S: State>(events: &dyn Events<S>, index: usize, root: Root) -> bool {
+fn fires<S: State>(events: &dyn Conditions<S>, index: usize, root: Root) -> bool {
     events.crossing(index) != if root.rising { Crossing::Down } else { Crossing::Up }
 }
 

@@ -6,7 +6,7 @@
 use super::{Tuning, rough_power};
 use crate::number::simd::Portable;
 use crate::number::{Elementary, Lane, Linear, Scalar, Time};
-use crate::problem::{Error, Field, State, System, TimeOf, Tolerance, rounding};
+use crate::problem::{Error, State, System, TimeOf, Tolerance, rounding};
 
 #[inline(always)]
 pub fn largest<L: Lane>(values: impl Iterator<Item = L>) -> L {
@@ -62,8 +62,8 @@ impl<'t, L: Lane> Outset<'t, L> {
 }
 
 #[inline]
-pub fn first_step<F: Field<S>, S: State>(
-    system: &mut System<F, S>,
+pub fn first_step<S: State>(
+    system: &mut System<S>,
     tuning: &Tuning,
     (t, reach): (f64, f64),
     u: &S,

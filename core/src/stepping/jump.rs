@@ -3,12 +3,12 @@
 //! Step control creeps up to a jump, and passes once a step over it is short enough. A large jump needs a step
 //! that time or the state cannot resolve. The threshold is then within rounding, so the state is put across it.
 
-use super::delay::{condition_along, shift, slope_at};
+use super::saltation::{condition_along, shift, slope_at};
 use super::{Scheme, Step};
 use crate::number::simd::Portable;
 use crate::number::slices::add_scaled;
 use crate::number::{Scalar, Time};
-use crate::problem::{Error, Field, State, System, TimeOf, copy, rounding, zeros_like};
+use crate::problem::{Error, State, System, TimeOf, copy, rounding, zeros_like};
 
 /// A rejection that leaves a step below this share of the span may be at such a jump.
 pub const SUSPECT: f64 = 1e-6;
@@ -30,11 +30,7 @@ pub struct Jump {
 }
 
 /// The jump between `points`, which lie `BESIDE` the time `t` in a step `h`.
-fn between<F: Field<S>, S: State>(
-    system: &mut System<F, S>,
-    (t, h): (f64, f64),
-    points: &[S; 3],
-) -> Result<Jump, Error> {
+fn between<S: State>(system: &mut System<S>, (t, h): (f64, f64), points: &[S; 3]) -> Result<Jump, Error> {
     let [mut slope, mut error] = [zeros_like(&points[0]), zeros_like(&points[0])];
     // A second difference, in which a smooth field cancels.
     for (i, weight) in [0.25, -0.5, 0.25].into_iter().enumerate() {
@@ -60,11 +56,7 @@ pub fn jump_in<'a, C: Scheme<'a>>(scheme: &mut C, step: Step, t: f64) -> Result<
 }
 
 /// Whether the field jumps at `(t, u)` by more than a step `h` may err.
-pub fn jumps_at<F: Field<S>, S: State>(
-    system: &mut System<F, S>,
-    (t, h): (f64, f64),
-    u: &S,
-) -> Result<bool, Error> {
+pub fn jumps_at<S: State>(system: &mut System<S>, (t, h): (f64, f64), u: &S) -> Result<bool, Error> {
     let (slope, mut points) = (slope_at(system, t, u)?, BESIDE.map(|_| u.clone()));
     points
         .iter_mut()
@@ -88,12 +80,7 @@ impl<S: State> Hop<S> {
     ///
     /// An implicit step has a second solution beyond a large jump, and can be `stuck` on it further away. The hop
     /// may then cost the last third of the digits of time.
-    pub fn over<F: Field<S>>(
-        system: &mut System<F, S>,
-        (t, h): (f64, f64),
-        stuck: bool,
-        u: &mut S,
-    ) -> Option<Self> {
+    pub fn over(system: &mut System<S>, (t, h): (f64, f64), stuck: bool, u: &mut S) -> Option<Self> {
         let (events, slope, mut moved) = (system.task.events, slope_at(system, t, u).ok()?, u.clone());
         let longest = if stuck { TimeOf::<S>::EPSILON.cbrt().powi(2) * t.abs() } else { 0.0 };
         for index in 0..events.count() {

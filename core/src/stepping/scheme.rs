@@ -2,7 +2,7 @@
 
 use super::Tuning;
 use crate::number::simd::Simd;
-use crate::problem::{Error, Event, Field, State, System};
+use crate::problem::{Error, Event, State, System};
 
 /// An accepted step.
 #[derive(Clone, Copy, Debug)]
@@ -24,17 +24,17 @@ impl Step {
 /// A solver's state in a solve. A step is attempted, then looked at, and only then committed.
 pub trait Scheme<'a> {
     type State: State + 'a;
-    type Field: Field<Self::State> + 'a;
+
     type Output;
     /// Whether fixed and adaptive steps share no code, so that each may as well have its own inner loop.
     const FIXED_APART: bool = false;
 
-    fn system(&mut self) -> &mut System<'a, Self::Field, Self::State>;
+    fn system(&mut self) -> &mut System<'a, Self::State>;
 
     fn tuning(&self) -> Tuning;
 
     /// Reads the state at the current time.
-    fn state(&self, out: &mut Self::State);
+    fn state(&mut self, out: &mut Self::State);
 
     /// Replaces the state at the current time. Unless the solve ends, `restart` follows.
     fn set_state(&mut self, t: f64, u: &Self::State);
@@ -52,10 +52,6 @@ pub trait Scheme<'a> {
     /// Attempts a step, and returns the mean square of its error over the tolerance. On a fixed grid it
     /// returns 0, or NaN if the result is not finite.
     fn attempt(&mut self, simd: impl Simd, t: f64, h: f64, adaptive: bool) -> Result<f64, Error>;
-
-    /// Called after a run of steps, before anything is read. Until then a solver may keep its state as it likes.
-    #[inline(always)]
-    fn expose(&mut self) {}
 
     /// Prepares `interpolate` for the attempted step, and returns the interpolant's error as `attempt` does.
     fn build_interpolant(&mut self, t: f64, h: f64) -> Result<f64, Error>;

@@ -1,13 +1,24 @@
 //! How a problem is handed to a solver.
 
-use super::{Scheme, TimeLoop};
-use crate::number::Scalar;
-use crate::problem::{Error, Events, Failure, Field, Problem, State, Task, TimeOf};
+use super::{Solved, Steps};
+use crate::problem::{Error, Events, Failure, Field, Problem, RightSide, State, Task, TimeOf, is_inlined};
 
 /// The place for the result of a member of an ensemble.
-pub type Slot<O> = Option<Result<O, Failure<O>>>;
+pub type Slot<O> = Option<Solved<O>>;
 
-/// What [`Problem::solve`] takes: any declared method, or a filter.
+/// What [`Problem::solve`] takes: any declared method, a [`&Tableau`](crate::Tableau), or a filter.
+///
+/// It is object-safe, so a solver can be chosen at run time:
+///
+/// ```
+/// use kutta::{Solution, Solver, methods::{Radau5, Tsit5}, prelude::*};
+///
+/// # let stiff = true;
+/// let solver: &dyn Solver<f64, Output = Solution<f64>> = if stiff { &Radau5 } else { &Tsit5 };
+/// let solution = Problem::new(field!(|_t, u, du| du[0] = -u[0]), 1.0, (0.0, 1.0)).solve(solver)?;
+/// assert!((solution.end() - f64::exp(-1.0)).abs() < 1e-5);
+/// # Ok::<(), kutta::Error>(())
+/// ```
 #[diagnostic::on_unimplemented(
     note = "solvers are methods such as `Tsit5`, and filters such as `Ek1::<5>::new()`"
 )]
@@ -16,11 +27,22 @@ pub trait Solver<S: State> {
     type Output;
 
     #[doc(hidden)]
-    fn solve<F: Field<S>>(&self, task: Task<'_, F, S>) -> Result<Self::Output, Failure<Self::Output>>;
+    fn solve(&self, task: Task<S>) -> Solved<Self::Output>;
+
+    /// The same, with the task's `field` by its own type.
+    #[doc(hidden)]
+    fn solve_inlined<F: RightSide<S>>(&self, _field: &F, task: Task<S>) -> Solved<Self::Output>
+    where
+        Self: Sized,
+    {
+        self.solve(task)
+    }
 
     /// Whether `solve_together` gains from several problems at once.
     #[doc(hidden)]
-    const LANES: bool = false;
+    fn uses_lanes(&self) -> bool {
+        false
+    }
 
     /// Fills the results of those problems that are faster solved together.
     #[doc(hidden)]
@@ -28,24 +50,44 @@ pub trait Solver<S: State> {
         &self,
         _problems: &[Problem<F, S, E>],
         _results: &mut [Slot<Self::Output>],
-    ) {
+    ) where
+        Self: Sized,
+    {
     }
+}
 
-    /// Solves one member of an ensemble.
-    #[doc(hidden)]
-    fn solve_member<F: Field<S>>(
-        &self,
-        _member: usize,
-        task: Task<'_, F, S>,
-    ) -> Result<Self::Output, Failure<Self::Output>> {
-        self.solve(task)
-    }
+macro_rules! pointers {
+    ($($pointer:ty),*) => {$(
+        impl<S: State, O> Solver<S> for $pointer {
+            type Output = O;
+
+            fn solve(&self, task: Task<S>) -> Solved<O> {
+                (**self).solve(task)
+            }
+        }
+    )*};
+}
+
+pointers!(
+    &(dyn Solver<S, Output = O> + '_),
+    &(dyn Solver<S, Output = O> + Sync + '_),
+    &(dyn Solver<S, Output = O> + Send + Sync + '_)
+);
+
+/// Solves `task`, whose `field` is inlined if its state is small.
+#[inline(always)]
+pub fn solve<V: Solver<S>, S: State>(
+    solver: &V,
+    field: &impl RightSide<S>,
+    task: Task<S>,
+) -> Solved<V::Output> {
+    if const { is_inlined::<S>() } { solver.solve_inlined(field, task) } else { solver.solve(task) }
 }
 
 /// A solver whose steps [`Problem::steps`] can yield as they are taken.
 pub trait Stepwise<S: State> {
     #[doc(hidden)]
-    fn scheme<'a, F: Field<S>>(self, task: Task<'a, F, S>) -> Result<impl Scheme<'a, State = S>, Error>;
+    fn steps<'a, F: RightSide<S> + ?Sized>(self, field: &'a F, task: Task<'a, S>) -> Steps<'a, S>;
 }
 
 impl<F: Field<S>, S: State, E: Events<S>> Problem<F, S, E> {
@@ -55,7 +97,7 @@ impl<F: Field<S>, S: State, E: Events<S>> Problem<F, S, E> {
     /// A [`Failure`] names the cause and the time reached, and holds what was computed up to then.
     #[inline]
     pub fn solve<V: Solver<S>>(&self, solver: V) -> Result<V::Output, Failure<V::Output>> {
-        solver.solve(self.task())
+        solve(&solver, &self.field, self.task())
     }
 
     /// Yields the time and state after each step, and keeps nothing. A filter yields its mean. An error is
@@ -76,23 +118,10 @@ impl<F: Field<S>, S: State, E: Events<S>> Problem<F, S, E> {
     /// ```
     pub fn steps<V: Stepwise<S>>(&self, solver: V) -> impl Iterator<Item = Result<(TimeOf<S>, S), Error>> {
         let task = Task { streaming: true, ..self.task() };
-        let mut running = Some(solver.scheme(task).map(TimeLoop::new));
-        std::iter::from_fn(move || {
-            let Some(Ok(time_loop)) = &mut running else { return running.take()?.err().map(Err) };
-            if time_loop.finished() {
-                return None;
-            }
-            // An event at the start of a step changes the state without moving time.
-            let before = time_loop.t;
-            while time_loop.t == before && !time_loop.finished() {
-                if let Err(error) = time_loop.advance(true) {
-                    running = None;
-                    return Some(Err(error));
-                }
-            }
-            let mut u = self.start.clone();
-            time_loop.scheme.state(&mut u);
-            Some(Ok((Scalar::constant(time_loop.t), u)))
-        })
+        if const { is_inlined::<S>() } {
+            solver.steps(&self.field, task)
+        } else {
+            solver.steps(task.field, task)
+        }
     }
 }

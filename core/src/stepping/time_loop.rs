@@ -7,9 +7,12 @@ use super::events::{Verdict, Watch};
 use super::jump::{Hop, SUSPECT};
 use super::schedule::{Schedule, representable};
 use super::{Controller, QUIET, Scheme, Step, diagnosis, end_of_step, first_step, quiet_step};
-use crate::number::Time;
 use crate::number::simd::{Simd, dispatch};
+use crate::number::{Scalar, Time};
 use crate::problem::{Error, ErrorKind, Failure, Options, TimeOf, rounding, zeros_like};
+
+pub type Solved<O> = Result<O, Failure<O>>;
+pub type Steps<'a, S> = Box<dyn Iterator<Item = Result<(TimeOf<S>, S), Error>> + 'a>;
 
 pub struct TimeLoop<'a, C: Scheme<'a>> {
     pub scheme: C,
@@ -25,6 +28,9 @@ pub struct TimeLoop<'a, C: Scheme<'a>> {
     watch: Option<Box<Watch<C::State>>>,
     /// A rejection that leaves a step of this size calls for a look at the events.
     suspect: f64,
+    /// The longest step after one that saw nothing happen.
+    quiet_step: f64,
+    lands_on_saves: bool,
     needs_restart: bool,
     stopped: bool,
 }
@@ -48,10 +54,42 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
             } else {
                 0.0
             },
+            quiet_step: quiet_step(options),
+            lands_on_saves: false,
             needs_restart: true,
             stopped: false,
             scheme,
         }
+    }
+
+    /// Ends adaptive steps on the saved times, so that nothing is interpolated. Those times are then also what
+    /// keeps steps from growing past a pulse.
+    #[inline]
+    pub fn land_on_saves(&mut self) {
+        (self.lands_on_saves, self.quiet_step) = (true, self.options.max_step);
+    }
+
+    /// The time and state after each step. An error is the last item.
+    pub fn steps(scheme: Result<C, Error>) -> Steps<'a, C::State>
+    where
+        C: 'a,
+    {
+        let mut running = Some(scheme.map(Self::new));
+        Box::new(std::iter::from_fn(move || {
+            let Some(Ok(time_loop)) = &mut running else { return running.take()?.err().map(Err) };
+            if time_loop.finished() {
+                return None;
+            }
+            // An event at the start of a step changes the state without moving time.
+            let before = time_loop.t;
+            while time_loop.t == before && !time_loop.finished() {
+                if let Err(error) = time_loop.advance(true) {
+                    running = None;
+                    return Some(Err(error));
+                }
+            }
+            Some(Ok((Scalar::constant(time_loop.t), time_loop.state())))
+        }))
     }
 
     #[inline]
@@ -61,7 +99,7 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
 
     /// Runs to the end of the span, an event that stops the solve, or a failure.
     #[inline]
-    pub fn solve(&mut self) -> Result<C::Output, Failure<C::Output>> {
+    pub fn solve(&mut self) -> Solved<C::Output> {
         let mut outcome = Ok(());
         while outcome.is_ok() && !self.finished() {
             outcome = self.advance(false);
@@ -78,7 +116,7 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
     }
 
     /// Takes one step, or else as many as need no attention.
-    pub fn advance(&mut self, one_step: bool) -> Result<(), Error> {
+    fn advance(&mut self, one_step: bool) -> Result<(), Error> {
         self.advance_untimed(one_step, |_, _| {}).map_err(|error| error.at(self.t))
     }
 
@@ -128,7 +166,7 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
         let always_interpolate = self.watch.is_some() || self.scheme.records_interpolants();
         let sooner = |a: f64, b: f64| if (a - b) * direction < 0.0 { a } else { b };
         let mut limit = self.schedule.reach;
-        if self.options.land_on_saves {
+        if self.lands_on_saves {
             limit = self
                 .saves
                 .iter()
@@ -146,9 +184,7 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
                 this.run(simd, limit, attention, false)
             } else {
                 this.run(simd, limit, attention, C::FIXED_APART || adaptive)
-            });
-            self.scheme.expose();
-            let end = end?;
+            })?;
             let step = Step { t: self.t, h: end - self.t, end };
             let next_save = self.saves.iter().find(|&save| (save - step.t) * direction > 0.0);
             if !always_interpolate && next_save.is_none_or(|save| (save - end) * direction >= 0.0) {
@@ -196,8 +232,7 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
                     self.size = self.controller.accept(simd, &tuning, h.abs(), error);
                     if self.size > max_step || error < QUIET {
                         std::hint::cold_path();
-                        self.size =
-                            self.size.min(if error < QUIET { quiet_step(self.options) } else { max_step });
+                        self.size = self.size.min(if error < QUIET { self.quiet_step } else { max_step });
                     }
                 }
                 if (end - attention) * direction >= 0.0 {
@@ -260,7 +295,6 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
         if h == 0.0 {
             diagnosis::step_too_small(self.size, 0.0)
         } else {
-            self.scheme.expose();
             let (u, stability) = (self.state(), self.scheme.tuning().stability);
             diagnosis::step_limit(self.scheme.system(), stability, (self.t, h), &u)
         }

@@ -34,9 +34,8 @@ fn robertson_in_algebraic_form() {
     let closure = Problem::new(Zoo::RobertsonAlgebraic.closure(), vec![1.0, 0.0, 0.0], (0.0, 100.0))
         .mass_matrix(mass.clone());
     assert!(relative_error(closure.solve(Ek1::<4>::new()).unwrap().end().mean(), &end) < 1e-5);
-    assert!(
-        Choice::new(true, 3).solve(&problem(&[1.0, 0.0, 0.1])).unwrap_err().to_string().contains("algebraic")
-    );
+    let guessed = Choice::new(true, 3).solve(&problem(&[1.0, 0.0, 0.1])).unwrap();
+    assert!(relative_error(guessed.end().mean(), &end) < 1e-6);
 }
 
 #[test]

@@ -14,6 +14,12 @@ fn lanes_take_the_steps_of_single_solves() {
                 .save(save.clone());
             if fixed { problem.fixed_step(0.03) } else { problem }
         };
+        // A debug build emulates lanes, and an optimised one needs wide instructions. Dop853's interpolant needs a check.
+        #[cfg(target_arch = "x86_64")]
+        let wide = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
+        #[cfg(not(target_arch = "x86_64"))]
+        let wide = cfg!(target_arch = "aarch64");
+        let expects_lanes = (wide || cfg!(debug_assertions)) && (M::ORDER <= 5 || save == Save::End);
         for (i, together) in Ensemble::solve(37, member, method).members().iter().enumerate() {
             let (together, alone) = (together.as_ref().unwrap(), member(i).solve(method).unwrap());
             assert_eq!(
@@ -22,6 +28,7 @@ fn lanes_take_the_steps_of_single_solves() {
             );
             assert_eq!(together.at(2.0).ok(), alone.at(2.0).ok());
             assert_eq!(alone.stats().lanes, 0);
+            assert_eq!(together.stats().lanes >= 4, expects_lanes, "{method:?}, {save:?}");
         }
     }
     for save in [Save::End, Save::Steps, Save::At(vec![5.0, 2.0, 2.0, 1.99, 0.0])] {

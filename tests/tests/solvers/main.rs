@@ -7,6 +7,7 @@ mod failures;
 mod jumps;
 mod methods;
 mod random_problems;
+mod run_time;
 mod states;
 mod time;
 mod work;

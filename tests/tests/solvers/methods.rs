@@ -197,7 +197,8 @@ fn stiffly_accurate_methods_take_a_mass_matrix() {
                 "{}",
                 solver.name
             );
-            assert!(solver.fail(&coupled(&[1.0, 1.1])).0.to_string().contains("algebraic"));
+            // The start keeps x + y, and is moved onto the constraint.
+            assert_near!(solver.run(&coupled(&[1.0, 1.1])).at(0.0), 1.05, 1e-9, "{}", solver.name);
         }
     }
     let index_two = system(|t, u, du| (du[0], du[1]) = (u[1], u[0] - t), &[0.0, 1.0], (0.0, 1.0));

@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 
-use kutta::__private::{AdjointStages, Stages, Sums, Terms, Unrolled};
+use kutta::__private::{AdjointStages, Stages, Sums, Terms};
 use kutta::methods::*;
 use kutta::prelude::*;
 

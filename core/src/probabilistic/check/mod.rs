@@ -5,18 +5,19 @@
 //! mean's derivative nor the filter's steps, and one check serves every way of saving. Its tolerance is
 //! tightened until the error stands clear of it.
 
+mod companion;
 mod fit;
-mod truth;
 
+use super::Wide;
 use super::posterior::{Chain, Correction, Marginal, Posterior};
-use super::{Wide, reference};
+use super::reference::Reference;
 use crate::number::simd::Portable;
 use crate::number::{Real, Scalar};
-use crate::problem::{Error, Field, Flow, State, System, Task, TimeOf};
-use crate::rk::declared::Method;
+use crate::problem::{Error, Flow, State, System, Task, TimeOf};
+use crate::rk::declared::Tableau;
 use crate::stepping::Kept;
+use companion::follow;
 use fit::fit;
-use truth::follow;
 
 /// The number of times at which a whole trajectory is checked.
 const POINTS: std::ops::RangeInclusive<usize> = 24..=100;
@@ -25,8 +26,8 @@ const POINTS: std::ops::RangeInclusive<usize> = 24..=100;
 const BOLD_STEPS: usize = 4;
 
 /// An error counts as resolved at this many of the method's tolerances. Radau methods stay well below theirs.
-const fn clearance<M: Method>() -> f64 {
-    if M::EXPLICIT || M::ORDER < 5 { 10.0 } else { 3.0 }
+fn clearance(method: &Tableau) -> f64 {
+    if method.explicit || method.order < 5 { 10.0 } else { 3.0 }
 }
 
 /// Times that are spread half evenly and half as the steps are, at no fixed place within a step.
@@ -56,8 +57,9 @@ fn spread_times<T: Real>(chain: &Chain<T>) -> Vec<f64> {
 }
 
 /// Checks `posterior`, and corrects its error bars as far as the check reaches.
-pub fn check<M: Method, F: Field<S>, S: State>(
-    task: Task<F, S>,
+pub fn check<S: State>(
+    reference: Reference<S>,
+    task: Task<S>,
     posterior: &mut Posterior<S>,
 ) -> Result<(), Error> {
     if let Some(event) = posterior.events().iter().find(|event| event.flow == Flow::Restart) {
@@ -109,21 +111,24 @@ pub fn check<M: Method, F: Field<S>, S: State>(
             / entries().map(|(_, allowed)| allowed * allowed).sum::<f64>())
         .sqrt()
     };
-    let rounding = reference::tightest::<M, S>() * in_tolerances(&means);
+    let rounding = reference.tightest() * in_tolerances(&means);
     // EK1 of a high order errs far less than its tolerance, and a first guess that is too loose costs a solve.
     let guess = if chain.settings.jacobian && chain.layout.order >= 5 { 2e-3 } else { 1e-2 };
     let mut tighten = f64::min(guess, 1e-5 / tolerance.rtol);
     let (errors, outcome) = loop {
-        let (mut errors, outcome) = follow::<M, F, S>(task, posterior, &times, tighten.max(rounding));
+        let (mut errors, outcome) = follow(reference, task, posterior, &times, tighten.max(rounding));
         for (error, mean) in errors.iter_mut().zip(&means) {
             error.components_mut().iter_mut().zip(mean.components()).for_each(|(x, &mean)| *x = *x - mean);
         }
         let found = in_tolerances(&errors).min(plainly(&errors));
-        if outcome.is_err() || !(found < clearance::<M>() * tighten) || tighten <= rounding || rounding == 0.0
+        if outcome.is_err()
+            || !(found < clearance(reference.plan.tableau) * tighten)
+            || tighten <= rounding
+            || rounding == 0.0
         {
             break (errors, outcome);
         }
-        tighten = (found / (5.0 * clearance::<M>())).min(0.1 * tighten).max(1e-4 * tighten);
+        tighten = (found / (5.0 * clearance(reference.plan.tableau))).min(0.1 * tighten).max(1e-4 * tighten);
     };
 
     times.truncate(errors.len());
@@ -133,6 +138,6 @@ pub fn check<M: Method, F: Field<S>, S: State>(
     posterior.correction = Correction { times, entries };
     posterior.refresh_end();
     outcome.map_err(|error| {
-        error.within(&format!("the error bars could not be checked with {}", M::TABLEAU.name))
+        error.within(&format!("the error bars could not be checked with {}", reference.plan.tableau.name))
     })
 }

@@ -1,67 +1,71 @@
 //! A filter as the time loop sees it.
 
-use super::linearise::Lineariser;
-use super::{Filter, start};
-use crate::number::simd::{Simd, dispatch};
-use crate::number::{Elementary, Linear, Scalar};
+use super::belief::{Belief, Moments, Shared};
+use super::factored::UsualStep;
+use super::start;
+use crate::number::Scalar;
+use crate::number::simd::Simd;
 use crate::probabilistic::gaussian::Algebra;
-use crate::probabilistic::layout::Layout;
-use crate::probabilistic::posterior::{History, Posterior, Snapshot};
-use crate::probabilistic::prior::{Bridge, Process, unit_spread};
-use crate::probabilistic::{Calibration, Wide};
-use crate::problem::{Error, ErrorKind, Event, Field, State, System, dimension};
-use crate::rk::declared::Method;
+use crate::probabilistic::posterior::{History, Posterior, SmallSmoother, Snapshot, conclude};
+use crate::probabilistic::prior::{Bridge, Process};
+use crate::probabilistic::reference::Reference;
+use crate::probabilistic::settings::Settings;
+use crate::problem::{Error, ErrorKind, Event, State, System, Wide};
 use crate::stepping::{Scheme, Step, Tuning};
-use std::mem::swap;
 
-/// EK0's stable `h |lambda|` on the real axis by order, rounded down.
-const EK0_STABILITY: [f64; 11] = [1.0, 0.4, 0.17, 0.07, 0.027, 0.01, 4e-3, 1.5e-3, 5e-4, 2e-4, 7e-5];
+/// A filter as a value: its settings, and the little code that depends on its order or its method.
+pub struct Recipe<'a, S: State> {
+    pub settings: Settings,
+    pub reference: Reference<'a, S>,
+    pub usual_step: UsualStep<S>,
+    pub small_smoother: Option<SmallSmoother<Wide<S>>>,
+}
 
-impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
-    Filter<'_, Q, JACOBIAN, M, F, S>
-{
+pub struct Filter<'a, B, S: State> {
+    shared: Shared<'a, S>,
+    belief: B,
+    history: History<Wide<S>>,
+    reference: Reference<'a, S>,
+    small_smoother: Option<SmallSmoother<Wide<S>>>,
+    /// Until the first step after a start: the span that fitted derivatives came from.
+    fitted_for: f64,
+    reach: f64,
+    /// Room to interpolate in, for events.
+    bridge: Option<Bridge<Wide<S>>>,
+    between: Vec<Wide<S>>,
+}
+
+impl<'a, B: Belief<S>, S: State> Filter<'a, B, S> {
+    #[inline]
+    pub fn new(shared: Shared<'a, S>, mut belief: B, recipe: &Recipe<'a, S>) -> Self {
+        let Shared { system: System { task, cpu, .. }, settings, layout, .. } = shared;
+        layout.write_state(task.start, 1.0, &mut belief.means(&shared, false).now);
+        Self {
+            shared,
+            belief,
+            history: History::new(layout, settings, task.save(), cpu),
+            reference: recipe.reference,
+            small_smoother: recipe.small_smoother,
+            fitted_for: 0.0,
+            reach: task.options.span.1,
+            bridge: None,
+            between: Vec::new(),
+        }
+    }
+
     /// Sets the mean to the derivatives at `(t, u)`, in the coordinates of a step `h`.
     fn begin(&mut self, t: f64, h: f64, u: &S) -> Result<(), Error> {
-        let (size, d) = (dimension(u), self.layout.d);
-        let mut wider = vec![Scalar::constant(0.0); if size == d { 0 } else { (Q + 1) * size }];
-        let whole = if size == d { &mut self.next } else { &mut wider };
-        let exact = F::GENERIC
-            && self.settings.taylor
-            && self.observation.mass.is_none()
-            && start::taylor::<Q, F, S>(&self.system, (t, h), u, whole);
+        let means = self.belief.means(&self.shared, false);
+        let exact = start::derivatives(&mut self.shared, self.reference, (t, h, self.reach), u, means)?;
         self.fitted_for = if exact { 0.0 } else { h.abs() };
-        if !exact {
-            start::from_steps::<M, F, S>(
-                &mut self.system,
-                (Q, self.settings.diagonal),
-                (t, h, self.reach),
-                u,
-                whole,
-            )?;
-        }
-        self.h = (h, h.recip());
-        if size == d {
-            swap(&mut self.mean, &mut self.next);
-            if self.is_plain() {
-                self.plain.load::<Q>(&self.mean, size);
-            }
-            return Ok(());
-        }
-        // The velocities' derivatives are the positions' next ones, and are known an order better.
-        self.mean[..d].copy_from_slice(&whole[..d]);
-        for (k, level) in self.mean.chunks_exact_mut(d).enumerate().skip(1) {
-            level
-                .iter_mut()
-                .zip(&whole[(k - 1) * size + d..])
-                .for_each(|(x, velocity)| *x = velocity.times(h / k as f64));
-        }
+        self.belief.begin(&self.shared, u);
         Ok(())
     }
 
     /// The first step has shrunk far below the span of the fit, so the fit was too coarse.
     #[cold]
     fn begin_again(&mut self, t: f64, h: f64) -> Result<(), Error> {
-        let mut u = self.point.clone();
+        let mut u = self.shared.system.task.start.clone();
         self.state(&mut u);
         self.begin(t, h, &u)
     }
@@ -69,12 +73,8 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
     /// Fails if variances, which are squares of the state, overflow.
     #[cold]
     fn check_range(&mut self) -> Result<(), Error> {
-        let (d, in_range) = (self.layout.d, |x: Wide<S>| x.value().abs() < 1e140);
-        let all_in_range = match self.is_plain() {
-            true => self.plain.values::<Q>(d).all(in_range),
-            false => self.mean[..d].iter().copied().all(in_range),
-        };
-        if all_in_range {
+        let state = &self.belief.means(&self.shared, false).now[..self.shared.layout.d];
+        if state.iter().all(|x| x.value().abs() < 1e140) {
             return Ok(());
         }
         Err(Error::new(
@@ -84,29 +84,21 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
     }
 
     /// The state at time `t`, now or after the attempted step, and the history to keep it in.
-    fn node(&mut self, t: f64, attempted: bool) -> (Snapshot<'_, Wide<S>>, &mut History<Wide<S>>) {
-        let (mean, h) = if attempted { (&self.next, self.next_h) } else { (&self.mean, self.h.0) };
-        let (factor, back) = match &self.factored {
-            None if Self::PLAIN => self.plain.node::<Q>(attempted, self.system.cpu, dimension(&self.point)),
-            None => unreachable!("only a plain filter has no factors"),
-            Some(work) => {
-                let factor = if attempted { &work.update.next_factor } else { &work.update.factor };
-                (factor.view(), (attempted && work.update.links).then(|| work.update.back.view()))
-            }
+    fn snapshot(&mut self, t: f64, attempted: bool) -> (Snapshot<'_, Wide<S>>, &mut History<Wide<S>>) {
+        let Moments { means, factor, back, rate } = self.belief.moments(&self.shared, attempted);
+        let (mean, h, noise) = match attempted {
+            true => (&means.next, means.next_h, &self.shared.diffusion.noise[..]),
+            false => (&means.now, means.h.0, &[][..]),
         };
-        let mut node = Snapshot { t, h, mean, factor, back, noise: &[], rate: &[] };
-        if attempted {
-            node.noise = &self.noise;
-            node.rate = self.factored.as_ref().map_or(&[], |work| &work.lineariser.rate);
-        }
-        (node, &mut self.history)
+        (Snapshot { t, h, mean, factor, back, noise, rate }, &mut self.history)
     }
 
     /// Keeps the current state, unless that has been done.
     #[inline]
     fn keep_current(&mut self, t: f64) {
-        if !self.history.has_node_after(self.system.stats.steps) {
-            let (steps, (node, history)) = (self.system.stats.steps, self.node(t, false));
+        let steps = self.shared.system.stats.steps;
+        if !self.history.has_node_after(steps) {
+            let (node, history) = self.snapshot(t, false);
             history.push_alone(node, steps);
         }
     }
@@ -114,96 +106,47 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
     /// Ends the stretch since the last start, and makes the state certain. Its variance is carried on.
     #[inline]
     fn close_stretch(&mut self, t: f64) {
-        if self.history.is_open(self.system.stats.steps) {
-            let (steps, (node, history)) = (self.system.stats.steps, self.node(t, false));
+        let steps = self.shared.system.stats.steps;
+        if self.history.is_open(steps) {
+            let (node, history) = self.snapshot(t, false);
             history.close(node, steps);
-            self.plain.clear();
-            if let Some(work) = &mut self.factored {
-                work.update.clear();
-            }
+            self.history.write_carried(&mut self.shared.diffusion.carried);
+            self.belief.clear();
         }
-    }
-
-    /// What each block's deviations are multiplied by to calibrate them.
-    fn spreads(&mut self) -> Vec<Wide<S>> {
-        let mut spreads = std::mem::take(&mut self.squares);
-        let count =
-            self.system.stats.steps.max(1) * (self.layout.width * self.layout.columns + F::INVARIANTS);
-        for spread in &mut spreads {
-            *spread = match self.settings.calibration {
-                _ if self.dynamic || self.unit.is_nan() => Scalar::constant(1.0),
-                Calibration::Fixed(diffusion) => {
-                    Scalar::constant(diffusion.sqrt() * unit_spread(self.unit, Q))
-                }
-                _ => spread.times(1.0 / count as f64).apply(Elementary::Sqrt),
-            };
-        }
-        spreads
     }
 }
 
-impl<'a, const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State> Scheme<'a>
-    for Filter<'a, Q, JACOBIAN, M, F, S>
-{
+impl<'a, B: Belief<S>, S: State> Scheme<'a> for Filter<'a, B, S> {
     type State = S;
-    type Field = F;
     type Output = Posterior<S>;
 
     #[inline(always)]
-    fn system(&mut self) -> &mut System<'a, F, S> {
-        &mut self.system
+    fn system(&mut self) -> &mut System<'a, S> {
+        &mut self.shared.system
     }
 
     #[inline(always)]
     fn tuning(&self) -> Tuning {
-        let (order, sliver) = ((Q + 1) as f64, if self.replay.is_some() { 0.0 } else { 0.1 });
-        // A filter remembers many steps, so it wants them to start small and to change smoothly.
-        let ek0 = Tuning {
-            order,
-            margin: -0.4,
-            integral: 0.3,
-            proportional: 0.1,
-            foresight: 0.4,
-            growth: 1.0,
-            hold: 0.0,
-            patience: 0.2,
-            opening: 0.25,
-            sliver,
-            stability: EK0_STABILITY[Q - 1],
-        };
-        if JACOBIAN {
-            Tuning {
-                proportional: 0.0,
-                foresight: 0.25,
-                patience: 0.0,
-                opening: 0.05,
-                stability: f64::INFINITY,
-                ..ek0
-            }
-        } else {
-            ek0
-        }
+        self.belief.tuning(&self.shared)
     }
 
-    fn state(&self, out: &mut S) {
-        self.layout.read_state(&self.mean, self.h.0, out);
+    fn state(&mut self, out: &mut S) {
+        let means = self.belief.means(&self.shared, false);
+        self.shared.layout.read_state(&means.now, means.h.0, out);
     }
 
     fn set_state(&mut self, t: f64, u: &S) {
         self.close_stretch(t);
-        self.layout.write_state(u, self.h.0, &mut self.mean);
+        let means = self.belief.means(&self.shared, false);
+        self.shared.layout.write_state(u, means.h.0, &mut means.now);
     }
 
     fn restart(&mut self, t: f64, h: f64, reach: f64, u: &S, _slope: &S) -> Result<(), Error> {
-        let d = self.layout.d;
         self.close_stretch(t);
         self.reach = reach;
-        if self.unit.is_nan() {
-            let (start, end) = self.system.task.options.span;
-            self.unit = h.abs().sqrt() * (end - start).abs().sqrt();
-        }
-        if F::INVARIANTS > 0 {
-            Lineariser::anchor(self.system.task.field, u, &mut self.observation, d);
+        if self.shared.diffusion.unit.is_nan() {
+            let (start, end) = self.shared.system.task.options.span;
+            self.shared.diffusion.unit = h.abs().sqrt() * (end - start).abs().sqrt();
         }
         self.begin(t, h, u)
     }
@@ -213,23 +156,11 @@ impl<'a, const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
         if h.abs() < 0.25 * self.fitted_for {
             self.begin_again(t, h)?;
         }
-        self.next_h = h;
-        let error = if self.is_plain() { self.plain_step(simd, t, h) } else { self.attempt_factored(t, h) }?;
+        let error = self.belief.attempt(simd, &mut self.shared, t, h)?;
         if error.is_nan() {
             self.check_range()?;
         }
         Ok(error)
-    }
-
-    #[inline]
-    fn expose(&mut self) {
-        if self.is_plain() {
-            dispatch!(self.system.cpu, self, |simd, this| this.plain.expose::<Q>(
-                simd,
-                [&mut this.mean, &mut this.next],
-                dimension(&this.point)
-            ));
-        }
     }
 
     fn build_interpolant(&mut self, _t: f64, _h: f64) -> Result<f64, Error> {
@@ -237,35 +168,37 @@ impl<'a, const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
     }
 
     fn interpolate(&mut self, theta: f64, out: &mut S) {
+        let (Shared { system, settings, layout, .. }, (means, rate)) =
+            (&self.shared, self.belief.rate(&self.shared));
         match theta {
-            0.0 => self.state(out),
-            1.0 => self.layout.read_state(&self.next, self.next_h, out),
+            0.0 => layout.read_state(&means.now, means.h.0, out),
+            1.0 => layout.read_state(&means.next, means.next_h, out),
             _ => {
-                let rate = self.factored.as_ref().map_or(&[][..], |work| &work.lineariser.rate);
-                let process = Process { prior: self.settings.prior, order: Q, rate };
-                let (bridge, state) = self.between.get_or_insert_with(|| (Bridge::empty(), Vec::new()));
+                let process = Process { prior: settings.prior, order: layout.order, rate };
+                let bridge = self.bridge.get_or_insert_with(Bridge::empty);
                 bridge.set(
                     &process,
-                    (self.h.0, self.next_h),
+                    (means.h.0, means.next_h),
                     theta,
-                    self.layout.degree,
-                    &mut Algebra::new(self.system.cpu),
+                    layout.degree,
+                    &mut Algebra::new(system.cpu),
                 );
-                bridge.mean(&self.mean, &self.next, state);
-                self.layout.read_state(state, self.next_h, out);
+                bridge.mean(&means.now, &means.next, &mut self.between);
+                layout.read_state(&self.between, means.next_h, out);
             }
         }
     }
 
     /// An observation after so short a step would ruin the derivatives, so there is none.
     fn cut(&mut self, step: Step, u: &S) {
-        self.coast(step.end - step.t, step.fraction(step.end));
-        self.layout.write_state(u, self.next_h, &mut self.next);
+        self.belief.coast(&mut self.shared, step.end - step.t, step.fraction(step.end));
+        let means = self.belief.means(&self.shared, true);
+        self.shared.layout.write_state(u, means.next_h, &mut means.next);
     }
 
     #[inline]
     fn records_every_step(&self) -> bool {
-        self.history.keeps(&[]) || self.factored.as_ref().is_some_and(|work| work.update.links)
+        self.history.keeps(&[]) || self.belief.leaves_merging()
     }
 
     #[inline]
@@ -274,32 +207,29 @@ impl<'a, const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
     }
 
     fn record(&mut self, step: Step, saves: &[f64]) {
-        let steps = self.system.stats.steps;
+        let steps = self.shared.system.stats.steps;
         if self.history.keeps(saves) {
             self.keep_current(step.t);
-            let (node, history) = self.node(step.end, true);
+            let (node, history) = self.snapshot(step.end, true);
             history.keep_step(node, saves, steps + 1);
-        } else if let Some(work) = self.factored.as_ref().filter(|work| work.update.links) {
-            self.history.pass_step(work.update.back.view());
+        } else if let Some(back) = self.belief.unmerged_back() {
+            self.history.pass_step(back);
         }
     }
 
     #[inline(always)]
     fn commit(&mut self) {
-        (self.h, self.fitted_for) = ((self.next_h, self.next_h.recip()), 0.0);
-        if let Some(work) = &mut self.factored {
-            swap(&mut work.update.factor, &mut work.update.next_factor);
-        } else if Self::PLAIN && !self.plain.commit::<Q>(self.system.cpu, dimension(&self.point)) {
-            return;
-        }
-        swap(&mut self.mean, &mut self.next);
+        self.fitted_for = 0.0;
+        self.belief.commit(&self.shared);
     }
 
     fn finish(&mut self, t: f64, saves: &[f64], events: Vec<Event<S>>) -> Posterior<S> {
         self.keep_current(t);
-        self.finish_replay(t);
-        let (spreads, unit) = (self.spreads(), if self.dynamic { None } else { Some(self.unit) });
-        let chain = self.history.finish(saves, spreads, unit, Layout::small::<Q, JACOBIAN, S>);
-        Posterior::new(chain, self.system.task.start, events, self.system.stats)
+        self.belief.finish(&mut self.shared, t);
+        let Shared { system: System { task, stats, .. }, settings, layout, diffusion } = &mut self.shared;
+        let observations = stats.steps.max(1) * (layout.width * layout.columns + task.field.invariants());
+        let spreads = diffusion.spreads(settings.calibration, layout.order, observations);
+        let chain = self.history.finish(saves, spreads, (!diffusion.dynamic).then_some(diffusion.unit));
+        conclude(chain, self.small_smoother, task.start, events, *stats)
     }
 }

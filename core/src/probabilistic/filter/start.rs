@@ -1,61 +1,58 @@
 //! The derivatives of the solution where a filter starts.
-//!
-//! Each way fills `out` with the Nordsieck coordinates of the whole state, by derivative and then component.
 
+use super::belief::{Means, Shared};
 use crate::number::simd::Portable;
-use crate::number::{Jet, Linear, Real, Scalar};
-use crate::probabilistic::{Wide, reference};
-use crate::problem::{Error, ErrorKind, Field, State, System, TimeOf, dimension, zeros_like};
-use crate::rk::declared::Method;
+use crate::number::{Linear, Real, Scalar};
+use crate::probabilistic::reference::Reference;
+use crate::problem::{Error, ErrorKind, State, System, TimeOf, Wide, dimension, zeros_like};
 
 /// The fit spans this many first steps: a longer span magnifies rounding less, and truncates more.
 const FIT_SPAN: f64 = 2.0;
 
-/// Exactly, from the field on Taylor series. Returns whether they are finite.
+/// Sets the mean to the derivatives at `(t, u)`, in the coordinates of a step `h`. Returns whether they are exact.
 #[inline]
-pub fn taylor<const Q: usize, F: Field<S>, S: State>(
-    system: &System<F, S>,
-    (t, h): (f64, f64),
+pub fn derivatives<S: State>(
+    Shared { system, settings, layout, .. }: &mut Shared<S>,
+    reference: Reference<S>,
+    (t, h, reach): (f64, f64, f64),
     u: &S,
-    out: &mut [Wide<S>],
-) -> bool {
-    let (d, field) = (dimension(u), system.task.field);
-    let fixed = |x: &S::Scalar| Jet::<Wide<S>, Q>::fixed(x.widen());
-    let mut jets: Vec<_> =
-        u.components().iter().chain(u.components()).chain(field.parameters()).map(fixed).collect();
-    let (x, rest) = jets.split_at_mut(d);
-    let (slope, p) = rest.split_at_mut(d);
-    let mut time = Jet::constant(system.inside(t).value());
-    if let Some(rate) = time.0.get_mut(1) {
-        *rate = Scalar::constant(h);
+    means: &mut Means<Wide<S>>,
+) -> Result<bool, Error> {
+    let (size, d) = (dimension(u), layout.d);
+    let mut wider = vec![Scalar::constant(0.0); if size == d { 0 } else { (layout.order + 1) * size }];
+    let whole = if size == d { &mut means.next } else { &mut wider };
+    let exact = settings.taylor && system.task.options.mass.is_none() && system.taylor((t, h), u, whole);
+    if !exact {
+        from_steps(system, reference, (t, h, reach), u, whole)?;
     }
-    for i in 0..d {
-        out[i] = x[i].0[0];
+    means.h = (h, h.recip());
+    if size == d {
+        std::mem::swap(&mut means.now, &mut means.next);
+        return Ok(exact);
     }
-    for k in 1..=Q {
-        slope.fill(Scalar::constant(0.0));
-        field.eval_generic(time, x, p, slope);
-        for i in 0..d {
-            out[k * d + i] = slope[i].0[k - 1].times(h / k as f64);
-            if k < Q {
-                x[i].0[k] = out[k * d + i];
-            }
-        }
+    // The velocities' derivatives are the positions' next ones, and are known an order better.
+    means.now[..d].copy_from_slice(&wider[..d]);
+    for (k, level) in means.now.chunks_exact_mut(d).enumerate().skip(1) {
+        level
+            .iter_mut()
+            .zip(&wider[(k - 1) * size + d..])
+            .for_each(|(x, velocity)| *x = velocity.times(h / k as f64));
     }
-    out.iter().all(|x| x.finite())
+    Ok(exact)
 }
 
 /// From a polynomial through the method's solution at Chebyshev points. It is fitted to the slopes, whose
 /// rounding is smaller, unless a mass matrix hides them. `reach` is as far as the field is smooth.
 #[inline(never)]
-pub fn from_steps<M: Method, F: Field<S>, S: State>(
-    system: &mut System<F, S>,
-    (order, diagonal): (usize, bool),
+fn from_steps<S: State>(
+    system: &mut System<S>,
+    reference: Reference<S>,
     (t, h, reach): (f64, f64, f64),
     u: &S,
     out: &mut [Wide<S>],
 ) -> Result<(), Error> {
     let (d, by_values) = (dimension(u), system.task.options.mass.is_some());
+    let order = out.len() / d - 1;
     let gaps = order + usize::from(by_values);
     let first = system.inside(t).value();
     let mut length = (FIT_SPAN * h.abs()).min((reach - t).abs()).copysign(h);
@@ -69,9 +66,9 @@ pub fn from_steps<M: Method, F: Field<S>, S: State>(
         let mut times: Vec<f64> = (0..=gaps).map(node).collect();
         times.dedup();
         let span = (first, times[times.len() - 1]);
-        let mut options = reference::options::<M, F, S>(system.task, diagonal, span, times, tighten);
+        let mut options = reference.options(system.task, span, times, tighten);
         options.first_step = Some(length.abs().max(f64::MIN_POSITIVE));
-        match reference::solve::<M, F, S>(system.task, &thresholds, u, &options) {
+        match reference.solve(system.task, &thresholds, u, &options) {
             Ok(solution) => break solution,
             // The solution may end within the span, and the filter's own steps will then say where.
             Err(failure)

@@ -1,6 +1,6 @@
-//! Operations on links.
+//! Operations on conditionals.
 
-use super::link::{Link, Shape, View, ViewMut, padded};
+use super::conditional::{Conditional, Shape, View, ViewMut, padded};
 use super::triangular::{Extent, combine_rows, triangularise};
 use crate::number::simd::{Cpu, Portable, Simd, dispatch};
 use crate::number::slices::{add_product, dot};
@@ -13,19 +13,19 @@ pub struct Algebra<T> {
     pub cpu: Cpu,
     weighted: Vec<Vector<T>>,
     packs: Vec<Vector<T>>,
-    product: Link<T>,
+    product: Conditional<T>,
 }
 
 impl<T: Real> Algebra<T> {
     #[inline]
     pub fn new(cpu: Cpu) -> Self {
-        Self { cpu, weighted: Vec::new(), packs: Vec::new(), product: Link::default() }
+        Self { cpu, weighted: Vec::new(), packs: Vec::new(), product: Conditional::default() }
     }
 
     /// See [`triangularise_noise`].
     #[inline(never)]
-    pub fn triangularise(&mut self, sheet: &mut Link<T>, out: &mut Link<T>, block: usize) {
-        let mut all = (sheet.lend(sheet.shape()), out.lend(out.shape()), &mut self.weighted);
+    pub fn triangularise(&mut self, pre_array: &mut Conditional<T>, out: &mut Conditional<T>, block: usize) {
+        let mut all = (pre_array.lend(pre_array.shape()), out.lend(out.shape()), &mut self.weighted);
         dispatch!(self.cpu, &mut all, |simd, all| triangularise_noise(
             simd, &mut all.0, &mut all.1, block, all.2
         ));
@@ -33,7 +33,7 @@ impl<T: Real> Algebra<T> {
 
     /// `outer` after `inner`, with the sources of both.
     #[inline(never)]
-    pub fn multiply(&mut self, outer: View<T>, inner: View<T>, out: &mut Link<T>) {
+    pub fn multiply(&mut self, outer: View<T>, inner: View<T>, out: &mut Conditional<T>) {
         dispatch!(self.cpu, &mut (out, &mut self.packs), |simd, both| {
             multiply(simd, outer, inner, both.0, both.1);
         });
@@ -41,7 +41,7 @@ impl<T: Real> Algebra<T> {
 
     /// `outer` after `inner`, with no more sources than rows.
     #[inline(never)]
-    pub fn compose(&mut self, outer: View<T>, inner: View<T>, out: &mut Link<T>) {
+    pub fn compose(&mut self, outer: View<T>, inner: View<T>, out: &mut Conditional<T>) {
         dispatch!(self.cpu, &mut (self, out), |simd, both| {
             both.0.compose_inline(simd, outer, inner, both.1);
         });
@@ -54,7 +54,7 @@ impl<T: Real> Algebra<T> {
         simd: impl Simd,
         outer: View<T>,
         inner: View<T>,
-        out: &'o mut Link<T>,
+        out: &'o mut Conditional<T>,
     ) -> ViewMut<'o, T> {
         let mut product = multiply(simd, outer, inner, &mut self.product, &mut self.packs);
         let shape = product.shape();
@@ -77,7 +77,7 @@ impl<T: Real> Algebra<T> {
         simd: impl Simd,
         factor: View<T>,
         latent: View<T>,
-        out: &'o mut Link<T>,
+        out: &'o mut Conditional<T>,
     ) -> ViewMut<'o, T> {
         let (Shape { blocks, rows, inputs, .. }, stride) = (factor.shape(), latent.shape().offsets().2);
         let mut out =
@@ -95,22 +95,23 @@ impl<T: Real> Algebra<T> {
 }
 
 /// Rewrites a block's noise as a unit lower triangular one in `out`, which arrives as zeros and has a source for
-/// each pivot. `sheet` is spent.
+/// each pivot. `pre_array` is spent.
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn triangularise_noise<T: Real>(
     simd: impl Simd,
-    sheet: &mut ViewMut<T>,
+    pre_array: &mut ViewMut<T>,
     out: &mut ViewMut<T>,
     block: usize,
     weighted: &mut Vec<Vector<T>>,
 ) {
-    let (Shape { rows, sources, .. }, pivots) = (sheet.shape(), out.shape().sources);
-    let ((_, first, stride), (_, out_first, out_stride)) = (sheet.shape().offsets(), out.shape().offsets());
+    let (Shape { rows, sources, .. }, pivots) = (pre_array.shape(), out.shape().sources);
+    let ((_, first, stride), (_, out_first, out_stride)) =
+        (pre_array.shape().offsets(), out.shape().offsets());
     let extent =
         Extent { rows, pivots, sources, dense: sources, lead: 0, stride: stride / VECTOR, out_stride };
     if sources > 0 {
         let out = &mut out.block_mut(block)[out_first..];
-        triangularise(simd, (sheet.block_mut(block), first / VECTOR), extent, out, weighted);
+        triangularise(simd, (pre_array.block_mut(block), first / VECTOR), extent, out, weighted);
     }
 }
 
@@ -119,7 +120,7 @@ fn multiply<'o, T: Real>(
     simd: impl Simd,
     outer: View<T>,
     inner: View<T>,
-    out: &'o mut Link<T>,
+    out: &'o mut Conditional<T>,
     packs: &mut Vec<Vector<T>>,
 ) -> ViewMut<'o, T> {
     let (first, second) = (outer.shape(), inner.shape());
@@ -147,7 +148,7 @@ fn multiply<'o, T: Real>(
     out
 }
 
-impl<T: Real> Link<T> {
+impl<T: Real> Conditional<T> {
     /// Conditions a block of a distribution with one column on `reading . y + error = datum`, where the
     /// error has a positive `variance`, by Potter's update. Returns the datum's log-density.
     pub fn condition(&mut self, block: usize, reading: &[T], datum: T, variance: T) -> T {
@@ -175,25 +176,25 @@ mod tests {
     use super::*;
     use nalgebra::DMatrix;
 
-    fn irregular(shape: Shape, seed: usize) -> Link<f64> {
-        let mut link = Link::zeros(shape);
+    fn irregular(shape: Shape, seed: usize) -> Conditional<f64> {
+        let mut conditional = Conditional::zeros(shape);
         let mut values = (seed..).map(|i| ((i * i) as f64).sin());
         for row in 0..shape.rows {
-            link.shift_mut(0, row).fill_with(|| values.next().unwrap());
-            link.gain_mut(0, row).fill_with(|| values.next().unwrap());
-            link.noise_mut(0, row).fill_with(|| values.next().unwrap());
+            conditional.shift_mut(0, row).fill_with(|| values.next().unwrap());
+            conditional.gain_mut(0, row).fill_with(|| values.next().unwrap());
+            conditional.noise_mut(0, row).fill_with(|| values.next().unwrap());
         }
-        link.weights_mut(0).fill_with(|| values.next().unwrap().abs());
-        link
+        conditional.weights_mut(0).fill_with(|| values.next().unwrap().abs());
+        conditional
     }
 
     /// The shift, the gain and the covariance.
-    fn textbook(link: &Link<f64>) -> [DMatrix<f64>; 3] {
-        let Shape { rows, columns, inputs, .. } = link.shape();
+    fn textbook(conditional: &Conditional<f64>) -> [DMatrix<f64>; 3] {
+        let Shape { rows, columns, inputs, .. } = conditional.shape();
         [
-            DMatrix::from_fn(rows, columns, |i, j| link.shift(0, i)[j]),
-            DMatrix::from_fn(rows, inputs, |i, j| link.gain(0, i)[j]),
-            DMatrix::from_fn(rows, rows, |i, j| link.covariance(0, i, j)),
+            DMatrix::from_fn(rows, columns, |i, j| conditional.shift(0, i)[j]),
+            DMatrix::from_fn(rows, inputs, |i, j| conditional.gain(0, i)[j]),
+            DMatrix::from_fn(rows, rows, |i, j| conditional.covariance(0, i, j)),
         ]
     }
 
@@ -209,7 +210,7 @@ mod tests {
             let ([a, b, p], [c, d, q]) = (textbook(&outer), textbook(&inner));
             let expected = [a + &b * c, &b * d, &b * q * b.transpose() + p];
             for portable in [false, true] {
-                let mut composed = Link::default();
+                let mut composed = Conditional::default();
                 Algebra::new(Cpu::detect(portable)).compose(outer.view(), inner.view(), &mut composed);
                 let found = textbook(&composed);
                 assert!(
@@ -221,12 +222,12 @@ mod tests {
 
     #[test]
     fn conditioning_agrees_with_the_textbook() {
-        let mut link = irregular(Shape { blocks: 1, rows: 3, columns: 1, inputs: 0, sources: 5 }, 9);
-        let ([mean, _, p], h) = (textbook(&link), DMatrix::from_row_slice(1, 3, &[1.0, -2.0, 0.5]));
+        let mut conditional = irregular(Shape { blocks: 1, rows: 3, columns: 1, inputs: 0, sources: 5 }, 9);
+        let ([mean, _, p], h) = (textbook(&conditional), DMatrix::from_row_slice(1, 3, &[1.0, -2.0, 0.5]));
         let (s, miss) = ((&h * &p * h.transpose())[0] + 0.3, 0.7 - (&h * &mean)[0]);
         let gain = &p * h.transpose() / s;
-        let density = link.condition(0, h.as_slice(), 0.7, 0.3);
-        let [found_mean, _, found] = textbook(&link);
+        let density = conditional.condition(0, h.as_slice(), 0.7, 0.3);
+        let [found_mean, _, found] = textbook(&conditional);
         assert!((density + 0.5 * (miss * miss / s + (std::f64::consts::TAU * s).ln())).abs() < 1e-14);
         assert!((found_mean - mean - &gain * miss).amax() < 1e-14);
         assert!((found - p + &gain * gain.transpose() * s).amax() < 1e-14);

@@ -4,13 +4,13 @@
 //! the critical path, and derivatives stay finite where a variance is zero.
 
 mod algebra;
-mod link;
+mod arena;
+mod conditional;
 mod mix;
-mod shelf;
 mod triangular;
 
 pub use algebra::Algebra;
-pub use link::{Link, Shape, View, padded};
+pub use arena::{Arena, Place};
+pub use conditional::{Conditional, Shape, View, padded};
 pub use mix::Mix;
-pub use shelf::{Place, Shelf};
 pub use triangular::{Extent, NEGLIGIBLE, triangularise};

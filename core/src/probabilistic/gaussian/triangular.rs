@@ -16,7 +16,7 @@ pub struct Extent {
     /// Row `j` has no sources beyond `dense + max(j + 1, lead)`, which a triangular process noise allows.
     pub dense: usize,
     pub lead: usize,
-    /// The lengths of a row of the sheet, in whole vectors, and of the result.
+    /// The lengths of a row of the pre-array, in whole vectors, and of the result.
     pub stride: usize,
     pub out_stride: usize,
 }
@@ -133,20 +133,20 @@ fn sweep<const ROWS: usize, const PIVOTS: usize, T: Real>(
 
 /// Rewrites noise on new independent sources, one for each of its first rows in turn.
 ///
-/// `sheet` has the rows and then their sources' weights, which start at vector `first` of each. All from
+/// `pre_array` has the rows and then their sources' weights, which start at vector `first` of each. All from
 /// there on is spent.
 /// `out` gets unit lower triangular rows and then their weights. Its upper triangle is left as it is.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn triangularise<T: Real>(
     simd: impl Simd,
-    (sheet, first): (&mut [T], usize),
+    (pre_array, first): (&mut [T], usize),
     extent: Extent,
     out: &mut [T],
     weighted: &mut Vec<Vector<T>>,
 ) {
     let Extent { rows, pivots, sources, dense, lead, stride, out_stride } = extent;
-    let sheet = T::Pack::from_vectors(&mut sheet.as_chunks_mut::<VECTOR>().0[first..]);
-    let (mut below, weights) = sheet.split_at_mut(rows * stride);
+    let pre_array = T::Pack::from_vectors(&mut pre_array.as_chunks_mut::<VECTOR>().0[first..]);
+    let (mut below, weights) = pre_array.split_at_mut(rows * stride);
     if weighted.len() < 2 * stride && (T::HAS_DERIVATIVES || sources > 4 * VECTOR) {
         weighted.resize(2 * stride, [T::constant(0.0); VECTOR]);
     }

@@ -2,19 +2,24 @@
 
 use super::{Observations, finite};
 use crate::number::{Linear, Real, Scalar, Time};
-use crate::probabilistic::gaussian::{Algebra, Link, Shape, View};
+use crate::probabilistic::gaussian::{Algebra, Conditional, Shape, View};
 use crate::probabilistic::layout::Layout;
 use crate::probabilistic::posterior::{Marginal, Move};
 use crate::probabilistic::{Posterior, Wide};
 use crate::problem::{Error, Flow, State, TimeOf};
 use std::mem::swap;
 
-/// A link of the form `from`, in the form `to`, which has one column and no more blocks. `wide` is room for it.
-fn widen<'l, T: Real>(link: View<'l, T>, from: &Layout, to: &Layout, wide: &'l mut Link<T>) -> View<'l, T> {
+/// A conditional of the form `from`, in the form `to`, which has one column and no more blocks. `wide` is room for it.
+fn widen<'l, T: Real>(
+    conditional: View<'l, T>,
+    from: &Layout,
+    to: &Layout,
+    wide: &'l mut Conditional<T>,
+) -> View<'l, T> {
     if from.form == to.form {
-        return link;
+        return conditional;
     }
-    let (Shape { rows, inputs, sources, .. }, width) = (link.shape(), to.width);
+    let (Shape { rows, inputs, sources, .. }, width) = (conditional.shape(), to.width);
     wide.reset(Shape {
         blocks: to.blocks,
         rows: rows * width,
@@ -28,10 +33,10 @@ fn widen<'l, T: Real>(link: View<'l, T>, from: &Layout, to: &Layout, wide: &'l m
             entries.iter().enumerate().for_each(|(j, &entry)| out[j * width + member] = entry)
         };
         for row in 0..rows {
-            spread(wide.gain_mut(block, row * width + member), link.gain(source, row));
-            spread(wide.noise_mut(block, row * width + member), link.noise(source, row));
+            spread(wide.gain_mut(block, row * width + member), conditional.gain(source, row));
+            spread(wide.noise_mut(block, row * width + member), conditional.noise(source, row));
         }
-        spread(wide.weights_mut(block), link.weights(source));
+        spread(wide.weights_mut(block), conditional.weights(source));
     }
     wide.view()
 }
@@ -62,22 +67,22 @@ impl<S: State> Posterior<S> {
         let layout = Layout::new(data.form(own.form), own.order, own.degree, own.d)?;
 
         let (mut algebra, mut marginal) = (Algebra::new(chain.cpu), Marginal::new(chain));
-        // Links are merged in the chain's own form, which is cheaper, until a row needs them.
-        let [mut merged, mut latent, mut spare, mut wide] = std::array::from_fn(|_| Link::default());
+        // Conditionals are merged in the chain's own form, which is cheaper, until a row needs them.
+        let [mut merged, mut latent, mut spare, mut wide] = std::array::from_fn(|_| Conditional::default());
         let (mut pending, mut density) = (false, Wide::<S>::constant(0.0));
-        let nothing = Link::zeros(Shape { blocks: layout.blocks, columns: 1, ..Shape::default() });
+        let nothing = Conditional::zeros(Shape { blocks: layout.blocks, columns: 1, ..Shape::default() });
         chain.walk(&points, |step| match step {
-            Move::Through(link) if pending && link.shape().inputs > 0 => {
-                algebra.compose(link, merged.view(), &mut spare);
+            Move::Through(conditional) if pending && conditional.shape().inputs > 0 => {
+                algebra.compose(conditional, merged.view(), &mut spare);
                 swap(&mut merged, &mut spare);
             }
-            Move::Through(link) if own.form == layout.form => {
-                let input = if link.shape().inputs == 0 { &nothing } else { &latent };
-                algebra.compose(link, input.view(), &mut spare);
+            Move::Through(conditional) if own.form == layout.form => {
+                let input = if conditional.shape().inputs == 0 { &nothing } else { &latent };
+                algebra.compose(conditional, input.view(), &mut spare);
                 swap(&mut latent, &mut spare);
             }
-            Move::Through(link) => {
-                merged.set_to(link);
+            Move::Through(conditional) => {
+                merged.set_to(conditional);
                 pending = true;
             }
             Move::Read { point: row, readout, h } => {

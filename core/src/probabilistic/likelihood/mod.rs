@@ -2,13 +2,14 @@
 
 mod fenrir;
 
-use super::filter::{Filter, Replay};
-use super::settings::Settings;
+use super::reference::Reference;
+use super::replay::Replay;
+use super::solver::pass_in_factors;
 use super::{Observations, OdeFilter};
 use crate::number::{Real, Time};
 use crate::problem::{Error, ErrorKind, Events, Field, Options, Problem, Save, State, Task, TimeOf};
 use crate::rk::declared::Method;
-use crate::stepping::{Solver, TimeLoop};
+use crate::stepping::solve;
 
 /// How the equation and the data are combined. All three agree as the solver's error vanishes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -60,21 +61,16 @@ impl<F: Field<S>, S: State, E: Events<S>> Problem<F, S, E> {
         data.check(self.start.components().len(), self.options.span, TimeOf::<S>::EPSILON)?;
         if kind == Likelihood::Fenrir {
             let options = Options { save: Save::At(data.times().to_vec()), ..self.options.clone() };
-            return filter
-                .smooth(true)
-                .solve(Task { options: &options, ..self.task() })?
+            return solve(&filter.smooth(true), &self.field, Task { options: &options, ..self.task() })?
                 .log_likelihood(data);
         }
         let first = filter.first_pass(self.task(), "this likelihood")?;
-        let (options, settings) =
-            (Options { save: Save::End, ..first.options }, Settings { smooth: false, ..filter.settings });
+        let (options, recipe) =
+            (Options { save: Save::End, ..first.options }, filter.smooth(false).recipe(Reference::of::<M>()));
         let pass = |rows| -> Result<_, Error> {
-            let (task, replay) =
-                (Task { options: &options, ..self.task() }, Replay::new(&first.guides, Some(data), rows));
-            let mut time_loop =
-                TimeLoop::new(Filter::<Q, JACOBIAN, M, F, S>::new(task, settings, Some(replay))?);
-            time_loop.solve().map_err(|failure| derailed(failure.into(), kind))?;
-            let replay = time_loop.scheme.replay.expect("it was given");
+            let mut replay = Replay::new(&first.guides, Some(data), rows);
+            pass_in_factors(Task { options: &options, ..self.task() }, &recipe, Some(&mut replay))
+                .map_err(|failure| derailed(failure.into(), kind))?;
             Ok((replay.of_data, replay.of_residuals))
         };
         let (of_data, of_residuals) = pass(0..data.times().len())?;

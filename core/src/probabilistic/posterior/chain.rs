@@ -2,13 +2,13 @@
 
 use crate::number::Real;
 use crate::number::simd::Cpu;
-use crate::probabilistic::gaussian::{Place, Shape, Shelf, View};
+use crate::probabilistic::gaussian::{Arena, Place, Shape, View};
 use crate::probabilistic::layout::Layout;
 use crate::probabilistic::prior::Process;
 use crate::probabilistic::settings::Settings;
 use crate::stepping::Kept;
 
-/// The state at the end of a step: `mean + factor xi`. Its entries are on the chain's shelf.
+/// The state at the end of a step: `mean + factor xi`. Its entries are in the chain's arena.
 #[derive(Clone, Copy, Debug)]
 pub struct Node {
     pub t: f64,
@@ -18,7 +18,7 @@ pub struct Node {
     /// The size of `xi`.
     pub rank: usize,
     pub factor: Place,
-    /// The link to the node before, and its shift, which smoothing moves into the means.
+    /// The conditional to the node before, and its shift, which smoothing moves into the means.
     pub back: Place,
     pub shift: Place,
     pub latent: Place,
@@ -38,7 +38,7 @@ pub struct Chain<T> {
     pub kept: Kept,
     pub cpu: Cpu,
     pub nodes: Vec<Node>,
-    pub shelf: Shelf<T>,
+    pub arena: Arena<T>,
     /// The save times that were reached.
     pub saves: Vec<f64>,
     /// For each stretch after the first, the variances of the state at its start.
@@ -65,7 +65,7 @@ impl<T: Real> Chain<T> {
             kept,
             cpu,
             nodes: Vec::new(),
-            shelf: Shelf::default(),
+            arena: Arena::default(),
             saves: Vec::new(),
             carried: Vec::new(),
             spreads: Vec::new(),
@@ -83,15 +83,15 @@ impl<T: Real> Chain<T> {
     pub fn factor(&self, index: usize) -> View<'_, T> {
         let (node, layout) = (&self.nodes[index], &self.layout);
         let rows = if self.smoothed() { layout.rows() } else { layout.state_rows() };
-        View::new(Shape::link(layout.blocks, rows, node.rank, 0), &self.shelf[node.factor])
+        View::new(Shape::unshifted(layout.blocks, rows, node.rank, 0), &self.arena[node.factor])
     }
 
     /// The `xi` of the node before, given this one's.
     #[inline(always)]
     pub fn back(&self, index: usize) -> Option<View<'_, T>> {
         let (node, earlier) = (&self.nodes[index], self.nodes[index.checked_sub(1)?].rank);
-        let shape = Shape::link(self.layout.blocks, earlier, node.rank, earlier);
-        (!node.back.is_empty()).then(|| View::new(shape, &self.shelf[node.back]))
+        let shape = Shape::unshifted(self.layout.blocks, earlier, node.rank, earlier);
+        (!node.back.is_empty()).then(|| View::new(shape, &self.arena[node.back]))
     }
 
     /// The smoothed distribution of a node's `xi`. Where there is none, it is the filter's.
@@ -99,7 +99,7 @@ impl<T: Real> Chain<T> {
     pub fn latent(&self, index: usize) -> Option<View<'_, T>> {
         let Node { rank, latent, .. } = self.nodes[index];
         (!latent.is_empty())
-            .then(|| View::new(Shape::link(self.layout.blocks, rank, 0, rank), &self.shelf[latent]))
+            .then(|| View::new(Shape::unshifted(self.layout.blocks, rank, 0, rank), &self.arena[latent]))
     }
 
     /// The nodes whose steps were kept.
@@ -113,7 +113,7 @@ impl<T: Real> Chain<T> {
         Process {
             prior: self.settings.prior,
             order: self.layout.order,
-            rate: &self.shelf[self.nodes[node].rate],
+            rate: &self.arena[self.nodes[node].rate],
         }
     }
 

@@ -4,10 +4,10 @@
 //! the variance that the ones before it ended with is added to its own.
 
 use super::chain::{Chain, Node};
-use super::smoother::smooth;
+
 use crate::number::Real;
 use crate::number::simd::Cpu;
-use crate::probabilistic::gaussian::{Algebra, Link, Place, View};
+use crate::probabilistic::gaussian::{Algebra, Conditional, Place, View};
 use crate::probabilistic::layout::Layout;
 use crate::probabilistic::settings::Settings;
 use crate::problem::Save;
@@ -29,10 +29,10 @@ pub struct Snapshot<'s, T> {
 pub struct History<T> {
     chain: Chain<T>,
     algebra: Algebra<T>,
-    /// The last node given the current state, across the steps that were not kept. Merging their links as
+    /// The last node given the current state, across the steps that were not kept. Merging their conditionals as
     /// they come is the fixed-point smoother.
-    pending: Option<Link<T>>,
-    spare: Link<T>,
+    pending: Option<Conditional<T>>,
+    spare: Conditional<T>,
     /// The number of steps before the last node, if it is in the current stretch.
     last_node: Option<usize>,
     /// The number of steps before the current stretch.
@@ -47,7 +47,7 @@ impl<T: Real> History<T> {
             chain,
             algebra: Algebra::new(cpu),
             pending: None,
-            spare: Link::default(),
+            spare: Conditional::default(),
             last_node: None,
             stretch_start: 0,
         }
@@ -71,15 +71,20 @@ impl<T: Real> History<T> {
     }
 
     /// The variance of an entry of the state that earlier stretches left.
-    pub fn carried(&self, index: usize) -> T {
+    fn carried(&self, index: usize) -> T {
         self.chain.carried.last().map_or(T::constant(0.0), |carried| carried[index])
+    }
+
+    /// Writes that of every entry.
+    pub fn write_carried(&self, out: &mut Vec<T>) {
+        self.chain.carried.last().into_iter().for_each(|carried| out.clone_from(carried));
     }
 
     /// Keeps a node without the step that led to it.
     #[inline]
     pub fn push_alone(&mut self, node: Snapshot<T>, steps: usize) {
         let pending = self.pending.take();
-        self.push(Snapshot { back: node.back.or(pending.as_ref().map(Link::view)), ..node }, steps);
+        self.push(Snapshot { back: node.back.or(pending.as_ref().map(Conditional::view)), ..node }, steps);
     }
 
     fn push(&mut self, node: Snapshot<T>, steps: usize) {
@@ -91,14 +96,14 @@ impl<T: Real> History<T> {
         chain.nodes.push(Node {
             t: node.t,
             h: node.h,
-            mean: chain.shelf.put(node.mean),
+            mean: chain.arena.put(node.mean),
             rank: factor.shape().inputs,
-            factor: chain.shelf.put_link(factor),
-            back: node.back.map_or(Place::default(), |back| chain.shelf.put_link(back)),
-            shift: node.back.map_or(Place::default(), |back| chain.shelf.put_shift(back)),
+            factor: chain.arena.put_unshifted(factor),
+            back: node.back.map_or(Place::default(), |back| chain.arena.put_unshifted(back)),
+            shift: node.back.map_or(Place::default(), |back| chain.arena.put_shift(back)),
             latent: Place::default(),
-            noise: chain.shelf.put(node.noise),
-            rate: chain.shelf.put(node.rate),
+            noise: chain.arena.put(node.noise),
+            rate: chain.arena.put(node.rate),
             stretch: chain.carried.len(),
             steps,
         });
@@ -112,13 +117,13 @@ impl<T: Real> History<T> {
         self.push(node, steps);
     }
 
-    /// Takes note of the backward link of a step that is not kept.
+    /// Takes note of the backward conditional of a step that is not kept.
     pub fn pass_step(&mut self, back: View<T>) {
         if let Some(pending) = &mut self.pending {
             self.algebra.compose(pending.view(), back, &mut self.spare);
             swap(pending, &mut self.spare);
         } else if self.last_node.is_some() {
-            self.pending.insert(Link::default()).set_to(back);
+            self.pending.insert(Conditional::default()).set_to(back);
         }
     }
 
@@ -139,21 +144,11 @@ impl<T: Real> History<T> {
         (self.last_node, self.stretch_start) = (None, steps);
     }
 
-    /// Hands over what was kept, after [`smooth`].
-    pub fn finish(
-        &mut self,
-        saves: &[f64],
-        spreads: Vec<T>,
-        unit: Option<f64>,
-        small: impl Fn() -> Option<Layout>,
-    ) -> Chain<T> {
-        let Chain { nodes, shelf, saves: earlier, carried, .. } = &mut self.chain;
+    /// Hands over what was kept.
+    pub fn finish(&mut self, saves: &[f64], spreads: Vec<T>, unit: Option<f64>) -> Chain<T> {
+        let Chain { nodes, arena, saves: earlier, carried, .. } = &mut self.chain;
         earlier.extend_from_slice(saves);
         let (nodes, saves, carried) = (take(nodes), take(earlier), take(carried));
-        let mut chain = Chain { nodes, shelf: take(shelf), saves, carried, spreads, unit, ..self.chain };
-        if chain.smoothed() {
-            smooth(&mut chain, &mut self.algebra, small);
-        }
-        chain
+        Chain { nodes, arena: take(arena), saves, carried, spreads, unit, ..self.chain }
     }
 }

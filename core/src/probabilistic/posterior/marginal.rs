@@ -2,7 +2,7 @@
 
 use super::chain::{Chain, Point};
 use crate::number::{Elementary, Real};
-use crate::probabilistic::gaussian::{Algebra, Link, Shape, View};
+use crate::probabilistic::gaussian::{Algebra, Conditional, Shape, View};
 use crate::probabilistic::prior::Bridge;
 
 /// Holds the last marginal, and the room to find the next.
@@ -10,19 +10,26 @@ pub struct Marginal<T> {
     /// The state's part of a mean.
     pub mean: Vec<T>,
     /// The state's rows, in terms of independent sources.
-    pub deviation: Link<T>,
+    pub deviation: Conditional<T>,
     /// The step whose coordinates both are in.
     pub h: f64,
     algebra: Algebra<T>,
     bridge: Bridge<T>,
-    links: [Link<T>; 2],
+    conditionals: [Conditional<T>; 2],
 }
 
 impl<T: Real> Marginal<T> {
     #[inline]
     pub fn new(chain: &Chain<T>) -> Self {
-        let (algebra, links) = (Algebra::new(chain.cpu), Default::default());
-        Self { mean: Vec::new(), deviation: Link::default(), h: 1.0, algebra, bridge: Bridge::empty(), links }
+        let (algebra, conditionals) = (Algebra::new(chain.cpu), Default::default());
+        Self {
+            mean: Vec::new(),
+            deviation: Conditional::default(),
+            h: 1.0,
+            algebra,
+            bridge: Bridge::empty(),
+            conditionals,
+        }
     }
 
     /// Finds the mean alone.
@@ -32,7 +39,7 @@ impl<T: Real> Marginal<T> {
         self.h = node.h;
         if point.theta == 1.0 {
             self.mean.clear();
-            return self.mean.extend_from_slice(&chain.shelf[node.mean][..layout.degree * layout.d]);
+            return self.mean.extend_from_slice(&chain.arena[node.mean][..layout.degree * layout.d]);
         }
         let before = &chain.nodes[point.node - 1];
         self.bridge.set(
@@ -42,14 +49,14 @@ impl<T: Real> Marginal<T> {
             layout.degree,
             &mut self.algebra,
         );
-        self.bridge.mean(&chain.shelf[before.mean], &chain.shelf[node.mean], &mut self.mean);
+        self.bridge.mean(&chain.arena[before.mean], &chain.arena[node.mean], &mut self.mean);
     }
 
     pub fn find(&mut self, chain: &Chain<T>, point: Point) {
         self.find_mean(chain, point);
         let (node, layout) = (&chain.nodes[point.node], &chain.layout);
-        let (factor, noise) = (chain.factor(point.node), &chain.shelf[node.noise]);
-        let [first, second] = &mut self.links;
+        let (factor, noise) = (chain.factor(point.node), &chain.arena[node.noise]);
+        let [first, second] = &mut self.conditionals;
         let shape = Shape { blocks: layout.blocks, rows: layout.state_rows(), ..Shape::default() };
         let readout = if point.theta == 1.0 {
             if node.latent.is_empty() {
@@ -120,7 +127,7 @@ impl<T: Real> Marginal<T> {
 /// covariance. Rows from `width` on are velocities, which `ratio` rescales.
 #[inline]
 fn place_factor<T: Real>(
-    out: &mut Link<T>,
+    out: &mut Conditional<T>,
     first: usize,
     factor: View<T>,
     (share, ratio, width): (f64, f64, usize),

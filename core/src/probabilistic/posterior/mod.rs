@@ -12,12 +12,13 @@ pub use chain::{Chain, Node, Point};
 pub use correction::Correction;
 pub use history::{History, Snapshot};
 pub use marginal::Marginal;
+pub use smoother::{SmallSmoother, smooth};
 pub use walk::Move;
 
 use super::Wide;
 use super::prior::unit_spread;
 use crate::number::{Elementary, Linear, Real, Scalar};
-use crate::problem::{Error, Event, State, Stats, TimeOf};
+use crate::problem::{Error, Event, State, Stats, TimeOf, compiled_once};
 use crate::stepping::{Kept, Place, Trajectory, locate};
 use nalgebra::DMatrix;
 use std::sync::OnceLock;
@@ -55,8 +56,27 @@ pub struct Posterior<S: State> {
     events: Vec<Event<S>>,
 }
 
+compiled_once! {
+    /// The posterior of a forward pass.
+    pub fn conclude<S>(
+        chain: Chain<Wide<S>>,
+        small_smoother: Option<SmallSmoother<Wide<S>>>,
+        like: &S,
+        events: Vec<Event<S>>,
+        stats: Stats,
+    ) -> Posterior<S> {
+        let mut chain = chain;
+        match small_smoother {
+            _ if !chain.smoothed() => {}
+            Some(smooth) => smooth(&mut chain),
+            None => smooth(&mut chain, || None),
+        }
+        Posterior::new(chain, like, events, stats)
+    }
+}
+
 impl<S: State> Posterior<S> {
-    pub(super) fn new(chain: Chain<Wide<S>>, like: &S, events: Vec<Event<S>>, stats: Stats) -> Self {
+    fn new(chain: Chain<Wide<S>>, like: &S, events: Vec<Event<S>>, stats: Stats) -> Self {
         let time = |t: f64| TimeOf::<S>::constant(t);
         let mut times: Vec<_> = chain.saves.iter().copied().map(time).collect();
         if chain.kept == Kept::Steps {
@@ -196,7 +216,7 @@ impl<S: State> Posterior<S> {
             return self.chain.spreads.iter().map(diffusion).collect();
         }
         let blocks = self.chain.nodes.iter().flat_map(|node| {
-            self.chain.shelf[node.noise].chunks_exact(layout.width).map(|noise| (node.h, noise))
+            self.chain.arena[node.noise].chunks_exact(layout.width).map(|noise| (node.h, noise))
         });
         let largest = |noise: &[Wide<S>]| noise.iter().fold(0.0, |largest, noise| noise.value().max(largest));
         blocks.map(|(h, noise)| square(largest(noise).sqrt() / unit_spread(h, layout.order))).collect()

@@ -5,7 +5,7 @@ use super::{Posterior, Wide};
 use crate::number::simd::Portable;
 use crate::number::slices::add_product;
 use crate::number::{Elementary, Linear, Real, Scalar};
-use crate::probabilistic::gaussian::{Algebra, Link, Shape};
+use crate::probabilistic::gaussian::{Algebra, Conditional, Shape};
 use crate::problem::{Error, State, TimeOf};
 use rand::Rng;
 use rand_distr::{Distribution, StandardNormal};
@@ -30,23 +30,23 @@ impl<S: State> Posterior<S> {
         let mut normal = || -> f64 { StandardNormal.sample(rng) };
         // The deviations at each point, and then at the end of each stretch.
         let mut deviations = vec![zero; (points.len() + self.chain.carried.len()) * size];
-        // A draw is a link with nothing but a shift.
+        // A draw is a conditional with nothing but a shift.
         let (mut algebra, mut draw, mut next) =
-            (Algebra::new(self.chain.cpu), Link::default(), Link::default());
+            (Algebra::new(self.chain.cpu), Conditional::default(), Conditional::default());
         let mut sources = vec![zero; layout.columns];
         self.chain.walk(&points, |step| match step {
-            Move::Through(link) => {
-                let Shape { blocks, rows, inputs, .. } = link.shape();
+            Move::Through(conditional) => {
+                let Shape { blocks, rows, inputs, .. } = conditional.shape();
                 next.reset(Shape { blocks, rows, columns: layout.columns, ..Shape::default() });
                 for block in 0..blocks {
-                    for (source, weight) in link.weights(block).iter().enumerate() {
+                    for (source, weight) in conditional.weights(block).iter().enumerate() {
                         let spread = weight.apply(Elementary::Sqrt);
                         sources.fill_with(|| spread.times(normal()));
                         (0..rows).for_each(|row| {
                             add_product(
                                 Portable,
                                 next.shift_mut(block, row),
-                                link.noise(block, row)[source],
+                                conditional.noise(block, row)[source],
                                 &sources,
                             )
                         });
@@ -55,7 +55,7 @@ impl<S: State> Posterior<S> {
                         add_product(
                             Portable,
                             next.shift_mut(block, row),
-                            link.gain(block, row)[input],
+                            conditional.gain(block, row)[input],
                             draw.shift(block, input),
                         );
                     }

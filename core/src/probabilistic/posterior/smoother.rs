@@ -4,25 +4,28 @@ use super::chain::{Chain, Node};
 use crate::number::Real;
 use crate::number::simd::{Simd, dispatch};
 use crate::number::slices::add_scaled;
-use crate::probabilistic::gaussian::{Algebra, Link, Shape, View};
+use crate::probabilistic::gaussian::{Algebra, Conditional, Shape, View};
 use crate::probabilistic::layout::Layout;
 
 struct Smoother<'s, T> {
     chain: &'s mut Chain<T>,
-    algebra: &'s mut Algebra<T>,
+    algebra: Algebra<T>,
     /// The distribution of a node's `xi`, with its shift, and room for that of the node before.
-    later: Link<T>,
-    earlier: Link<T>,
+    later: Conditional<T>,
+    earlier: Conditional<T>,
     /// What smoothing adds to the mean.
-    change: Link<T>,
+    change: Conditional<T>,
 }
+
+/// [`smooth`], compiled for a small layout.
+pub type SmallSmoother<T> = fn(&mut Chain<T>);
 
 /// Smooths a chain. Steps are also compiled for the layout that `small` returns, since small loops cost more than
 /// their arithmetic.
-pub fn smooth<T: Real>(chain: &mut Chain<T>, algebra: &mut Algebra<T>, small: impl Fn() -> Option<Layout>) {
+pub fn smooth<T: Real>(chain: &mut Chain<T>, small: impl Fn() -> Option<Layout>) {
     let (layout, cpu) = (chain.layout, chain.cpu);
     let [later, earlier, change] = Default::default();
-    let mut smoother = Smoother { chain, algebra, later, earlier, change };
+    let mut smoother = Smoother { chain, algebra: Algebra::new(cpu), later, earlier, change };
     for index in (1..smoother.chain.nodes.len()).rev() {
         let (before, node) = (&smoother.chain.nodes[index - 1], &smoother.chain.nodes[index]);
         if node.back.is_empty() {
@@ -54,30 +57,31 @@ impl<T: Real> Smoother<'_, T> {
         layout: &Layout,
         [rank, next]: [usize; 2],
     ) {
-        let (Chain { nodes, shelf, .. }, Layout { blocks, columns, .. }) = (&mut *self.chain, *layout);
+        let (Chain { nodes, arena, .. }, Layout { blocks, columns, .. }) = (&mut *self.chain, *layout);
         let (Node { back, shift, .. }, node) = (nodes[index], &mut nodes[index - 1]);
-        let back = View::new(Shape::link(blocks, rank, next, rank), &shelf[back]);
-        let later = View::new(Shape { columns, ..Shape::link(blocks, next, 0, next) }, self.later.entries());
+        let back = View::new(Shape::unshifted(blocks, rank, next, rank), &arena[back]);
+        let later =
+            View::new(Shape { columns, ..Shape::unshifted(blocks, next, 0, next) }, self.later.entries());
         let mut latent = if SMALL {
             self.algebra.compose_inline(simd, back, later, &mut self.earlier)
         } else {
             self.algebra.compose(back, later, &mut self.earlier);
             self.earlier.lend(self.earlier.shape())
         };
-        let factor = View::new(Shape::link(blocks, layout.rows(), rank, 0), &shelf[node.factor]);
-        latent.add_shift(simd, &shelf[shift]);
+        let factor = View::new(Shape::unshifted(blocks, layout.rows(), rank, 0), &arena[node.factor]);
+        latent.add_shift(simd, &arena[shift]);
         let change = self.algebra.read_mean(simd, factor, latent.view(), &mut self.change);
         for block in 0..blocks {
             for row in 0..layout.rows() {
                 add_scaled(
                     simd,
-                    &mut shelf[node.mean][layout.place(block, row)],
+                    &mut arena[node.mean][layout.place(block, row)],
                     1.0,
                     change.shift(block, row),
                 );
             }
         }
-        shelf.release(shift);
-        node.latent = shelf.put_link(latent.view());
+        arena.release(shift);
+        node.latent = arena.put_unshifted(latent.view());
     }
 }

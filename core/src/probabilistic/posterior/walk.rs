@@ -2,13 +2,13 @@
 
 use super::chain::{Chain, Point};
 use crate::number::Real;
-use crate::probabilistic::gaussian::{Algebra, Link, Shape, View};
+use crate::probabilistic::gaussian::{Algebra, Conditional, Shape, View};
 use crate::probabilistic::prior::{Bridge, noise_growth};
 use std::mem::swap;
 
 /// What happens next to a latent vector of mean zero.
 pub enum Move<'l, T> {
-    /// It is replaced by what the link makes of it. A link without inputs starts a stretch.
+    /// It is replaced by what the conditional makes of it. A conditional without inputs starts a stretch.
     Through(View<'l, T>),
     /// The state's deviation at point number `point` is `readout` times it, in the coordinates of step `h`.
     Read { point: usize, readout: View<'l, T>, h: f64 },
@@ -21,16 +21,16 @@ struct Room<T> {
     algebra: Algebra<T>,
     bridge: Bridge<T>,
     noise: Vec<T>,
-    links: [Link<T>; 3],
+    conditionals: [Conditional<T>; 3],
 }
 
 impl<T: Real> Chain<T> {
     /// `points` are in order of time, and the chain is smoothed or they are all at its last node.
     pub fn walk(&self, points: &[Point], mut visit: impl FnMut(Move<T>)) {
         let (Some(first), Some(last)) = (points.first(), points.last()) else { return };
-        let (algebra, links) = (Algebra::new(self.cpu), Default::default());
-        let mut room = Room { algebra, bridge: Bridge::empty(), noise: Vec::new(), links };
-        let (mut ahead, mut readout) = (points, Link::default());
+        let (algebra, conditionals) = (Algebra::new(self.cpu), Default::default());
+        let mut room = Room { algebra, bridge: Bridge::empty(), noise: Vec::new(), conditionals };
+        let (mut ahead, mut readout) = (points, Conditional::default());
         for index in (0..=last.node).rev() {
             let node = &self.nodes[index];
             let ends_stretch = self.nodes.get(index + 1).is_some_and(|next| next.stretch != node.stretch);
@@ -73,7 +73,7 @@ impl<T: Real> Chain<T> {
         &self,
         back: View<T>,
         (first, points): (usize, &[Point]),
-        Room { algebra, bridge, noise, links: [entry, link, product] }: &mut Room<T>,
+        Room { algebra, bridge, noise, conditionals: [entry, conditional, product] }: &mut Room<T>,
         visit: &mut impl FnMut(Move<T>),
     ) {
         let index = points[0].node;
@@ -97,7 +97,7 @@ impl<T: Real> Chain<T> {
                 bridge.set(&self.process(index), (before.h, left * node.h), theta / left, levels, algebra);
                 bridge.end.rescale_columns(left / unit, layout.order + 1);
                 rows = rank + levels * layout.width;
-                link.reset(Shape {
+                conditional.reset(Shape {
                     blocks,
                     rows,
                     columns: 0,
@@ -105,25 +105,25 @@ impl<T: Real> Chain<T> {
                     sources: levels * layout.width,
                 });
                 for block in 0..blocks {
-                    (0..rank).for_each(|row| link.gain_mut(block, row)[row] = T::constant(1.0));
+                    (0..rank).for_each(|row| conditional.gain_mut(block, row)[row] = T::constant(1.0));
                 }
-                link.add_mixed(rank, &bridge.start, self.factor(index - 1));
-                link.place_gain((rank, rank), &bridge.end, n / bridge.end.columns);
+                conditional.add_mixed(rank, &bridge.start, self.factor(index - 1));
+                conditional.place_gain((rank, rank), &bridge.end, n / bridge.end.columns);
                 let growth = noise_growth(left, layout.order);
                 noise.clear();
-                noise.extend(self.shelf[node.noise].iter().map(|noise| noise.times(growth)));
-                bridge.place_noise(link, rank, layout.width, noise);
+                noise.extend(self.arena[node.noise].iter().map(|noise| noise.times(growth)));
+                bridge.place_noise(conditional, rank, layout.width, noise);
                 if left == 1.0 {
-                    algebra.multiply(link.view(), entry.view(), product);
-                    swap(link, product);
+                    algebra.multiply(conditional.view(), entry.view(), product);
+                    swap(conditional, product);
                 }
-                visit(Move::Through(link.view()));
+                visit(Move::Through(conditional.view()));
                 (left, unit) = (theta, left);
             }
-            link.set_to_selection(blocks, rank..rank + layout.state_rows(), rows);
-            visit(Move::Read { point: first + number, readout: link.view(), h: unit * node.h });
+            conditional.set_to_selection(blocks, rank..rank + layout.state_rows(), rows);
+            visit(Move::Read { point: first + number, readout: conditional.view(), h: unit * node.h });
         }
-        link.set_to_selection(blocks, 0..rank, rows);
-        visit(Move::Through(link.view()));
+        conditional.set_to_selection(blocks, 0..rank, rows);
+        visit(Move::Through(conditional.view()));
     }
 }

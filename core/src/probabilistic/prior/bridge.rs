@@ -5,7 +5,7 @@ use super::{Prior, Process, wiener};
 use crate::number::Real;
 use crate::number::simd::Portable;
 use crate::number::slices::add_product;
-use crate::probabilistic::gaussian::{Algebra, Link, Mix, Shape};
+use crate::probabilistic::gaussian::{Algebra, Conditional, Mix, Shape};
 
 /// `x(theta) = start x0 + end x1 + noise eta`, where `eta` has `weights` times the step's noise.
 #[derive(Clone, Debug)]
@@ -60,11 +60,17 @@ impl<T: Real> Bridge<T> {
         }
     }
 
-    /// Writes its noise into `link` from row `first` on, for a step with the given `noise` by block and member.
+    /// Writes its noise into `conditional` from row `first` on, for a step with the given `noise` by block and member.
     #[inline]
-    pub fn place_noise(&self, link: &mut Link<T>, first: usize, width: usize, noise: &[T]) {
+    pub fn place_noise(&self, conditional: &mut Conditional<T>, first: usize, width: usize, noise: &[T]) {
         for (block, noise) in noise.chunks_exact(width).enumerate() {
-            link.place_noise(block, (first, 0), (&self.noise, &self.weights), width / self.per_level, noise);
+            conditional.place_noise(
+                block,
+                (first, 0),
+                (&self.noise, &self.weights),
+                width / self.per_level,
+                noise,
+            );
         }
     }
 
@@ -92,12 +98,12 @@ impl<T: Real> Bridge<T> {
         let head = |mix: &Mix<T>| Mix::from_fn(rows, size, |i, j| mix.row(i)[j]);
 
         let shape = Shape { blocks: 1, rows: size + rows, sources: 2 * size, ..Shape::default() };
-        let (mut sheet, mut joint) =
-            (Link::zeros(shape), Link::zeros(Shape { sources: size + rows, ..shape }));
-        sheet.place_noise(0, (0, 0), (&second.matrix.times(&first.noise), &first.weights), 1, &one);
-        sheet.place_noise(0, (0, size), (&second.noise, &second.weights), 1, &one);
-        sheet.place_noise(0, (size, 0), (&head(&first.noise), &first.weights), 1, &one);
-        algebra.triangularise(&mut sheet, &mut joint, 0);
+        let (mut pre_array, mut joint) =
+            (Conditional::zeros(shape), Conditional::zeros(Shape { sources: size + rows, ..shape }));
+        pre_array.place_noise(0, (0, 0), (&second.matrix.times(&first.noise), &first.weights), 1, &one);
+        pre_array.place_noise(0, (0, size), (&second.noise, &second.weights), 1, &one);
+        pre_array.place_noise(0, (size, 0), (&head(&first.noise), &first.weights), 1, &one);
+        algebra.triangularise(&mut pre_array, &mut joint, 0);
 
         let mut end = Mix::from_fn(rows, size, |i, j| joint.noise(0, size + i)[j]);
         for row in end.entries.chunks_exact_mut(size) {

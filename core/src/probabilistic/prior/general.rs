@@ -6,7 +6,7 @@ use super::{Prior, Process, Transition};
 use crate::number::Real;
 use crate::number::simd::Portable;
 use crate::number::slices::add_product;
-use crate::probabilistic::gaussian::{Algebra, Link, Mix, Shape};
+use crate::probabilistic::gaussian::{Algebra, Conditional, Mix, Shape};
 
 /// Terms beyond the order. Over a part in which the rate does at most 1/2, the rest is below rounding.
 const FURTHER_TERMS: usize = 18;
@@ -49,13 +49,13 @@ fn drift<T: Real>(process: &Process<T>, h: f64) -> (Mix<T>, f64) {
 fn merge<T: Real>(parts: &[(&Mix<T>, &[T])], algebra: &mut Algebra<T>) -> (Mix<T>, Vec<T>) {
     let (rows, sources) = (parts[0].0.rows, parts.iter().map(|part| part.0.columns).sum());
     let shape = Shape { blocks: 1, rows, sources, ..Shape::default() };
-    let (mut sheet, mut out, mut first) =
-        (Link::zeros(shape), Link::zeros(Shape { sources: rows, ..shape }), 0);
+    let (mut pre_array, mut out, mut first) =
+        (Conditional::zeros(shape), Conditional::zeros(Shape { sources: rows, ..shape }), 0);
     for &part in parts {
-        sheet.place_noise(0, (0, first), part, 1, &[T::constant(1.0)]);
+        pre_array.place_noise(0, (0, first), part, 1, &[T::constant(1.0)]);
         first += part.0.columns;
     }
-    algebra.triangularise(&mut sheet, &mut out, 0);
+    algebra.triangularise(&mut pre_array, &mut out, 0);
     (Mix::from_fn(rows, rows, |i, j| out.noise(0, i)[j]), out.weights(0).to_vec())
 }
 

@@ -6,6 +6,7 @@ use crate::number::Real;
 use crate::number::simd::Simd;
 use crate::number::vector::{self, VECTOR, Vector};
 use crate::probabilistic::gaussian::Mix;
+use nalgebra::{Const, Dim};
 
 pub const MAX_ORDER: usize = 11;
 pub const LEVELS: usize = MAX_ORDER + 1;
@@ -55,7 +56,7 @@ pub fn monomial_factors(size: usize, power: impl Fn(usize) -> usize) -> (Mix<f64
 }
 
 pub fn transition<T: Real>(q: usize, theta: f64) -> Transition<T> {
-    let (power, (lower, weights)) = (powers::<MAX_ORDER>(theta), monomial_factors(q + 1, |i| q - i));
+    let (power, (lower, weights)) = (powers(Const::<MAX_ORDER>, theta), monomial_factors(q + 1, |i| q - i));
     Transition {
         order: q,
         matrix: Mix::from_fn(q + 1, q + 1, |i, j| T::constant(binomial(j, i) * power[j.saturating_sub(i)])),
@@ -66,12 +67,12 @@ pub fn transition<T: Real>(q: usize, theta: f64) -> Transition<T> {
     }
 }
 
-/// `x^0` to `x^Q`, each from two halves so that the chain is short.
+/// `x^0` to `x^order`, each from two halves so that the chain is short.
 #[inline(always)]
-pub fn powers<const Q: usize>(x: f64) -> [f64; LEVELS] {
+pub fn powers(order: impl Dim, x: f64) -> [f64; LEVELS] {
     let mut power = [1.0; LEVELS];
     power[1] = x;
-    for k in 2..Q + 1 {
+    for k in 2..order.value() + 1 {
         power[k] = power[k / 2] * power[k - k / 2];
     }
     power
@@ -123,20 +124,21 @@ impl<T: Real, const W: usize> Column for [Vector<T>; W] {
     }
 }
 
-/// The transition: rescales by `powers` and multiplies by Pascal's triangle. That takes Q sweeps of additions,
+/// The transition: rescales by `powers` and multiplies by Pascal's triangle. That takes `order` sweeps of additions,
 /// and sweep `k` finishes entry `k`.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn advance<const Q: usize, X: Column>(simd: impl Simd, x: &mut [X; LEVELS], powers: &[f64; LEVELS]) {
-    x[Q] = x[Q].scaled(simd, powers[Q]);
-    for step in 1..Q {
-        let k = Q - step;
+pub fn advance<X: Column>(simd: impl Simd, order: impl Dim, x: &mut [X; LEVELS], powers: &[f64; LEVELS]) {
+    let q = order.value();
+    x[q] = x[q].scaled(simd, powers[q]);
+    for step in 1..q {
+        let k = q - step;
         x[k] = x[k].scaled_plus(simd, powers[k], x[k + 1]);
     }
     x[0] = x[0].plus(simd, x[1]);
-    for first in 1..Q {
-        for step in 1..Q {
+    for first in 1..q {
+        for step in 1..q {
             // A loop of constant length, which is what unrolls.
-            let k = Q - step;
+            let k = q - step;
             if k >= first {
                 x[k] = x[k].plus(simd, x[k + 1]);
             }
@@ -147,8 +149,9 @@ pub fn advance<const Q: usize, X: Column>(simd: impl Simd, x: &mut [X; LEVELS], 
 /// Rescales by `powers` and advances the whole vectors among `count` columns of derivatives, and writes them
 /// or, with `ADD`, adds them. Each slice comes with where in it each derivative starts.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn predict_vectors<const Q: usize, const ADD: bool, T: Real>(
+pub fn predict_vectors<const ADD: bool, T: Real>(
     simd: impl Simd,
+    order: impl Dim,
     (from, source): (&[T], impl Fn(usize) -> usize),
     (to, target): (&mut [T], impl Fn(usize) -> usize),
     count: usize,
@@ -156,11 +159,11 @@ pub fn predict_vectors<const Q: usize, const ADD: bool, T: Real>(
 ) {
     for v in 0..count / VECTOR {
         let mut x = [[[T::constant(0.0); VECTOR]]; LEVELS];
-        for k in 0..Q + 1 {
+        for k in 0..order.value() + 1 {
             x[k][0].copy_from_slice(&from[source(k) + v * VECTOR..][..VECTOR]);
         }
-        advance::<Q, _>(simd, &mut x, powers);
-        for k in 0..Q + 1 {
+        advance(simd, order, &mut x, powers);
+        for k in 0..order.value() + 1 {
             let out = to[target(k) + v * VECTOR..].first_chunk_mut().expect("the vector lies inside");
             *out = if ADD { vector::add(simd, *out, x[k][0]) } else { x[k][0] };
         }
@@ -169,22 +172,23 @@ pub fn predict_vectors<const Q: usize, const ADD: bool, T: Real>(
 
 /// Rescales by `powers` and advances a mean of `d` components.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn predict<const Q: usize, T: Real>(
+pub fn predict<T: Real>(
     simd: impl Simd,
+    order: impl Dim,
     from: &[T],
     to: &mut [T],
     d: usize,
     powers: &[f64; LEVELS],
 ) {
-    let (from, to) = (&from[..(Q + 1) * d], &mut to[..(Q + 1) * d]);
-    predict_vectors::<Q, false, T>(simd, (from, |k| k * d), (to, |k| k * d), d, powers);
+    let (from, to) = (&from[..(order.value() + 1) * d], &mut to[..(order.value() + 1) * d]);
+    predict_vectors::<false, T>(simd, order, (from, |k| k * d), (to, |k| k * d), d, powers);
     for i in d - d % VECTOR..d {
         let mut x = [T::constant(0.0); LEVELS];
-        for k in 0..Q + 1 {
+        for k in 0..order.value() + 1 {
             x[k] = from[k * d + i].apart();
         }
-        advance::<Q, T>(simd, &mut x, powers);
-        for k in 0..Q + 1 {
+        advance(simd, order, &mut x, powers);
+        for k in 0..order.value() + 1 {
             to[k * d + i] = x[k].apart();
         }
     }
@@ -194,8 +198,8 @@ pub fn predict<const Q: usize, T: Real>(
 /// its weights for the start and the end, and its variance. The step is `ratio` times that of the start's coordinates.
 #[inline(always)]
 pub fn value_between(q: usize, theta: f64, ratio: f64) -> ([[f64; LEVELS]; 2], f64) {
-    let (rising, falling) = (powers::<MAX_ORDER>(theta), powers::<MAX_ORDER>(1.0 - theta));
-    let rescaled = powers::<MAX_ORDER>(theta * ratio);
+    let (rising, falling) = (powers(Const::<MAX_ORDER>, theta), powers(Const::<MAX_ORDER>, 1.0 - theta));
+    let rescaled = powers(Const::<MAX_ORDER>, theta * ratio);
     let (mut weights, mut sums) = ([[0.0; LEVELS]; 2], [0.0; 2]);
     let lead = [falling[q] * falling[1], rising[q] * theta];
     for j in 0..q + 1 {

@@ -1,9 +1,6 @@
 //! Implicit stages, by simplified Newton iteration.
 
-mod elimination;
-mod inverse;
-mod lu;
-mod matrices;
+mod convergence;
 mod newton;
 mod predictor;
 

@@ -3,7 +3,7 @@
 use crate::number::simd::Simd;
 use crate::number::{Linear, Scalar};
 use crate::problem::{State, dimension};
-use crate::rk::declared::Method;
+use crate::rk::formula::Formula;
 
 pub struct Predictor<S: State> {
     /// Newton's divided differences of the slopes, by the nodes from last to first.
@@ -14,24 +14,13 @@ pub struct Predictor<S: State> {
     dropped: usize,
 }
 
-const fn distinct_nodes<M: Method>() -> bool {
-    let (c, mut pair) = (M::TABLEAU.c, 0);
-    while pair < c.len() * c.len() {
-        if pair / c.len() < pair % c.len() && c[pair / c.len()] == c[pair % c.len()] {
-            return false;
-        }
-        pair += 1;
-    }
-    true
-}
-
 impl<S: State> Predictor<S> {
-    pub fn new<M: Method>(d: usize, rtol: f64) -> Self {
+    pub fn new(stages: usize, d: usize, rtol: f64) -> Self {
         // Extrapolation magnifies the slopes' errors about tenfold a degree. At a loose tolerance a high degree would
         // start a stiff component far off, perhaps at another root.
         let degree = 2 + [2e-4, 2e-5, 2e-6, 2e-7].iter().filter(|&&tight| rtol < tight).count();
-        let dropped = (M::STAGES - 1).saturating_sub(degree);
-        Self { differences: vec![Scalar::constant(0.0); M::STAGES * d], step: None, dropped }
+        let dropped = (stages - 1).saturating_sub(degree);
+        Self { differences: vec![Scalar::constant(0.0); stages * d], step: None, dropped }
     }
 
     /// Returns whether there was anything to forget.
@@ -40,11 +29,11 @@ impl<S: State> Predictor<S> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn remember<M: Method>(&mut self, step: (f64, f64), k: &[S]) {
-        if !const { distinct_nodes::<M>() } {
+    pub fn remember(&mut self, method: &impl Formula, step: (f64, f64), k: &[S]) {
+        if !method.plan().distinct_nodes {
             return;
         }
-        let (s, d, c) = (M::STAGES, dimension(&k[0]), M::TABLEAU.c);
+        let (s, d, c) = (method.plan().stages, dimension(&k[0]), method.plan().tableau.c);
         let table = &mut self.differences[..s * d];
         for stage in 0..s {
             table[stage * d..][..d].copy_from_slice(k[stage].components());
@@ -64,8 +53,8 @@ impl<S: State> Predictor<S> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn predict<M: Method>(&self, simd: impl Simd, (t, h): (f64, f64), k: &mut [S]) {
-        let (s, d, c) = (M::STAGES, dimension(&k[0]), M::TABLEAU.c);
+    pub fn predict(&self, simd: impl Simd, method: &impl Formula, (t, h): (f64, f64), k: &mut [S]) {
+        let (s, d, c) = (method.plan().stages, dimension(&k[0]), method.plan().tableau.c);
         let Some((old_t, old_h)) = self.step else {
             return k[..s].iter_mut().for_each(|slope| slope.components_mut().fill(Scalar::constant(0.0)));
         };

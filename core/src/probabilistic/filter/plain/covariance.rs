@@ -4,6 +4,7 @@ use super::MAX_ORDER;
 use crate::number::Real;
 use crate::number::simd::Simd;
 use crate::probabilistic::prior::wiener::{self, LEVELS};
+use nalgebra::Const;
 
 /// The upper triangle is used.
 #[derive(Clone, Copy, Debug)]
@@ -32,7 +33,7 @@ impl<T: Real> Covariance<T> {
                             self.entry(i, j).times(powers[(i + j) / 2] * powers[(i + j).div_ceil(2)]);
                     }
                 }
-                wiener::advance::<Q, T>(simd, &mut half[j], &ones);
+                wiener::advance(simd, Const::<Q>, &mut half[j], &ones);
             }
         }
         let mut out = Self::zero();
@@ -41,7 +42,7 @@ impl<T: Real> Covariance<T> {
             for j in 0..Q + 1 {
                 row[j] = half[j][i];
             }
-            wiener::advance::<Q, T>(simd, &mut row, &ones);
+            wiener::advance(simd, Const::<Q>, &mut row, &ones);
             for j in 0..Q + 1 {
                 if j >= i {
                     out.0[i][j] = noise.times_plus(simd, wiener::noise(Q, i, j), row[j]);

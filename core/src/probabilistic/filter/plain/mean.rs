@@ -8,6 +8,7 @@ use crate::number::simd::Simd;
 use crate::number::vector::{self, VECTOR, Vector};
 use crate::number::{Real, Scalar};
 use crate::probabilistic::prior::wiener::{self, LEVELS};
+use nalgebra::Const;
 
 /// So that no load straddles two lines of the cache.
 #[derive(Clone, Copy)]
@@ -74,7 +75,7 @@ fn apply<const Q: usize, const W: usize, T: Real>(
     step: &Advance<T>,
     residuals: &[Aligned<T>],
 ) {
-    wiener::advance::<Q, _>(simd, x, &step.powers);
+    wiener::advance(simd, Const::<Q>, x, &step.powers);
     for k in 0..Q + 1 {
         for w in 0..W {
             x[k][w] = match k {
@@ -210,7 +211,7 @@ impl<T: Real<Wide = T>> Mean<T> {
                 }
             }
             // The optimiser drops what only the higher derivatives need.
-            wiener::advance::<Q, _>(simd, &mut x, powers);
+            wiener::advance(simd, Const::<Q>, &mut x, powers);
             for w in 0..W {
                 scatter(vector::whole(simd, x[0][w]), entries, w);
                 residuals[w].0 = x[1][w];
@@ -263,10 +264,5 @@ impl<T: Real<Wide = T>> Mean<T> {
     #[inline(always)]
     pub fn residuals<const Q: usize>(&mut self, d: usize) -> impl Iterator<Item = Vector<T>> {
         self.parts::<Q>(d).1.iter().map(|residual| residual.0)
-    }
-
-    /// The state, before any step that is pending, and some zeros.
-    pub fn values<const Q: usize>(&mut self, d: usize) -> impl Iterator<Item = T> {
-        self.parts::<Q>(d).0.iter().step_by(Q + 1).flat_map(|values| values.0)
     }
 }

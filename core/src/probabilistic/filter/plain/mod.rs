@@ -2,24 +2,28 @@
 //! factors, and accurate up to `MAX_ORDER` because only one triangle is computed.
 
 mod covariance;
+mod fixed_point;
 mod mean;
-mod tie;
 
-use super::Filter;
-use super::noise::LEAST_NOISE;
+use super::belief::{Belief, Means, Moments, Shared, judge, tuning};
+use super::diffusion::{LEAST_NOISE, rounding_floor};
 use crate::number::simd::{Cpu, Portable, Simd, dispatch};
 use crate::number::slices::zero_if_finite;
 use crate::number::vector::{VECTOR, Vector};
 use crate::number::{Linear, Real, Scalar};
 use crate::probabilistic::gaussian::{Shape, View};
+use crate::probabilistic::layout::Form;
+use crate::probabilistic::prior::Prior;
 use crate::probabilistic::prior::wiener::{self, LEVELS};
-use crate::problem::{Error, Field, State, dimension, is_small, keep_apart};
-use crate::rk::declared::Method;
+use crate::probabilistic::settings::Settings;
+use crate::problem::{Error, RightSide, Save, State, Task, Wide, dimension, is_small, keep_apart};
+use crate::stepping::Tuning;
 use covariance::Covariance;
+use fixed_point::FixedPoint;
 use mean::Mean;
-use tie::Tie;
+use nalgebra::Const;
 
-pub const MAX_ORDER: usize = 5;
+const MAX_ORDER: usize = 5;
 
 /// What a step does, to the mean and to all that is correlated with it.
 #[derive(Clone, Copy)]
@@ -31,161 +35,174 @@ struct Advance<T> {
     precision: T,
 }
 
-/// What the filter's own `mean` and `next` hold. Steps leave them alone until they are wanted.
-#[derive(Clone, Copy, PartialEq)]
-enum Exposed {
-    Neither,
-    Mean,
-    Both,
-}
-
-pub struct Plain<T> {
-    mean: Mean<T>,
+pub struct Plain<'a, const Q: usize, F: ?Sized, S: State> {
+    /// The system's field, by a type that may be inlined.
+    field: &'a F,
+    /// The point at which it is evaluated, and its value.
+    point: S,
+    slope: S,
+    mean: Mean<Wide<S>>,
     /// The attempted step, or the committed one while `mean` is `behind`.
-    step: Advance<T>,
+    step: Advance<Wide<S>>,
     behind: bool,
-    exposed: Exposed,
+    /// The mean in the layout that others read. Steps leave it alone, and these say which parts are up to date.
+    means: Means<Wide<S>>,
+    has_now: bool,
+    has_next: bool,
     /// Now, at the index `now`, and after the attempted step.
-    covariances: [Covariance<T>; 2],
+    covariances: [Covariance<Wide<S>>; 2],
     now: bool,
     /// The two rows of the last node's factor, unless there is smoothing.
-    head: [Vector<T>; 2],
+    head: [Vector<Wide<S>>; 2],
     /// If there is smoothing.
-    tie: Option<Box<Tie<T>>>,
-    /// Whether the tie has yet to follow the attempted step.
-    tie_behind: bool,
+    smoother: Option<Box<FixedPoint<Wide<S>>>>,
+    /// Whether the smoother has yet to follow the attempted step.
+    smoother_behind: bool,
 }
 
-impl<T: Real<Wide = T>> Plain<T> {
+impl<'a, const Q: usize, F: RightSide<S> + ?Sized, S: State> Plain<'a, Q, F, S> {
+    pub const HAS_ORDER: bool = Q <= MAX_ORDER;
+
+    /// Whether it can hold EK0 for this task, given that it has the order.
     #[inline]
-    pub fn new(order: usize, d: usize, smooth: bool) -> Self {
-        let zero = T::constant(0.0);
+    pub fn suits(settings: &Settings, task: Task<S>) -> bool {
+        settings.form(task.field.invariants()) == Form::Isotropic
+            && settings.prior == Prior::Wiener
+            && !task.options.second_order
+    }
+
+    #[inline]
+    pub fn new(field: &'a F, Shared { system, settings, layout, .. }: &Shared<S>) -> Self {
+        let (task, zero) = (system.task, Wide::<S>::constant(0.0));
+        let smooths = settings.smooth && *task.save() != Save::End;
         Self {
-            mean: Mean::new(order, d),
+            field,
+            point: task.start.clone(),
+            slope: task.start.clone(),
+            mean: Mean::new(Q, layout.d),
             step: Advance { powers: [0.0; LEVELS], gains: [zero; MAX_ORDER + 1], precision: zero },
             behind: false,
-            exposed: Exposed::Mean,
+            means: Means::new(layout),
+            has_now: true,
+            has_next: false,
             covariances: [Covariance::zero(); 2],
             now: false,
             head: [[zero; VECTOR]; 2],
-            tie: smooth.then(|| Box::new(Tie::new(order, d))),
-            tie_behind: false,
+            smoother: smooths.then(|| Box::new(FixedPoint::new(Q, layout.d))),
+            smoother_behind: false,
         }
-    }
-
-    /// Starts from the filter's mean.
-    #[inline]
-    pub fn load<const Q: usize>(&mut self, mean: &[T], d: usize) {
-        self.mean.load::<Q>(mean, d);
-        (self.behind, self.exposed) = (false, Exposed::Mean);
-    }
-
-    /// Makes the state certain.
-    pub fn clear(&mut self) {
-        self.covariances[usize::from(self.now)] = Covariance::zero();
-        if let Some(tie) = &mut self.tie {
-            tie.open = false;
-        }
-    }
-
-    /// The state, as of the last attempt, and some zeros.
-    pub fn values<const Q: usize>(&mut self, d: usize) -> impl Iterator<Item = T> {
-        self.mean.values::<Q>(d)
-    }
-
-    /// Writes the mean now and after the attempted step.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn expose<const Q: usize>(&mut self, simd: impl Simd, [mean, next]: [&mut [T]; 2], d: usize) {
-        if self.exposed == Exposed::Neither {
-            self.mean.store::<Q>(simd, self.behind.then_some(&self.step), mean, d);
-        }
-        self.mean.store::<Q>(simd, Some(&self.step), next, d);
-        self.exposed = Exposed::Both;
-    }
-
-    /// Replaces the attempted step with one that observes nothing, and is the last before a restart.
-    pub fn coast<const Q: usize>(&mut self, powers: [f64; LEVELS], noise: T) {
-        let (zero, now) = (T::constant(0.0), usize::from(self.now));
-        self.step = Advance { powers, gains: [zero; MAX_ORDER + 1], precision: zero };
-        self.covariances[1 - now] = self.covariances[now].predict::<Q>(Portable, &powers, noise);
-    }
-
-    /// Moves to the end of the attempted step. Returns whether the filter's `next` holds the mean there.
-    #[inline(always)]
-    pub fn commit<const Q: usize>(&mut self, cpu: Cpu, d: usize) -> bool {
-        if self.tie_behind {
-            self.bring_tie_along::<Q>(cpu, d);
-        }
-        let exposed = self.exposed == Exposed::Both;
-        (self.behind, self.now) = (true, !self.now);
-        self.exposed = if exposed { Exposed::Mean } else { Exposed::Neither };
-        exposed
     }
 
     #[inline(never)]
-    fn bring_tie_along<const Q: usize>(&mut self, cpu: Cpu, d: usize) {
-        self.tie_behind = false;
-        dispatch!(cpu, self, |simd, this| if let Some(tie) = &mut this.tie {
-            tie.follow::<Q>(simd, &this.step, this.mean.residuals::<Q>(d))
+    fn write_means(&mut self, cpu: Cpu, attempted: bool) {
+        dispatch!(cpu, self, |simd, this| {
+            let d = dimension(&this.point);
+            if !std::mem::replace(&mut this.has_now, true) {
+                this.mean.store::<Q>(simd, this.behind.then_some(&this.step), &mut this.means.now, d);
+            }
+            if attempted && !std::mem::replace(&mut this.has_next, true) {
+                this.mean.store::<Q>(simd, Some(&this.step), &mut this.means.next, d);
+            }
         });
     }
 
-    /// The factor of a node, now or after the `attempted` step, and the link back to the node before. Without
-    /// smoothing the factor has the solution's row alone.
-    pub fn node<const Q: usize>(
-        &mut self,
-        attempted: bool,
-        cpu: Cpu,
-        d: usize,
-    ) -> (View<'_, T>, Option<View<'_, T>>) {
-        if attempted && self.tie_behind {
-            self.bring_tie_along::<Q>(cpu, d);
-        }
-        let covariance = &self.covariances[usize::from(self.now != attempted)];
-        let Some(tie) = &mut self.tie else {
-            (self.head[0][0], self.head[1][0]) = (T::constant(1.0), covariance.entry(0, 0));
-            let shape = Shape { blocks: 1, rows: 1, inputs: 1, ..Shape::default() };
-            return (View::new(shape, self.head.as_flattened()), None);
-        };
-        let linked = match covariance.entry(1, 1).value() > 0.0 {
-            true => tie.move_on::<Q, false>(Portable, covariance, d),
-            false => dispatch!(cpu, &mut **tie, |simd, tie| tie.move_on::<Q, true>(simd, covariance, d)),
-        };
-        (tie.factor.view(), linked.then(|| tie.back.view()))
+    #[inline(never)]
+    fn bring_smoother_along(&mut self, cpu: Cpu) {
+        self.smoother_behind = false;
+        dispatch!(cpu, self, |simd, this| if let Some(smoother) = &mut this.smoother {
+            smoother.follow::<Q>(simd, &this.step, this.mean.residuals::<Q>(dimension(&this.point)));
+        });
     }
 }
 
-impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
-    Filter<'_, Q, JACOBIAN, M, F, S>
-{
+impl<const Q: usize, F: RightSide<S> + ?Sized, S: State> Belief<S> for Plain<'_, Q, F, S> {
+    #[inline(always)]
+    fn tuning(&self, _: &Shared<S>) -> Tuning {
+        tuning(Q, false)
+    }
+
+    #[inline]
+    fn means(&mut self, shared: &Shared<S>, attempted: bool) -> &mut Means<Wide<S>> {
+        if !self.has_now || (attempted && !self.has_next) {
+            self.write_means(shared.system.cpu, attempted);
+        }
+        &mut self.means
+    }
+
+    /// Without smoothing the factor has the solution's row alone.
+    fn moments(&mut self, shared: &Shared<S>, attempted: bool) -> Moments<'_, Wide<S>> {
+        let (cpu, d) = (shared.system.cpu, dimension(&self.point));
+        self.means(shared, attempted);
+        if attempted && self.smoother_behind {
+            self.bring_smoother_along(cpu);
+        }
+        let (means, covariance) = (&self.means, &self.covariances[usize::from(self.now != attempted)]);
+        let Some(smoother) = &mut self.smoother else {
+            (self.head[0][0], self.head[1][0]) = (Scalar::constant(1.0), covariance.entry(0, 0));
+            let shape = Shape { blocks: 1, rows: 1, inputs: 1, ..Shape::default() };
+            return Moments {
+                means,
+                factor: View::new(shape, self.head.as_flattened()),
+                back: None,
+                rate: &[],
+            };
+        };
+        let has_back = match covariance.entry(1, 1).value() > 0.0 {
+            true => smoother.move_on::<Q, false>(Portable, covariance, d),
+            false => dispatch!(cpu, &mut **smoother, |simd, smoother| smoother
+                .move_on::<Q, true>(simd, covariance, d)),
+        };
+        Moments {
+            means,
+            factor: smoother.factor.view(),
+            back: has_back.then(|| smoother.back.view()),
+            rate: &[],
+        }
+    }
+
+    fn clear(&mut self) {
+        self.covariances[usize::from(self.now)] = Covariance::zero();
+        if let Some(smoother) = &mut self.smoother {
+            smoother.open = false;
+        }
+    }
+
+    #[inline]
+    fn begin(&mut self, _: &Shared<S>, u: &S) {
+        self.mean.load::<Q>(&self.means.now, dimension(u));
+        self.behind = false;
+    }
+
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn plain_step(&mut self, simd: impl Simd, t: f64, h: f64) -> Result<f64, Error> {
-        let (d, powers, plain) = (dimension(&self.point), wiener::powers::<Q>(h * self.h.1), &mut self.plain);
+    fn attempt(&mut self, simd: impl Simd, shared: &mut Shared<S>, t: f64, h: f64) -> Result<f64, Error> {
+        let Shared { system, diffusion, .. } = shared;
+        let (d, powers) = (dimension(&self.point), wiener::powers(Const::<Q>, self.means.attempt(h)));
+        self.has_next = false;
         // A small state works in locals, which stay in registers.
         let mut locals = const { is_small::<S>() }.then(|| [self.point.clone(), self.slope.clone()]);
         let [point, slope] = locals.as_mut().map_or([&mut self.point, &mut self.slope], <[S; 2]>::each_mut);
-        if std::mem::take(&mut plain.behind) {
-            plain.mean.predict::<Q, _>(simd, Some(&plain.step), &powers, point.components_mut());
+        if std::mem::take(&mut self.behind) {
+            self.mean.predict::<Q, _>(simd, Some(&self.step), &powers, point.components_mut());
         } else {
             std::hint::cold_path();
-            plain.mean.predict::<Q, _>(simd, None, &powers, point.components_mut());
+            self.mean.predict::<Q, _>(simd, None, &powers, point.components_mut());
             // Keeps the two paths from being merged again.
             std::hint::black_box(());
         }
         keep_apart(point);
-        self.system.eval_at(self.system.inside(t + h), point, slope)?;
-        let ([squares, sizes], error) = match self.system.tolerance.uniform() {
+        system.eval_with(self.field, system.inside(t + h), point, slope)?;
+        let ([squares, sizes], error) = match system.tolerance.uniform() {
             // This spares a wide state a pass.
             Some((atol, rtol))
-                if const { !is_small::<S>() && !S::Scalar::HAS_DERIVATIVES } && self.system.adaptive =>
+                if const { !is_small::<S>() && !S::Scalar::HAS_DERIVATIVES } && system.adaptive =>
             {
                 let judge = Some((point.components(), atol, rtol));
-                let (sums, errors) = plain.mean.observe::<Q, _>(simd, h, slope.components_mut(), judge);
+                let (sums, errors) = self.mean.observe::<Q, _>(simd, h, slope.components_mut(), judge);
                 (sums, errors * (1.0 / d as f64))
             }
             _ => {
-                let (sums, _) = plain.mean.observe::<Q, _>(simd, h, slope.components_mut(), None);
-                (sums, Self::judge(simd, &self.system, slope, point))
+                let (sums, _) = self.mean.observe::<Q, _>(simd, h, slope.components_mut(), None);
+                (sums, judge(simd, system, slope, point))
             }
         };
         if !(error <= 1.0) {
@@ -193,21 +210,46 @@ impl<const Q: usize, const JACOBIAN: bool, M: Method, F: Field<S>, S: State>
         }
 
         let share = 1.0 / (d as f64 * const { wiener::noise(Q, 1, 1) });
-        let floor = sizes.value() * Self::ROUNDING + LEAST_NOISE;
-        let noise = match self.dynamic {
-            true => squares.times_plus(simd, share, Scalar::constant(share * floor)),
-            false => Self::constant_noise(h / self.unit),
+        let floor = sizes.value() * rounding_floor::<S>(Q) + LEAST_NOISE;
+        let noise = match diffusion.constant_noise(h, Q) {
+            None => squares.times_plus(simd, share, Scalar::constant(share * floor)),
+            Some(constant) => constant,
         };
-        let predicted = plain.covariances[usize::from(plain.now)].predict::<Q>(simd, &powers, noise);
-        let (gains, precision) = predicted.update::<Q>(simd, &mut plain.covariances[usize::from(!plain.now)]);
+        let predicted = self.covariances[usize::from(self.now)].predict::<Q>(simd, &powers, noise);
+        let (gains, precision) = predicted.update::<Q>(simd, &mut self.covariances[usize::from(!self.now)]);
         for k in 0..Q + 1 {
-            (plain.step.powers[k], plain.step.gains[k]) = (powers[k].apart(), gains[k].apart());
+            (self.step.powers[k], self.step.gains[k]) = (powers[k].apart(), gains[k].apart());
         }
-        (plain.step.precision, plain.tie_behind, self.noise[0]) = (precision, plain.tie.is_some(), noise);
-        if self.system.adaptive && self.dynamic && precision.value() > 0.0 {
+        (self.step.precision, self.smoother_behind, diffusion.noise[0]) =
+            (precision, self.smoother.is_some(), noise);
+        if system.adaptive && diffusion.dynamic && precision.value() > 0.0 {
             return Ok(error);
         }
-        self.squares[0] = self.squares[0] + squares * precision;
+        diffusion.squares[0] = diffusion.squares[0] + squares * precision;
         Ok(error + zero_if_finite(point.components()) + zero_if_finite(&[gains[0] * squares]))
+    }
+
+    /// No step may follow without a new beginning.
+    fn coast(&mut self, shared: &mut Shared<S>, h: f64, theta: f64) {
+        shared.diffusion.shorten(theta, Q);
+        let (zero, now) = (Wide::<S>::constant(0.0), usize::from(self.now));
+        let powers = wiener::powers(Const::<Q>, self.means.attempt(h));
+        self.step = Advance { powers, gains: [zero; MAX_ORDER + 1], precision: zero };
+        self.covariances[1 - now] =
+            self.covariances[now].predict::<Q>(Portable, &powers, shared.diffusion.noise[0]);
+        // A step of `mean` always takes the residual out of the first derivative.
+        self.means(shared, false);
+        let Means { now, next, .. } = &mut self.means;
+        wiener::predict(Portable, Const::<Q>, now, next, dimension(&self.point), &powers);
+        self.has_next = true;
+    }
+
+    #[inline(always)]
+    fn commit(&mut self, shared: &Shared<S>) {
+        if self.smoother_behind {
+            self.bring_smoother_along(shared.system.cpu);
+        }
+        self.means.commit(self.has_next);
+        (self.behind, self.now, self.has_now) = (true, !self.now, std::mem::take(&mut self.has_next));
     }
 }

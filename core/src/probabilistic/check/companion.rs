@@ -1,14 +1,16 @@
-//! The true solution, through the events that the mean met.
+//! The companion solve: the true solution, through the events that the mean met.
 
 use crate::number::Scalar;
-use crate::probabilistic::{Posterior, reference};
-use crate::problem::{Error, Field, Flow, State, System, Task, check_finite, zeros_like};
-use crate::rk::declared::Method;
+use crate::probabilistic::Posterior;
+use crate::probabilistic::reference::Reference;
+use crate::problem::{Error, Flow, State, System, Task, check_finite, zeros_like};
+
 use crate::stepping::{crossing_delay, jumps_at, shift, slope_at};
 
 /// The true solution at `times`, or at as many as could be reached before an error.
-pub fn follow<M: Method, F: Field<S>, S: State>(
-    task: Task<F, S>,
+pub fn follow<S: State>(
+    reference: Reference<S>,
+    task: Task<S>,
     posterior: &mut Posterior<S>,
     times: &[f64],
     tighten: f64,
@@ -42,20 +44,14 @@ pub fn follow<M: Method, F: Field<S>, S: State>(
         let until = change.map_or(end, |event| event.t.value());
         let rest = &times[states.len()..];
         let due = rest.partition_point(|time| change.is_none() || (time - until) * direction < 0.0);
-        let mut options = reference::options::<M, F, S>(
-            task,
-            posterior.chain.settings.diagonal,
-            (t, until),
-            rest[..due].to_vec(),
-            tighten,
-        );
+        let mut options = reference.options(task, (t, until), rest[..due].to_vec(), tighten);
         options.stops.clone_from(&task.options.stops);
         // So that it does not step over what the filter resolved.
         options.max_step = task.options.max_step.min(10.0 * mean_step);
         if failed {
             options.max_steps = Some(10 * posterior.stats.steps + 10_000);
         }
-        let outcome = reference::solve::<M, F, S>(task, &thresholds, &u, &options);
+        let outcome = reference.solve(task, &thresholds, &u, &options);
         if let Some(solution) = outcome.as_ref().map_or_else(|failure| failure.partial(), Some) {
             states.extend_from_slice(solution.states());
             posterior.stats.add_work(solution.stats());
@@ -82,8 +78,8 @@ pub fn follow<M: Method, F: Field<S>, S: State>(
 
 /// Carries the true solution `u` through an event of the mean. It crosses a little earlier or later, and
 /// follows the other slope meanwhile.
-fn pass_event<F: Field<S>, S: State>(
-    task: Task<F, S>,
+fn pass_event<S: State>(
+    task: Task<S>,
     event: &crate::Event<S>,
     u: &mut S,
     (since, last): (f64, bool),

@@ -8,14 +8,15 @@ use super::{Advance, MAX_ORDER};
 use crate::number::Real;
 use crate::number::simd::Simd;
 use crate::number::vector::{self, VECTOR, Vector};
-use crate::probabilistic::gaussian::{Link, NEGLIGIBLE, Shape};
+use crate::probabilistic::gaussian::{Conditional, NEGLIGIBLE, Shape};
 use crate::probabilistic::prior::wiener::{self, LEVELS};
+use nalgebra::Const;
 
 /// A pivot this far below its variance is rounding.
 const LEAST_PIVOT: f64 = 1e-14;
 const JOINT: usize = 2 * MAX_ORDER + 1;
 
-pub struct Tie<T> {
+pub struct FixedPoint<T> {
     /// For each source, its covariance with each derivative.
     cross: [[T; MAX_ORDER + 1]; MAX_ORDER],
     /// The lower triangle of the sources' covariance.
@@ -25,11 +26,11 @@ pub struct Tie<T> {
     /// Whether the current stretch has a node yet.
     pub open: bool,
     /// The last node's factor, and the sources of the node before it given its own.
-    pub factor: Link<T>,
-    pub back: Link<T>,
+    pub factor: Conditional<T>,
+    pub back: Conditional<T>,
 }
 
-impl<T: Real> Tie<T> {
+impl<T: Real> FixedPoint<T> {
     pub fn new(order: usize, d: usize) -> Self {
         let zero = T::constant(0.0);
         let shifts = vec![[zero; VECTOR]; order * d.div_ceil(VECTOR)];
@@ -38,8 +39,8 @@ impl<T: Real> Tie<T> {
             own: [[zero; MAX_ORDER]; MAX_ORDER],
             shifts,
             open: false,
-            factor: Link::default(),
-            back: Link::default(),
+            factor: Conditional::default(),
+            back: Conditional::default(),
         }
     }
 
@@ -54,7 +55,7 @@ impl<T: Real> Tie<T> {
         for source in 0..Q {
             let mut x = [T::constant(0.0); LEVELS];
             x[..Q + 1].copy_from_slice(&self.cross[source][..Q + 1]);
-            wiener::advance::<Q, T>(simd, &mut x, &step.powers);
+            wiener::advance(simd, Const::<Q>, &mut x, &step.powers);
             (observed[source], gains[source]) = (-x[1], x[1] * step.precision);
             for k in 0..Q + 1 {
                 self.cross[source][k] = step.gains[k].product_plus(simd, observed[source], x[k]);

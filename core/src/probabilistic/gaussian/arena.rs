@@ -13,7 +13,7 @@ const PAGE: (usize, usize) = (32, 1 << 21);
 /// A piece with more entries has a page to itself.
 const LARGE: usize = 4096;
 
-/// Where some entries are on a shelf. By default there are none.
+/// Where some entries are in an arena. By default there are none.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Place {
     page: u32,
@@ -29,19 +29,19 @@ impl Place {
 }
 
 #[derive(Clone, Debug)]
-pub struct Shelf<T> {
+pub struct Arena<T> {
     pages: Vec<Vec<T>>,
     /// The page that small pieces are added to, if there is one of that number.
     open: usize,
 }
 
-impl<T> Default for Shelf<T> {
+impl<T> Default for Arena<T> {
     fn default() -> Self {
         Self { pages: Vec::new(), open: usize::MAX }
     }
 }
 
-impl<T: Real> Shelf<T> {
+impl<T: Real> Arena<T> {
     /// A page with room for `len` entries, and the place that they will have at its end.
     #[inline(always)]
     fn reserve(&mut self, len: usize) -> (&mut Vec<T>, Place) {
@@ -80,36 +80,36 @@ impl<T: Real> Shelf<T> {
         }
     }
 
-    /// Keeps `part` of every row of a link.
+    /// Keeps `part` of every row of a conditional.
     #[inline(always)]
-    fn put_part(&mut self, link: View<T>, part: Range<usize>) -> Place {
-        let (shape, stride) = (link.shape(), link.shape().offsets().2);
+    fn put_part(&mut self, conditional: View<T>, part: Range<usize>) -> Place {
+        let (shape, stride) = (conditional.shape(), conditional.shape().offsets().2);
         if part.len() == stride {
-            return self.put(link.entries());
+            return self.put(conditional.entries());
         }
         let rows = shape.blocks * (shape.rows + 1);
         let (page, place) = self.reserve(rows * part.len());
         for row in 0..rows {
-            page.extend_from_slice(&link.entries()[row * stride..][part.clone()]);
+            page.extend_from_slice(&conditional.entries()[row * stride..][part.clone()]);
         }
         place
     }
 
-    /// Keeps a link's shift, as the entries of a link that has nothing else.
+    /// Keeps a conditional's shift, as the entries of a conditional that has nothing else.
     #[inline]
-    pub fn put_shift(&mut self, link: View<T>) -> Place {
-        self.put_part(link, 0..link.shape().offsets().0)
+    pub fn put_shift(&mut self, conditional: View<T>) -> Place {
+        self.put_part(conditional, 0..conditional.shape().offsets().0)
     }
 
-    /// Keeps all of a link but its shift.
+    /// Keeps all of a conditional but its shift.
     #[inline(always)]
-    pub fn put_link(&mut self, link: View<T>) -> Place {
-        let (first, _, end) = link.shape().offsets();
-        self.put_part(link, first..end)
+    pub fn put_unshifted(&mut self, conditional: View<T>) -> Place {
+        let (first, _, end) = conditional.shape().offsets();
+        self.put_part(conditional, first..end)
     }
 }
 
-impl<T> Index<Place> for Shelf<T> {
+impl<T> Index<Place> for Arena<T> {
     type Output = [T];
 
     #[inline(always)]
@@ -118,7 +118,7 @@ impl<T> Index<Place> for Shelf<T> {
     }
 }
 
-impl<T> IndexMut<Place> for Shelf<T> {
+impl<T> IndexMut<Place> for Arena<T> {
     #[inline(always)]
     fn index_mut(&mut self, place: Place) -> &mut [T] {
         &mut self.pages[place.page as usize][place.start as usize..][..place.len]
@@ -133,9 +133,9 @@ mod tests {
     fn pieces_of_any_size_come_back() {
         let pieces: Vec<Vec<f64>> =
             (0..400).map(|i| vec![f64::from(i); [20_000, 0, 1, 40, 7, 3000, 900][i as usize % 7]]).collect();
-        let mut shelf = Shelf::default();
-        let places: Vec<_> = pieces.iter().map(|piece| shelf.put(piece)).collect();
-        places.iter().step_by(2).for_each(|&place| shelf.release(place));
-        assert!(places.iter().zip(&pieces).skip(1).step_by(2).all(|(&place, piece)| shelf[place] == **piece));
+        let mut arena = Arena::default();
+        let places: Vec<_> = pieces.iter().map(|piece| arena.put(piece)).collect();
+        places.iter().step_by(2).for_each(|&place| arena.release(place));
+        assert!(places.iter().zip(&pieces).skip(1).step_by(2).all(|(&place, piece)| arena[place] == **piece));
     }
 }

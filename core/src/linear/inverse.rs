@@ -3,7 +3,7 @@
 //! Substitution through factors is one long chain of dependent operations. A product with the inverse has none, and
 //! its rounding is of no account to an iteration that corrects itself.
 
-use super::elimination::{eliminate, entry, imaginary, pivot, product, reciprocal, set, swap};
+use super::elimination::{dot, eliminate, entry, imaginary, pivot, product, reciprocal, set, swap};
 use crate::number::Real;
 use crate::number::simd::Simd;
 
@@ -71,4 +71,19 @@ pub fn apply<const COMPLEX: bool, T: Real>(simd: impl Simd, inverse: &[f64], x: 
             x[d + i] = sum_im[i];
         }
     }
+}
+
+/// As `apply`, with the transpose.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn apply_transposed<const COMPLEX: bool, T: Real>(
+    simd: impl Simd,
+    inverse: &[f64],
+    x: &mut [T],
+    d: usize,
+) {
+    let ((x, y), mut sums) = (x.split_at_mut(d), [(T::constant(0.0), T::constant(0.0)); LARGEST_INVERTED]);
+    for j in 0..d {
+        sums[j] = dot::<COMPLEX, T>(simd, (x, y), inverse.split_at(d * d), (j * d, 0..d));
+    }
+    (0..d).for_each(|j| set::<COMPLEX, T>(x, y, j, sums[j]));
 }

@@ -4,7 +4,7 @@
 //! `f64` factors can solve for dual numbers. A matrix is stored by columns, with its imaginary part after its real part.
 //! The diagonal of the factors holds the pivots' reciprocals.
 
-use super::elimination::{eliminate, entry, imaginary, pivot, product, reciprocal, set, swap};
+use super::elimination::{dot, eliminate, entry, imaginary, pivot, product, reciprocal, set, swap};
 use crate::number::Real;
 use crate::number::simd::Simd;
 
@@ -80,5 +80,32 @@ pub fn solve<const COMPLEX: bool, T: Real>(
             factor,
             (&re[above.clone()], &im[part(above)]),
         );
+    }
+}
+
+/// As `solve`, with the transpose: each of its operations is transposed, and they run in reverse.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn solve_transposed<const COMPLEX: bool, T: Real>(
+    simd: impl Simd,
+    factors: &[f64],
+    pivots: &[usize],
+    x: &mut [T],
+    d: usize,
+) {
+    let ((re, im), (x, y)) = (factors.split_at(d * d), x.split_at_mut(d));
+    let remainder = |x: &[T], y: &[T], k: usize, rows| {
+        let (own, known) =
+            (entry::<COMPLEX, T>(x, y, k), dot::<COMPLEX, T>(simd, (x, y), (re, im), (k * d, rows)));
+        (own.0 - known.0, own.1 - known.1)
+    };
+    for k in 0..d {
+        let solved =
+            product::<COMPLEX, T>(simd, remainder(x, y, k, 0..k), entry::<COMPLEX, _>(re, im, k * d + k));
+        set::<COMPLEX, T>(x, y, k, solved);
+    }
+    for k in (0..d - 1).rev() {
+        let solved = remainder(x, y, k, k + 1..d);
+        set::<COMPLEX, T>(x, y, k, solved);
+        swap::<COMPLEX, T>(x, y, std::iter::once((k, pivots[k])));
     }
 }

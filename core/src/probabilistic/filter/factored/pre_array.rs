@@ -26,13 +26,13 @@ pub struct Geometry {
     /// The equation gives its highest derivative in terms of the others, unless it has a mass matrix. Those
     /// rows then become the observations' in place. This is their number.
     pub implied: usize,
-    pub links: bool,
+    pub smooths: bool,
 }
 
 impl Geometry {
     /// That of every step after the first, without a mass matrix or conserved quantities.
     #[inline(always)]
-    pub fn steady(&Layout { width, degree, columns, order, .. }: &Layout, links: bool) -> Self {
+    pub fn steady(&Layout { width, degree, columns, order, .. }: &Layout, smooths: bool) -> Self {
         Self {
             width,
             degree,
@@ -41,7 +41,7 @@ impl Geometry {
             rank: order * width,
             observed: width,
             implied: width,
-            links,
+            smooths,
         }
     }
 
@@ -53,7 +53,7 @@ impl Geometry {
 
     #[inline(always)]
     pub fn rows(self) -> usize {
-        self.observed + self.kept() + if self.links { self.rank } else { 0 }
+        self.observed + self.kept() + if self.smooths { self.rank } else { 0 }
     }
 
     /// The first row of a derivative.
@@ -79,25 +79,25 @@ impl Geometry {
             .max(self.rank.next_multiple_of(VECTOR))
     }
 
-    /// The length of a row of the result, which does not depend on `links` so that it can be a constant.
+    /// The length of a row of the result, which does not depend on `smooths` so that it can be a constant.
     #[inline(always)]
     fn lower_stride(self) -> usize {
         self.observed + self.kept() + self.rank
     }
 }
 
-pub struct Sheet<T> {
+pub struct PreArray<T> {
     /// What every step of this geometry starts from.
     template: Option<(Geometry, Vec<T>)>,
     rows: Vec<T>,
-    /// Where in `rows` the sheet starts, so that no vector straddles two lines of the cache.
+    /// Where in `rows` the pre-array starts, so that no vector straddles two lines of the cache.
     start: usize,
     lower: Vec<T>,
     innovation: Vec<T>,
     weighted: Vec<Vector<T>>,
 }
 
-impl<T: Real> Sheet<T> {
+impl<T: Real> PreArray<T> {
     pub fn new() -> Self {
         Self {
             template: None,

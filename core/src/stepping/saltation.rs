@@ -2,12 +2,13 @@
 
 use super::schedule::representable;
 use super::{Scheme, Step};
+use crate::number::difference::{RUNG, Stencil, settled, slopes};
 use crate::number::simd::Portable;
 use crate::number::{Linear, Scalar, Time};
-use crate::problem::{Error, Events, Field, State, System, TimeOf, copy, rounding, zeros_like};
+use crate::problem::{Conditions, Error, State, System, TimeOf, copy, rounding, zeros_like};
 
 /// The time of an event, in the derivatives that the state carries.
-pub struct Delay<S: State> {
+pub struct Saltation<S: State> {
     /// Its value is zero.
     pub time: S::Scalar,
     /// A time, in the direction of the solve, over which the condition gets clear of its rounding.
@@ -16,7 +17,7 @@ pub struct Delay<S: State> {
     crossing: S,
 }
 
-impl<S: State> Delay<S> {
+impl<S: State> Saltation<S> {
     /// Finds the delay of event `index`, and moves the state `u` at its time `t` to the delayed time.
     ///
     /// The field may itself branch on the condition, and at the root it could take either branch. So slopes are
@@ -57,7 +58,7 @@ impl<S: State> Delay<S> {
 
     /// Moves the state `u` after the event back to the time `t`. Returns whether it then differs from the state
     /// before, as its derivatives do where the slope jumps.
-    pub fn end<F: Field<S>>(mut self, system: &mut System<F, S>, t: f64, u: &mut S) -> Result<bool, Error> {
+    pub fn end(mut self, system: &mut System<S>, t: f64, u: &mut S) -> Result<bool, Error> {
         let mut after = u.clone();
         shift(&mut after, &slope_at(system, t, u)?, Scalar::constant(self.lead));
         shift(u, &slope_across_stops(system, t + self.lead, &after)?, -self.time);
@@ -68,7 +69,7 @@ impl<S: State> Delay<S> {
 }
 
 /// An event may lie on a stop, which otherwise keeps the field's time to one side.
-fn slope_across_stops<F: Field<S>, S: State>(system: &mut System<F, S>, t: f64, u: &S) -> Result<S, Error> {
+fn slope_across_stops<S: State>(system: &mut System<S>, t: f64, u: &S) -> Result<S, Error> {
     let span = system.task.options.window();
     let window = std::mem::replace(&mut system.window, span);
     let slope = slope_at(system, t, u);
@@ -76,7 +77,7 @@ fn slope_across_stops<F: Field<S>, S: State>(system: &mut System<F, S>, t: f64, 
     slope
 }
 
-pub fn slope_at<F: Field<S>, S: State>(system: &mut System<F, S>, t: f64, u: &S) -> Result<S, Error> {
+pub fn slope_at<S: State>(system: &mut System<S>, t: f64, u: &S) -> Result<S, Error> {
     let mut slope = zeros_like(u);
     system.starting_slope(t, &mut u.clone(), &mut slope)?;
     Ok(slope)
@@ -91,7 +92,7 @@ pub fn shift<S: State>(u: &mut S, slope: &S, delay: S::Scalar) {
 
 /// The condition of event `index` after the time `lead` along a `slope` from `(t, u)`, which leads to `moved`.
 pub fn condition_along<S: State>(
-    events: &dyn Events<S>,
+    events: &dyn Conditions<S>,
     index: usize,
     (t, lead): (f64, f64),
     (u, slope): (&S, &S),
@@ -104,8 +105,8 @@ pub fn condition_along<S: State>(
 
 /// The time until a solution through `(t, u)` crosses an event's condition, to first order. `h` is a time
 /// over which it changes little.
-pub fn crossing_delay<F: Field<S>, S: State>(
-    system: &System<F, S>,
+pub fn crossing_delay<S: State>(
+    system: &System<S>,
     index: usize,
     (t, h): (f64, f64),
     u: &S,
@@ -115,16 +116,17 @@ pub fn crossing_delay<F: Field<S>, S: State>(
     let mut moved = u.clone();
     let (offset, (least, most)) =
         ((epsilon.cbrt() * h.abs()).max(rounding(t, t, epsilon)), system.task.options.window());
-    // Ratios that are whole numbers would let roundings agree by chance.
-    let rates = [1.0, 7.389, 54.6, 403.4, 2981.0, 22026.0].map(|widening| {
-        let [before, after] = [-offset, offset].map(|offset| {
-            let time = representable::<TimeOf<S>>((t + widening * offset).clamp(least, most));
-            (time, condition_along(events, index, (t, time - t), (u, slope), &mut moved))
-        });
-        (after.1 - before.1) / (after.0 - before.0)
+    let base = [events.condition(index, Scalar::constant(t), u).value()];
+    let mut along = |offset: f64, condition: &mut [f64]| {
+        let lead = representable::<TimeOf<S>>((t + offset).clamp(least, most)) - t;
+        condition[0] = condition_along(events, index, (t, lead), (u, slope), &mut moved);
+        Ok::<_, std::convert::Infallible>(lead)
+    };
+    let rates = [-1, 0, 1, 2, 3, 4, 5].map(|rung| {
+        let mut rate = [0.0];
+        let Ok(()) =
+            slopes((Stencil::CENTRAL, offset * RUNG.powi(rung)), &base, &mut along, [&mut rate, &mut [0.0]]);
+        rate[0]
     });
-    // A state far from zero makes narrow differences rough, and a curved condition bends wide ones.
-    let doubt = |k: &usize| (rates[*k] / rates[k + 1] - 1.0).abs();
-    let best = (0..rates.len() - 1).min_by(|a, b| doubt(a).total_cmp(&doubt(b))).unwrap_or(0);
-    events.condition(index, Scalar::constant(t), u).times(-1.0 / rates[best + 1])
+    events.condition(index, Scalar::constant(t), u).times(-1.0 / settled(&rates, 2, 0.0))
 }

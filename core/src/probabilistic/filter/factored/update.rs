@@ -1,35 +1,36 @@
 //! One step of the covariance, in factors, for every form, prior and linearisation.
 //!
 //! The state's deviation is `factor xi`, with `xi` independent. A step lays out the residual, the predicted
-//! state and, for smoothing, the old `xi` as rows of a sheet, all in terms of the old `xi` and the process
+//! state and, for smoothing, the old `xi` as rows of a pre-array, all in terms of the old `xi` and the process
 //! noise. Triangularising them in that order gives the gain, the new factor, and the old `xi` given the new.
-//! That last link is part of an orthogonal map, so smoothing through it inverts nothing and is stable at any
+//! That last conditional is part of an orthogonal map, so smoothing through it inverts nothing and is stable at any
 //! order.
 
 use super::linearise::Observation;
-use super::sheet::{Geometry, Sheet};
+use super::pre_array::{Geometry, PreArray};
 use crate::number::simd::{Simd, dispatch};
 use crate::number::slices::add_product;
 use crate::number::vector::add_multiple;
 use crate::number::{Elementary, Real};
-use crate::probabilistic::gaussian::{Algebra, Link, Shape, padded};
+use crate::probabilistic::gaussian::{Algebra, Conditional, Shape, padded};
 use crate::probabilistic::layout::Layout;
 use crate::probabilistic::prior::{Transition, wiener};
+use nalgebra::{Dim, Dyn};
 
 pub struct Update<T> {
     layout: Layout,
     pub algebra: Algebra<T>,
     transition: Transition<T>,
     pub wiener: bool,
-    pub factor: Link<T>,
-    pub next_factor: Link<T>,
-    /// The inputs of `factor` given those of `next_factor`, if `links`.
-    pub back: Link<T>,
-    pub links: bool,
+    pub factor: Conditional<T>,
+    pub next_factor: Conditional<T>,
+    /// The inputs of `factor` given those of `next_factor`, if `smooths`.
+    pub back: Conditional<T>,
+    pub smooths: bool,
     /// The sum of the logarithms of the innovations' variances, if it is being kept.
     pub log_determinant: Option<T>,
-    sheet: Sheet<T>,
-    local_sheet: Sheet<T>,
+    pre_array: PreArray<T>,
+    local_pre_array: PreArray<T>,
     correction: Vec<T>,
 }
 
@@ -47,10 +48,12 @@ pub struct Exchange<'x, T> {
 }
 
 impl<T: Real> Update<T> {
-    pub fn new(layout: Layout, algebra: Algebra<T>, wiener: bool, links: bool) -> Self {
-        let [factor, next_factor, back] = std::array::from_fn(|_| Link::default());
-        let (sheet, local_sheet, transition) =
-            (Sheet::new(), Sheet::new(), wiener::transition(layout.order, 1.0));
+    pub fn new(layout: Layout, algebra: Algebra<T>, wiener: bool, smooths: bool) -> Self {
+        let factor =
+            Conditional::zeros(Shape { blocks: layout.blocks, rows: layout.rows(), ..Shape::default() });
+        let [next_factor, back] = Default::default();
+        let (pre_array, local_pre_array, transition) =
+            (PreArray::new(), PreArray::new(), wiener::transition(layout.order, 1.0));
         let (correction, log_determinant) =
             (vec![T::constant(0.0); (layout.state_rows() + 1) * layout.columns], None);
         Self {
@@ -61,10 +64,10 @@ impl<T: Real> Update<T> {
             factor,
             next_factor,
             back,
-            links,
+            smooths,
             log_determinant,
-            sheet,
-            local_sheet,
+            pre_array,
+            local_pre_array,
             correction,
         }
     }
@@ -80,8 +83,8 @@ impl<T: Real> Update<T> {
 
     pub fn set_transition(&mut self, transition: Transition<T>) {
         self.transition = transition;
-        self.sheet.forget();
-        self.local_sheet.forget();
+        self.pre_array.forget();
+        self.local_pre_array.forget();
     }
 
     /// The step as it would be from a certain state, which is all that the error estimate and a dynamic
@@ -107,18 +110,18 @@ impl<T: Real> Update<T> {
             rank: 0,
             observed: width,
             implied,
-            links: false,
+            smooths: false,
         };
         for block in 0..blocks {
-            let sheet = &mut self.local_sheet;
-            sheet.begin(geometry, &self.transition, &variances[block * width..]);
-            observation.write_rows(simd, &layout, block, geometry, sheet.rows_mut(geometry));
-            sheet.triangularise(simd, geometry, width + layout.state_rows(), width);
-            noises[block] = sheet
+            let pre_array = &mut self.local_pre_array;
+            pre_array.begin(geometry, &self.transition, &variances[block * width..]);
+            observation.write_rows(simd, &layout, block, geometry, pre_array.rows_mut(geometry));
+            pre_array.triangularise(simd, geometry, width + layout.state_rows(), width);
+            noises[block] = pre_array
                 .innovate(simd, geometry, width + layout.state_rows(), &layout, block, &observation.residual)
                 .times(1.0 / (width * columns) as f64);
             for row in 0..layout.state_rows() {
-                sheet.gain_times_innovation(
+                pre_array.gain_times_innovation(
                     simd,
                     geometry,
                     width + row,
@@ -158,16 +161,17 @@ impl<T: Real> Update<T> {
             } else {
                 0
             },
-            links: self.links,
+            smooths: self.smooths,
         }
     }
 
     /// `step`, with every size read at run time.
     #[inline(never)]
-    pub fn any_step<const Q: usize>(&mut self, exchange: Exchange<T>) {
+    pub fn any_step(&mut self, exchange: Exchange<T>) {
         let (layout, geometry) = (self.layout, self.geometry(exchange.observation));
-        dispatch!(self.algebra.cpu, &mut (self, exchange), |simd, both| both.0.step::<Q>(
+        dispatch!(self.algebra.cpu, &mut (self, exchange), |simd, both| both.0.step(
             simd,
+            Dyn(layout.order),
             layout,
             geometry,
             &mut both.1
@@ -176,9 +180,10 @@ impl<T: Real> Update<T> {
 
     /// Predicts, and conditions on the observation if there is one. Sizes that the caller knows fold away.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn step<const Q: usize>(
+    pub fn step(
         &mut self,
         simd: impl Simd,
+        order: impl Dim,
         layout: Layout,
         geometry: Geometry,
         exchange: &mut Exchange<T>,
@@ -190,7 +195,7 @@ impl<T: Real> Update<T> {
             inputs: geometry.kept(),
             ..Shape::default()
         });
-        if geometry.links {
+        if geometry.smooths {
             self.back.reshape(Shape {
                 blocks,
                 rows: geometry.rank,
@@ -200,15 +205,15 @@ impl<T: Real> Update<T> {
             });
         }
         for block in 0..blocks {
-            self.sheet.begin(geometry, &self.transition, &exchange.variances[block * layout.width..]);
-            self.predict::<Q>(simd, geometry, block, exchange.ratio);
+            self.pre_array.begin(geometry, &self.transition, &exchange.variances[block * layout.width..]);
+            self.predict(simd, order, geometry, block, exchange.ratio);
             if let Some(observation) = exchange.observation {
-                observation.write_rows(simd, &layout, block, geometry, self.sheet.rows_mut(geometry));
+                observation.write_rows(simd, &layout, block, geometry, self.pre_array.rows_mut(geometry));
             }
-            self.sheet.triangularise(simd, geometry, rows, rows);
+            self.pre_array.triangularise(simd, geometry, rows, rows);
             if let Some(observation) = exchange.observation {
                 let squares =
-                    self.sheet.innovate(simd, geometry, rows, &layout, block, &observation.residual);
+                    self.pre_array.innovate(simd, geometry, rows, &layout, block, &observation.residual);
                 exchange.squares[block] = exchange.squares[block] + squares;
                 self.correct(simd, (&layout, geometry), block, observation, exchange.mean);
             }
@@ -216,19 +221,26 @@ impl<T: Real> Update<T> {
         }
     }
 
-    /// Writes the transition of a block's factor into the sheet.
+    /// Writes the transition of a block's factor into the pre-array.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn predict<const Q: usize>(&mut self, simd: impl Simd, geometry: Geometry, block: usize, ratio: f64) {
-        let (width, rank, powers) = (geometry.width, geometry.rank, wiener::powers::<Q>(ratio));
-        let (stride, to_stride, n) = (padded(rank), geometry.stride(), (Q + 1) * width);
-        let (from, to) = (&self.factor.block(block)[..(n + 1) * stride], self.sheet.rows_mut(geometry));
+    fn predict(&mut self, simd: impl Simd, order: impl Dim, geometry: Geometry, block: usize, ratio: f64) {
+        let (width, rank, powers) = (geometry.width, geometry.rank, wiener::powers(order, ratio));
+        let (stride, to_stride, n) = (padded(rank), geometry.stride(), (order.value() + 1) * width);
+        let (from, to) = (&self.factor.block(block)[..(n + 1) * stride], self.pre_array.rows_mut(geometry));
         to[geometry.rows() * to_stride..][..rank].copy_from_slice(&from[n * stride..][..rank]);
         if self.wiener {
             for member in 0..width {
                 let (source, target) =
                     (|k| (k * width + member) * stride, |k| (geometry.row_of(k) + member) * to_stride);
                 // Padding overlaps the process noise, so the rows are added to.
-                wiener::predict_vectors::<Q, true, T>(simd, (from, source), (to, target), stride, &powers);
+                wiener::predict_vectors::<true, T>(
+                    simd,
+                    order,
+                    (from, source),
+                    (to, target),
+                    stride,
+                    &powers,
+                );
             }
             return;
         }
@@ -269,7 +281,12 @@ impl<T: Real> Update<T> {
                         add_product(simd, change, entry, &state[row * columns..][..columns]);
                     }
                 } else {
-                    self.sheet.gain_times_innovation(simd, geometry, geometry.row_of(level) + member, change);
+                    self.pre_array.gain_times_innovation(
+                        simd,
+                        geometry,
+                        geometry.row_of(level) + member,
+                        change,
+                    );
                 }
                 let mean = &mut mean[layout.place(block, row).start..][..columns];
                 for column in 0..columns {
@@ -278,7 +295,7 @@ impl<T: Real> Update<T> {
             }
         }
         if let Some(sum) = &mut self.log_determinant {
-            for variance in self.sheet.lower(geometry, geometry.rows())[..geometry.observed]
+            for variance in self.pre_array.lower(geometry, geometry.rows())[..geometry.observed]
                 .iter()
                 .filter(|variance| variance.value() != 0.0)
             {
@@ -287,7 +304,7 @@ impl<T: Real> Update<T> {
         }
     }
 
-    /// Copies a block's new factor and backward link out of the sheet.
+    /// Copies a block's new factor and backward conditional out of the pre-array.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn store(
         &mut self,
@@ -297,38 +314,45 @@ impl<T: Real> Update<T> {
         observation: Option<&Observation<T>>,
     ) {
         let Geometry { observed, implied, rank, .. } = geometry;
-        let (n, highest, kept, sheet) = (layout.rows(), layout.state_rows(), geometry.kept(), &self.sheet);
+        let (n, highest, kept, pre_array) =
+            (layout.rows(), layout.state_rows(), geometry.kept(), &self.pre_array);
         let (new, stride) = (observed..observed + kept, padded(kept));
         let factor = &mut self.next_factor.block_mut(block)[..(n + 1) * stride];
         for index in 0..kept {
             let row = if index < highest { index } else { index + implied };
             factor[row * stride..][..kept]
-                .copy_from_slice(&sheet.lower(geometry, observed + index)[new.clone()]);
+                .copy_from_slice(&pre_array.lower(geometry, observed + index)[new.clone()]);
         }
-        factor[n * stride..][..kept].copy_from_slice(&sheet.lower(geometry, geometry.rows())[new.clone()]);
+        factor[n * stride..][..kept]
+            .copy_from_slice(&pre_array.lower(geometry, geometry.rows())[new.clone()]);
         for member in 0..implied {
             let out = &mut factor[(highest + member) * stride..][..kept];
             out.fill(T::constant(0.0));
             let Some(observation) = observation else { continue };
             let coupling = observation.coupling(layout, block, member);
             for (row, &entry) in coupling.iter().enumerate() {
-                add_product(simd, out, entry, &sheet.lower(geometry, observed + row)[observed..][..highest]);
+                add_product(
+                    simd,
+                    out,
+                    entry,
+                    &pre_array.lower(geometry, observed + row)[observed..][..highest],
+                );
             }
         }
-        if !geometry.links {
+        if !geometry.smooths {
             return;
         }
         for row in 0..rank {
             let (source, shift) = (
-                sheet.lower(geometry, new.end + row),
+                pre_array.lower(geometry, new.end + row),
                 &mut self.back.shift_mut(block, row)[..layout.columns],
             );
-            sheet.gain_times_innovation(simd, geometry, new.end + row, shift);
+            pre_array.gain_times_innovation(simd, geometry, new.end + row, shift);
             shift.iter_mut().for_each(|shift| *shift = -*shift);
             self.back.gain_mut(block, row)[..kept].copy_from_slice(&source[new.clone()]);
             self.back.noise_mut(block, row)[..rank].copy_from_slice(&source[new.end..][..rank]);
         }
         self.back.weights_mut(block)[..rank]
-            .copy_from_slice(&sheet.lower(geometry, geometry.rows())[new.end..][..rank]);
+            .copy_from_slice(&pre_array.lower(geometry, geometry.rows())[new.end..][..rank]);
     }
 }

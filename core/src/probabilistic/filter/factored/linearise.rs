@@ -1,6 +1,7 @@
 //! The equation as a linear observation of the state.
 
-use super::sheet::Geometry;
+use super::pre_array::Geometry;
+use crate::number::difference::{Stencil, slopes};
 use crate::number::simd::Simd;
 use crate::number::slices::dot;
 use crate::number::vector::add_multiple;
@@ -8,7 +9,7 @@ use crate::number::{Real, Scalar, Time};
 use crate::probabilistic::layout::{Form, Layout};
 use crate::probabilistic::settings::Settings;
 use crate::probabilistic::{Prior, Wide};
-use crate::problem::{Differentiator, Error, Field, State, System, TimeOf, copy, dimension, zeros_like};
+use crate::problem::{Differentiator, Error, RightSide, State, System, TimeOf, copy, dimension, zeros_like};
 use nalgebra::DMatrix;
 
 /// `residual + mass dx[degree] - coupling dx[..degree] = 0`, where `dx` is the state less its prediction, and
@@ -35,6 +36,17 @@ impl<T: Real> Observation<T> {
         Self { residual: vec![T::constant(0.0); d], coupling: Vec::new(), mass, invariants: Vec::new() }
     }
 
+    /// Takes the conserved quantities' values at `u` as those to keep.
+    pub fn anchor<S: State<Scalar: Real<Wide = T>>>(&mut self, field: &dyn RightSide<S>, u: &S, d: usize) {
+        let invariant = |index| {
+            let (target, gradient) =
+                (field.invariant(index, u).widen(), vec![T::constant(0.0); u.components().len()]);
+            Invariant { target, gradient, rounding: 0.0 }
+        };
+        self.invariants = (0..field.invariants()).map(invariant).collect();
+        self.residual.resize(d + field.invariants(), T::constant(0.0));
+    }
+
     #[inline(always)]
     pub fn coupling(&self, layout: &Layout, block: usize, member: usize) -> &[T] {
         let length = layout.state_rows();
@@ -44,7 +56,7 @@ impl<T: Real> Observation<T> {
         &self.coupling[(block * layout.width + member) * length..][..length]
     }
 
-    /// Writes a block's observations into a sheet's `rows`, which hold the predicted derivatives.
+    /// Writes a block's observations into a pre-array's `rows`, which hold the predicted derivatives.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn write_rows(
         &self,
@@ -114,7 +126,7 @@ pub struct Lineariser<S: State> {
 }
 
 impl<S: State> Lineariser<S> {
-    pub fn new<F>(system: &System<F, S>, settings: &Settings, layout: &Layout) -> Self {
+    pub fn new(system: &System<S>, settings: &Settings, layout: &Layout) -> Self {
         let like = system.task.start;
         let size = if settings.jacobian && layout.form == Form::Dense { layout.degree * layout.d } else { 0 };
         let rate = match (&system.task.options.linear_part, settings.prior) {
@@ -128,9 +140,9 @@ impl<S: State> Lineariser<S> {
     }
 
     /// Takes the Jacobian at `(t, u)` as the prior's rate.
-    pub fn follow_jacobian<F: Field<S>>(
+    pub fn follow_jacobian(
         &mut self,
-        system: &mut System<F, S>,
+        system: &mut System<S>,
         (t, h): (f64, f64),
         u: &S,
     ) -> Result<(), Error> {
@@ -140,22 +152,11 @@ impl<S: State> Lineariser<S> {
         Ok(())
     }
 
-    /// Takes the conserved quantities' values at `u` as those to keep.
-    pub fn anchor<F: Field<S>>(field: &F, u: &S, observation: &mut Observation<Wide<S>>, d: usize) {
-        let invariant = |index| {
-            let (target, gradient) =
-                (field.invariant(index, u).widen(), vec![Scalar::constant(0.0); u.components().len()]);
-            Invariant { target, gradient, rounding: 0.0 }
-        };
-        observation.invariants = (0..F::INVARIANTS).map(invariant).collect();
-        observation.residual.resize(d + F::INVARIANTS, Scalar::constant(0.0));
-    }
-
     /// Linearises at `(t, u)` for a step `h`.
     #[inline]
-    pub fn linearise<F: Field<S>>(
+    pub fn linearise(
         &mut self,
-        system: &mut System<F, S>,
+        system: &mut System<S>,
         (settings, layout): (&Settings, &Layout),
         (t, h): (f64, f64),
         u: &S,
@@ -188,16 +189,16 @@ impl<S: State> Lineariser<S> {
                 coupling.push(entry.widen().scale_by(scales[layout.degree - 1]));
             }
         }
-        if F::INVARIANTS > 0 {
+        if !observation.invariants.is_empty() {
             self.linearise_invariants(system, h, u, d, observation);
         }
         Ok(())
     }
 
     /// By central differences: the gradient only steers a correction that is already small.
-    fn linearise_invariants<F: Field<S>>(
+    fn linearise_invariants(
         &mut self,
-        system: &System<F, S>,
+        system: &System<S>,
         h: f64,
         u: &S,
         d: usize,
@@ -207,17 +208,21 @@ impl<S: State> Lineariser<S> {
         let largest = u.components().iter().fold(0.0, |largest, x| x.value().abs().max(largest));
         copy(&mut self.scratch, u);
         for (index, invariant) in observation.invariants.iter_mut().enumerate() {
-            observation.residual[d + index] = field.invariant(index, u).widen() - invariant.target;
+            let base = [field.invariant(index, u).widen()];
+            observation.residual[d + index] = base[0] - invariant.target;
             let mut size = invariant.target.value().abs();
             for (i, &x) in u.components().iter().enumerate() {
                 let step =
                     (epsilon.cbrt() * x.value().abs().max(1e-3 * largest)).max(system.tolerance.of(i).0);
-                let [below, above] = [-step, step].map(|step| {
-                    self.scratch.components_mut()[i] = x + Scalar::constant(step);
-                    field.invariant(index, &self.scratch).widen()
-                });
+                let mut along = |offset: f64, out: &mut [Wide<S>]| {
+                    self.scratch.components_mut()[i] = x + Scalar::constant(offset);
+                    out[0] = field.invariant(index, &self.scratch).widen();
+                    Ok::<_, std::convert::Infallible>((self.scratch.components()[i] - x).value())
+                };
+                let [mut slope, mut sample] = [base; 2];
+                let Ok(()) = slopes((Stencil::CENTRAL, step), &base, &mut along, [&mut slope, &mut sample]);
+                let [slope] = slope;
                 self.scratch.components_mut()[i] = x;
-                let slope = (above - below).scale_by(0.5 / step);
                 size += (slope.value() * x.value()).abs();
                 invariant.gradient[i] = if i < d { slope } else { slope.scale_by(h.recip()) };
             }

@@ -26,7 +26,7 @@ pub fn padded(length: usize) -> usize {
 impl Shape {
     /// Without a shift.
     #[inline(always)]
-    pub fn link(blocks: usize, rows: usize, inputs: usize, sources: usize) -> Self {
+    pub fn unshifted(blocks: usize, rows: usize, inputs: usize, sources: usize) -> Self {
         Self { blocks, rows, columns: 0, inputs, sources }
     }
 
@@ -49,15 +49,15 @@ impl Shape {
 /// Without inputs it is a distribution. Without sources it reads `y` off `x`. Each row holds its shift, gain
 /// and noise side by side, each padded with zeros to whole vectors, and a last row holds the weights.
 #[derive(Clone, Copy, Debug)]
-pub struct Link<T, D = Vec<T>> {
+pub struct Conditional<T, D = Vec<T>> {
     shape: Shape,
     data: D,
     entry: PhantomData<T>,
 }
 
-/// Links whose entries are borrowed. They hold their shape by value, so sizes that the caller knows fold away.
-pub type View<'l, T> = Link<T, &'l [T]>;
-pub type ViewMut<'l, T> = Link<T, &'l mut [T]>;
+/// Conditionals whose entries are borrowed. They hold their shape by value, so sizes that the caller knows fold away.
+pub type View<'l, T> = Conditional<T, &'l [T]>;
+pub type ViewMut<'l, T> = Conditional<T, &'l mut [T]>;
 
 impl<'l, T> View<'l, T> {
     #[inline(always)]
@@ -66,7 +66,7 @@ impl<'l, T> View<'l, T> {
     }
 }
 
-impl<T> Default for Link<T> {
+impl<T> Default for Conditional<T> {
     fn default() -> Self {
         Self { shape: Shape::default(), data: Vec::new(), entry: PhantomData }
     }
@@ -74,7 +74,7 @@ impl<T> Default for Link<T> {
 
 macro_rules! parts {
     ($($name:ident $name_mut:ident |$shape:ident| $start:expr, $len:expr;)*) => {$(
-        impl<T: Real, D: Deref<Target = [T]>> Link<T, D> {
+        impl<T: Real, D: Deref<Target = [T]>> Conditional<T, D> {
             #[inline(always)]
             pub fn $name(&self, block: usize, row: usize) -> &[T] {
                 let $shape = self.shape;
@@ -82,7 +82,7 @@ macro_rules! parts {
             }
         }
 
-        impl<T: Real, D: DerefMut<Target = [T]>> Link<T, D> {
+        impl<T: Real, D: DerefMut<Target = [T]>> Conditional<T, D> {
             #[inline(always)]
             pub fn $name_mut(&mut self, block: usize, row: usize) -> &mut [T] {
                 let ($shape, start) = (self.shape, self.start_of(block, row));
@@ -98,7 +98,7 @@ parts! {
     noise noise_mut |shape| shape.offsets().1, shape.sources;
 }
 
-impl<T: Real, D: Deref<Target = [T]>> Link<T, D> {
+impl<T: Real, D: Deref<Target = [T]>> Conditional<T, D> {
     #[inline(always)]
     pub fn view(&self) -> View<'_, T> {
         View::new(self.shape, &self.data)
@@ -131,22 +131,22 @@ impl<T: Real, D: Deref<Target = [T]>> Link<T, D> {
         self.noise(block, self.shape.rows)
     }
 
-    /// A filter's factor is a link from independent inputs, whose variances lie beside the weights.
+    /// A filter's factor is a conditional from independent inputs, whose variances lie beside the weights.
     #[inline(always)]
     pub fn input_variances(&self, block: usize) -> &[T] {
         self.gain(block, self.shape.rows)
     }
 
     /// The distribution of a factor's inputs, with a shift of zero in `columns`.
-    pub fn inputs_distribution(&self, columns: usize) -> Link<T> {
+    pub fn inputs_distribution(&self, columns: usize) -> Conditional<T> {
         let Shape { blocks, inputs, .. } = self.shape;
-        let mut inputs_link =
-            Link::zeros(Shape { blocks, rows: inputs, columns, inputs: 0, sources: inputs });
+        let mut inputs_conditional =
+            Conditional::zeros(Shape { blocks, rows: inputs, columns, inputs: 0, sources: inputs });
         for block in 0..blocks {
-            inputs_link.weights_mut(block).copy_from_slice(self.input_variances(block));
-            (0..inputs).for_each(|i| inputs_link.noise_mut(block, i)[i] = T::constant(1.0));
+            inputs_conditional.weights_mut(block).copy_from_slice(self.input_variances(block));
+            (0..inputs).for_each(|i| inputs_conditional.noise_mut(block, i)[i] = T::constant(1.0));
         }
-        inputs_link
+        inputs_conditional
     }
 
     /// The covariance of two rows that comes from the sources.
@@ -164,14 +164,14 @@ impl<T: Real, D: Deref<Target = [T]>> Link<T, D> {
     }
 }
 
-impl<T: Real, D: DerefMut<Target = [T]>> Link<T, D> {
+impl<T: Real, D: DerefMut<Target = [T]>> Conditional<T, D> {
     #[inline(always)]
     pub fn padded_shift_mut(&mut self, block: usize, row: usize) -> &mut [Vector<T>] {
         let start = self.start_of(block, row);
         self.data[start..][..padded(self.shape.columns)].as_chunks_mut().0
     }
 
-    /// Adds the entries of a link that has nothing but a shift.
+    /// Adds the entries of a conditional that has nothing but a shift.
     #[inline(always)]
     pub fn add_shift(&mut self, simd: impl Simd, shift: &[T]) {
         let (width, _, stride) = self.shape.offsets();
@@ -192,11 +192,11 @@ impl<T: Real, D: DerefMut<Target = [T]>> Link<T, D> {
     }
 }
 
-impl<T: Real> Link<T> {
+impl<T: Real> Conditional<T> {
     pub fn zeros(shape: Shape) -> Self {
-        let mut link = Self::default();
-        link.reset(shape);
-        link
+        let mut conditional = Self::default();
+        conditional.reset(shape);
+        conditional
     }
 
     /// Makes it all zeros, of the given shape, reusing its memory.
@@ -226,10 +226,10 @@ impl<T: Real> Link<T> {
     #[inline(always)]
     pub fn lend(&mut self, shape: Shape) -> ViewMut<'_, T> {
         debug_assert_eq!(shape, self.shape);
-        Link { shape, data: &mut self.data[..shape.entries()], entry: PhantomData }
+        Conditional { shape, data: &mut self.data[..shape.entries()], entry: PhantomData }
     }
 
-    /// Becomes the link that picks `rows` of `inputs`.
+    /// Becomes the conditional that picks `rows` of `inputs`.
     pub fn set_to_selection(&mut self, blocks: usize, rows: Range<usize>, inputs: usize) {
         self.reset(Shape { blocks, rows: rows.len(), inputs, ..Shape::default() });
         for block in 0..blocks {

@@ -92,3 +92,20 @@ pub fn swap<const COMPLEX: bool, T>(
         }
     }
 }
+
+/// The sum over `rows` of the entries of `x` times those of the column that starts at `first`.
+#[inline(always)]
+pub fn dot<const COMPLEX: bool, T: Real>(
+    simd: impl Simd,
+    (x, y): (&[T], &[T]),
+    (re, im): (&[f64], &[f64]),
+    (first, rows): (usize, Range<usize>),
+) -> (T, T) {
+    let mut sum = (T::constant(0.0), T::constant(0.0));
+    for i in rows {
+        let term =
+            product::<COMPLEX, T>(simd, entry::<COMPLEX, T>(x, y, i), entry::<COMPLEX, _>(re, im, first + i));
+        sum = (sum.0 + term.0, sum.1 + term.1);
+    }
+    sum
+}

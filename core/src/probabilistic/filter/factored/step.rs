@@ -1,0 +1,258 @@
+//! One step of a filter: predict the mean, judge the residual, and only then touch the covariance.
+
+use super::linearise::{Lineariser, Observation};
+use super::pre_array::Geometry;
+use super::scaling::Scaling;
+use super::update::{Exchange, Update};
+use crate::number::simd::{Portable, Simd, dispatch};
+use crate::number::slices::{sum_of_squares, zero_if_finite};
+use crate::number::{Linear, Real, Scalar};
+use crate::probabilistic::filter::belief::{Means, Shared, judge};
+use crate::probabilistic::filter::diffusion::{LEAST_NOISE, rounding_floor};
+use crate::probabilistic::gaussian::Algebra;
+use crate::probabilistic::layout::Layout;
+use crate::probabilistic::prior::{Prior, Process, wiener};
+use crate::problem::{Error, Save, State, Wide, times_matrix};
+use nalgebra::{Const, Dim, Dyn};
+
+/// A step to take, and what is given for it.
+pub struct Guidance<'g, T> {
+    pub t: f64,
+    pub h: f64,
+    /// Where to linearise, if not at the prediction: the state's part of a mean.
+    pub point: Option<&'g [T]>,
+    /// Whether the diffusion already holds the step's noise.
+    pub has_noise: bool,
+}
+
+/// A step that is compiled for one order and one layout, since small loops cost more than their arithmetic. It
+/// declines any step but a steady one of that layout, under the Wiener prior and on wide instructions.
+pub struct UsualStep<S: State>(StepIfUsual<S>);
+
+type StepIfUsual<S> = fn(&mut Workspace<S>, &mut Shared<S>, &Guidance<Wide<S>>) -> Option<Result<f64, Error>>;
+
+impl<S: State> UsualStep<S> {
+    pub fn of<const Q: usize, const JACOBIAN: bool>() -> Self {
+        Self(|work, shared, guidance| {
+            dispatch!(shared.system.cpu, &mut (work, shared), |simd, (work, shared)| {
+                let layout = shared.layout.usual::<Q, JACOBIAN, S>();
+                let steady = Geometry::steady(&layout, work.update.smooths);
+                let is_usual = simd.is_wide()
+                    && layout == shared.layout
+                    && work.update.wiener
+                    && steady == work.update.geometry(Some(&work.observation));
+                if is_usual {
+                    Some(work.step_in::<true>(simd, Const::<Q>, layout, shared, guidance))
+                } else {
+                    None
+                }
+            })
+        })
+    }
+}
+
+impl<S: State> Clone for UsualStep<S> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<S: State> Copy for UsualStep<S> {}
+
+pub struct Workspace<S: State> {
+    usual: UsualStep<S>,
+    pub means: Means<Wide<S>>,
+    pub update: Update<Wide<S>>,
+    pub(super) lineariser: Lineariser<S>,
+    pub(super) observation: Observation<Wide<S>>,
+    scaling: Scaling<Wide<S>>,
+    /// The point at which the field is evaluated, its value, and the error estimate.
+    point: S,
+    slope: S,
+    error: S,
+    /// The step that `update.transition` is for, if the prior depends on it.
+    transition_h: f64,
+    /// For each block, the noise that best explains the residual.
+    fitted: Vec<Wide<S>>,
+    /// A change of the state.
+    correction: Vec<Wide<S>>,
+    /// The mean in the coordinates of the attempted step, unless the prior is Wiener's.
+    rescaled: Vec<Wide<S>>,
+}
+
+impl<S: State> Workspace<S> {
+    pub(super) fn new(shared: &Shared<S>, usual: UsualStep<S>) -> Self {
+        let Shared { system, settings, layout, .. } = shared;
+        let (task, zero) = (system.task, Wide::<S>::constant(0.0));
+        let smooths = settings.smooth && *task.save() != Save::End;
+        Self {
+            usual,
+            means: Means::new(layout),
+            update: Update::new(*layout, Algebra::new(system.cpu), settings.prior == Prior::Wiener, smooths),
+            lineariser: Lineariser::new(system, settings, layout),
+            observation: Observation::new(layout.d, task.options.mass.clone()),
+            scaling: Scaling::new(settings, layout, system.adaptive),
+            point: task.start.clone(),
+            slope: task.start.clone(),
+            error: task.start.clone(),
+            transition_h: f64::NAN,
+            fitted: vec![zero; layout.blocks],
+            correction: vec![zero; layout.degree * layout.d],
+            rescaled: Vec::new(),
+        }
+    }
+
+    pub(super) fn step(&mut self, shared: &mut Shared<S>, guidance: Guidance<Wide<S>>) -> Result<f64, Error> {
+        (self.usual.0)(self, shared, &guidance).unwrap_or_else(|| {
+            self.step_in::<false>(Portable, Dyn(shared.layout.order), shared.layout, shared, &guidance)
+        })
+    }
+
+    /// A step without an observation, over the fraction `theta` of the one that the noise is for.
+    pub fn coast(&mut self, shared: &mut Shared<S>, h: f64, theta: f64) {
+        let (layout, diffusion) = (&shared.layout, &mut shared.diffusion);
+        diffusion.shorten(theta, layout.order);
+        let ratio = self.means.attempt(h);
+        self.predict_any(shared.settings.prior, layout, h, ratio);
+        let (variances, mean, squares) = (&diffusion.noise, &mut self.means.next, &mut diffusion.squares);
+        self.update.any_step(Exchange { ratio, variances, observation: None, mean, squares });
+    }
+
+    #[inline(always)]
+    pub fn commit(&mut self) {
+        self.means.commit(true);
+        std::mem::swap(&mut self.update.factor, &mut self.update.next_factor);
+    }
+
+    /// Predicts the mean over `h` under any prior.
+    #[inline(never)]
+    fn predict_any(&mut self, prior: Prior, &Layout { order, d, .. }: &Layout, h: f64, ratio: f64) {
+        let (Means { now, next, .. }, powers) = (&mut self.means, wiener::powers(Dyn(order), ratio));
+        if self.update.wiener {
+            return wiener::predict(Portable, Dyn(order), now, next, d, &powers);
+        }
+        // Times round, so equal steps differ in their last digits.
+        if prior == Prior::Rosenbrock || !((h - self.transition_h).abs() <= 1e-14 * h.abs()) {
+            let process = Process { prior, order, rate: &self.lineariser.rate };
+            let transition = process.transition(h, 1.0, &mut self.update.algebra);
+            self.update.set_transition(transition);
+            self.transition_h = h;
+        }
+        self.rescaled.clear();
+        self.rescaled.extend(now.iter().enumerate().map(|(i, x)| x.times(powers[i / d])));
+        next.fill(Scalar::constant(0.0));
+        self.update.transition().matrix.add_applied(&self.rescaled, next);
+    }
+
+    /// `order` and `layout` repeat the filter's, so that a [`UsualStep`] can make them constants.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn step_in<const USUAL: bool>(
+        &mut self,
+        simd: impl Simd,
+        order: impl Dim,
+        layout: Layout,
+        Shared { system, settings, diffusion, .. }: &mut Shared<S>,
+        &Guidance { t, h, point, has_noise }: &Guidance<Wide<S>>,
+    ) -> Result<f64, Error> {
+        let ratio = self.means.attempt(h);
+        if USUAL {
+            let Means { now, next, .. } = &mut self.means;
+            wiener::predict(simd, order, now, next, layout.d, &wiener::powers(order, ratio));
+        } else {
+            if settings.prior == Prior::Rosenbrock {
+                layout.read_state(&self.means.now, self.means.h.0, &mut self.point);
+                self.lineariser.follow_jacobian(system, (t, h), &self.point)?;
+            }
+            self.predict_any(settings.prior, &layout, h, ratio);
+        }
+        layout.read_state(point.unwrap_or(&self.means.next), h, &mut self.point);
+        system.eval(t + h, &self.point, &mut self.slope)?;
+        self.write_residual(simd, &layout, h)?;
+        if settings.jacobian || !self.observation.invariants.is_empty() || !self.lineariser.rate.is_empty() {
+            self.lineariser.linearise(
+                system,
+                (settings, &layout),
+                (t + h, h),
+                &self.point,
+                &mut self.observation,
+            )?;
+        }
+        if let Some(point) = point {
+            let offsets = self.means.next.iter().zip(point).map(|(&x, &point)| x - point);
+            self.correction.iter_mut().zip(offsets).for_each(|(to, offset)| *to = offset);
+            self.observation.shift_residual(&layout, &self.correction);
+        }
+        let mut error = 0.0;
+        if !has_noise {
+            self.scaling.follow(system, &layout, &self.means, &self.observation);
+            if system.adaptive || diffusion.dynamic {
+                let (shares, out) = (&self.scaling.shares, (&mut self.correction[..], &mut self.fitted[..]));
+                if USUAL {
+                    self.update.local(simd, layout, &self.observation, false, shares, out);
+                } else {
+                    self.update.any_local(&self.observation, shares, out);
+                }
+                layout.read_state(&self.correction, h, &mut self.error);
+                error = judge(simd, system, &self.error, &self.point);
+                if !(error <= 1.0) {
+                    return Ok(error);
+                }
+            }
+            self.choose_noise(&layout, diffusion.constant_noise(h, layout.order), &mut diffusion.noise);
+        }
+        let (variances, mean, squares) = (&diffusion.noise, &mut self.means.next, &mut diffusion.squares);
+        let mut exchange = Exchange { ratio, variances, observation: Some(&self.observation), mean, squares };
+        if USUAL {
+            self.update.step(
+                simd,
+                order,
+                layout,
+                Geometry::steady(&layout, self.update.smooths),
+                &mut exchange,
+            );
+        } else {
+            self.update.any_step(exchange);
+        }
+        Ok(error + zero_if_finite(&self.means.next[..layout.degree * layout.d]))
+    }
+
+    #[inline(always)]
+    fn write_residual(
+        &mut self,
+        simd: impl Simd,
+        &Layout { d, degree, .. }: &Layout,
+        h: f64,
+    ) -> Result<(), Error> {
+        let mut velocities = self.point.components()[d..].iter().zip(self.slope.components());
+        if velocities.any(|(velocity, slope)| velocity != slope && velocity.finite()) {
+            return Err(Error::invalid(
+                "`.second_order()` needs the first half of the field to be the second half of the state",
+            ));
+        }
+        let (highest, residual) = (&self.means.next[degree * d..][..d], &mut self.observation.residual[..d]);
+        let (field, scale) =
+            (&self.slope.components()[(degree - 1) * d..][..d], if degree == 1 { -h } else { -0.5 * h * h });
+        times_matrix(self.observation.mass.as_ref(), highest, residual);
+        for i in 0..d {
+            residual[i] = field[i].widen().times_plus(simd, scale, residual[i]);
+        }
+        Ok(())
+    }
+
+    /// Writes each member's noise: the `constant` one if there is one, and otherwise the one that was fitted.
+    #[inline(always)]
+    fn choose_noise(&self, layout: &Layout, constant: Option<Wide<S>>, out: &mut [Wide<S>]) {
+        let (highest, count) = (&self.means.next[layout.degree * layout.d..], layout.width * layout.columns);
+        let own = wiener::noise(layout.order, layout.degree, layout.degree);
+        let rounding = rounding_floor::<S>(layout.order) / (count as f64 * own);
+        for block in 0..layout.blocks {
+            let noise = constant.unwrap_or_else(|| {
+                let floor = sum_of_squares(Portable, &highest[block * count..][..count]).value() * rounding;
+                self.fitted[block] + Scalar::constant(floor + LEAST_NOISE)
+            });
+            for member in block * layout.width..(block + 1) * layout.width {
+                out[member] = noise * self.scaling.shares[member];
+            }
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! A model on each kind of number that solvers need, behind one object-safe trait.
+
+use super::{Model, State, Wide, is_inlined};
+use crate::graph::Symbol;
+use crate::number::{Jet, Num, Outlined, Scalar, Tangent};
+use bytemuck::TransparentWrapper;
+
+/// The directions that one evaluation on duals follows.
+pub const DIRECTIONS: usize = 4;
+/// The terms of a series for filters of the usual orders, and for those of any.
+pub const SHORT: usize = 5;
+pub const LONG: usize = 11;
+
+pub type Directed<S> = Tangent<<S as State>::Scalar, DIRECTIONS>;
+pub type Series<S, const N: usize> = Jet<Wide<S>, N>;
+
+macro_rules! instances {
+    ($($(#[$doc:meta])* $name:ident($number:ty), inlined if $inlined:expr;)*) => {
+        /// Each function is [`Model::eval`].
+        pub trait Instances<S: State> {$(
+            $(#[$doc])*
+            fn $name(&self, t: $number, u: &[$number], p: &[$number], du: &mut [$number]);
+        )*}
+
+        impl<S: State, M: Model> Instances<S> for M {$(
+            fn $name(&self, t: $number, u: &[$number], p: &[$number], du: &mut [$number]) {
+                if const { $inlined } {
+                    return on_slices(self, t, u, p, du);
+                }
+                let [u, p] = [u, p].map(Outlined::wrap_slice);
+                on_slices(self, Outlined(t), u, p, Outlined::wrap_slice_mut(du));
+            }
+        )*}
+    };
+}
+
+instances! {
+    /// Gives products of the Jacobian with vectors.
+    on_duals(Directed<S>), inlined if is_inlined::<S>();
+    on_short_series(Series<S, SHORT>), inlined if is_inlined::<S>();
+    on_long_series(Series<S, LONG>), inlined if false;
+    /// Gives the graph, and from that the products of vectors with the Jacobian. Its operations are calls already.
+    on_symbols(Symbol), inlined if true;
+}
+
+#[inline(always)]
+pub fn on_slices<X: Scalar>(model: &impl Model, t: X, u: &[X], p: &[X], du: &mut [X]) {
+    model.eval(Num(t), Num::wrap_slice(u), Num::wrap_slice(p), Num::wrap_slice_mut(du));
+}

@@ -1,0 +1,103 @@
+//! A method as a solver runs it: by the unrolled code of its type, or by the rows of its tableau.
+
+use super::declared::Method;
+use super::declared::unrolled::{Stages, Sums, Unrolled};
+use super::plan::Plan;
+
+/// [`Stages`] from a full row of A.
+pub trait StagesByRow: Stages {
+    fn stage_by_row(&mut self, stage: usize, c: f64, a: &[f64]) -> Result<(), Self::Error>;
+}
+
+/// [`Sums`] from a full row of weights.
+pub trait SumsByRow: Sums {
+    fn sum_by_row(&mut self, row: usize, weights: &[f64]);
+}
+
+/// Its functions are those of [`Unrolled`].
+pub trait Formula: Copy {
+    /// Whether it can need Newton's iteration, and extrapolation. Where not, those are not compiled.
+    const MAY_BE_IMPLICIT: bool = true;
+    const MAY_BE_IMPRECISE: bool = true;
+    /// Whether it is known to have no error estimate.
+    const LACKS_ESTIMATE: bool = false;
+
+    fn plan(&self) -> &Plan<'_>;
+
+    fn stages<K: StagesByRow>(&self, kernel: &mut K) -> Result<(), K::Error>;
+    fn dense_stages<K: StagesByRow>(&self, kernel: &mut K) -> Result<(), K::Error>;
+    fn solution(&self, kernel: &mut impl SumsByRow);
+    fn errors(&self, kernel: &mut impl SumsByRow);
+    fn dense(&self, kernel: &mut impl SumsByRow);
+}
+
+impl<M: Method> Formula for M {
+    const MAY_BE_IMPLICIT: bool = !M::EXPLICIT;
+    const MAY_BE_IMPRECISE: bool = !Plan::of(M::TABLEAU).precise;
+    const LACKS_ESTIMATE: bool = M::TABLEAU.estimate.is_none();
+
+    #[inline(always)]
+    fn plan(&self) -> &Plan<'_> {
+        const { &Plan::of(M::TABLEAU) }
+    }
+    #[inline(always)]
+    fn stages<K: StagesByRow>(&self, kernel: &mut K) -> Result<(), K::Error> {
+        <M as Unrolled>::stages(kernel)
+    }
+    #[inline(always)]
+    fn dense_stages<K: StagesByRow>(&self, kernel: &mut K) -> Result<(), K::Error> {
+        <M as Unrolled>::dense_stages(kernel)
+    }
+    #[inline(always)]
+    fn solution(&self, kernel: &mut impl SumsByRow) {
+        <M as Unrolled>::solution(kernel);
+    }
+    #[inline(always)]
+    fn errors(&self, kernel: &mut impl SumsByRow) {
+        <M as Unrolled>::errors(kernel);
+    }
+    #[inline(always)]
+    fn dense(&self, kernel: &mut impl SumsByRow) {
+        <M as Unrolled>::dense(kernel);
+    }
+}
+
+impl Formula for Plan<'_> {
+    #[inline(always)]
+    fn plan(&self) -> &Plan<'_> {
+        self
+    }
+    #[inline(always)]
+    fn stages<K: StagesByRow>(&self, kernel: &mut K) -> Result<(), K::Error> {
+        for stage in 1..self.stages {
+            kernel.stage_by_row(stage, self.tableau.c[stage], &self.tableau.a[stage][..stage])?;
+        }
+        Ok(())
+    }
+    #[inline(always)]
+    fn dense_stages<K: StagesByRow>(&self, kernel: &mut K) -> Result<(), K::Error> {
+        for (&(c, row), stage) in self.tableau.steps.dense_stages.iter().zip(self.stages..) {
+            kernel.stage_by_row(stage, c, row)?;
+        }
+        Ok(())
+    }
+    #[inline(always)]
+    fn solution(&self, kernel: &mut impl SumsByRow) {
+        kernel.sum_by_row(0, self.tableau.b);
+    }
+    #[inline(always)]
+    fn errors(&self, kernel: &mut impl SumsByRow) {
+        sum_rows(kernel, self.tableau.steps.errors);
+    }
+    #[inline(always)]
+    fn dense(&self, kernel: &mut impl SumsByRow) {
+        sum_rows(kernel, self.tableau.steps.dense);
+    }
+}
+
+#[inline(always)]
+fn sum_rows(kernel: &mut impl SumsByRow, rows: &[&[f64]]) {
+    for (row, weights) in rows.iter().enumerate() {
+        kernel.sum_by_row(row, weights);
+    }
+}

@@ -1,0 +1,168 @@
+//! What follows from a method's coefficients for how it is run, alone or in lanes.
+
+use super::declared::Tableau;
+use crate::number::Scalar;
+use crate::stepping::Tuning;
+
+/// An error estimate means little on a step that is wrong by more, and a wild result would excuse itself.
+pub const LOOSEST_RTOL: f64 = 0.05;
+
+/// For a declared type this is a constant, and every test of it folds away.
+#[derive(Clone, Copy, Debug)]
+pub struct Plan<'t> {
+    pub tableau: &'t Tableau,
+    pub stages: usize,
+    /// Slopes are kept for the stages, for the dense stages, and for the step's ends where no stage has them.
+    /// These are the places of the slopes at the start and at the end.
+    pub start: usize,
+    pub end: usize,
+    /// The number of slopes that a step needs, that output needs, and in all.
+    pub step_slopes: usize,
+    pub output_slopes: usize,
+    pub slopes: usize,
+    pub embedded: bool,
+    pub second_estimate: bool,
+    /// The power of h in its own error estimate.
+    pub estimate_order: usize,
+    /// Whether it can reach rounding in a sensible number of steps.
+    pub precise: bool,
+    /// Whether its declared interpolant, or its collocation polynomial, is the best there is to be had.
+    pub own_interpolant: bool,
+    /// Whether that interpolant needs no check. The long steps of a high order can outrun theirs.
+    pub sure_interpolant: bool,
+    pub distinct_nodes: bool,
+    /// The slot and the eigenvalue of A that stand for an implicit method where errors are damped.
+    pub representative: (usize, (f64, f64)),
+}
+
+impl<'t> Plan<'t> {
+    pub const fn of(tableau: &'t Tableau) -> Self {
+        let Tableau { explicit, stiffly_accurate, order, steps, estimate, .. } = tableau;
+        let spare = tableau.b.len() + steps.dense_stages.len();
+        let least_order = if *explicit { order.saturating_sub(1) } else { 3 };
+        let own_interpolant = !steps.dense.is_empty() && steps.interpolant_order >= least_order;
+        Self {
+            tableau,
+            stages: tableau.b.len(),
+            start: if *explicit { 0 } else { spare + 1 },
+            end: if *stiffly_accurate { tableau.b.len() - 1 } else { spare },
+            step_slopes: if *explicit { tableau.b.len() } else { spare + 2 },
+            output_slopes: spare + !*stiffly_accurate as usize,
+            slopes: spare + 2,
+            embedded: estimate.is_some(),
+            second_estimate: matches!(estimate, Some(estimate) if estimate.second_order.is_some()),
+            estimate_order: estimate_order(tableau),
+            precise: *order >= 5 && estimate.is_some(),
+            own_interpolant,
+            sure_interpolant: *explicit && own_interpolant && *order <= 5,
+            distinct_nodes: distinct(tableau.c),
+            representative: representative(tableau),
+        }
+    }
+
+    /// The slot of a diagonally implicit stage's factors. Stages with equal diagonal entries share one.
+    #[inline(always)]
+    pub fn slot_of(&self, stage: usize) -> usize {
+        let (a, mut slot, mut earlier) = (self.tableau.a, 0, 0);
+        while a[earlier][earlier] != a[stage][stage] {
+            slot += usize::from(opens_slot(self.tableau, earlier));
+            earlier += 1;
+        }
+        slot
+    }
+
+    /// The diagonal entry of each of those slots.
+    #[inline(always)]
+    pub fn diagonal_entries(&self) -> impl Iterator<Item = f64> {
+        let tableau = self.tableau;
+        (0..self.stages).filter(|&stage| opens_slot(tableau, stage)).map(|stage| tableau.a[stage][stage])
+    }
+
+    /// How steps are controlled, given the power of h in the error estimate.
+    #[inline(always)]
+    pub fn tuning(&self, order: usize) -> Tuning {
+        let explicit = Tuning {
+            order: order as f64,
+            margin: -0.45,
+            integral: 0.7,
+            proportional: 0.2,
+            foresight: 0.8,
+            growth: 3.3,
+            hold: 0.0,
+            patience: 0.15,
+            opening: 1.0,
+            sliver: 0.0,
+            stability: self.tableau.real_stability_interval,
+        };
+        if self.tableau.explicit {
+            return explicit;
+        }
+        // Holding the step saves a factorisation.
+        Tuning {
+            margin: -0.3,
+            integral: 1.0,
+            proportional: 0.0,
+            foresight: 1.0,
+            growth: 3.0,
+            hold: 0.26,
+            patience: 0.0,
+            ..explicit
+        }
+    }
+}
+
+const fn estimate_order(tableau: &Tableau) -> usize {
+    match &tableau.estimate {
+        None => tableau.order + 1,
+        Some(estimate) => match estimate.second_order {
+            Some(second) => (2 * estimate.order + 1).saturating_sub(second),
+            None if estimate.order < tableau.order => estimate.order + 1,
+            None => tableau.order + 1,
+        },
+    }
+}
+
+const fn distinct(c: &[f64]) -> bool {
+    let mut pair = 0;
+    while pair < c.len() * c.len() {
+        if pair / c.len() < pair % c.len() && c[pair / c.len()] == c[pair % c.len()] {
+            return false;
+        }
+        pair += 1;
+    }
+    true
+}
+
+#[inline(always)]
+const fn opens_slot(tableau: &Tableau, stage: usize) -> bool {
+    let (a, mut earlier) = (tableau.a, 0);
+    while a[earlier][earlier] != a[stage][stage] {
+        earlier += 1;
+    }
+    earlier == stage && a[stage][stage] != 0.0
+}
+
+const fn representative(tableau: &Tableau) -> (usize, (f64, f64)) {
+    let mut i = 0;
+    let Some(transform) = &tableau.transform else {
+        while i + 1 < tableau.b.len() && !opens_slot(tableau, i) {
+            i += 1;
+        }
+        return (0, (tableau.a[i][i], 0.0));
+    };
+    while i < transform.real.len() && transform.real[i] == 0.0 {
+        i += 1;
+    }
+    match transform.complex {
+        _ if i < transform.real.len() => (i, (transform.real[i], 0.0)),
+        [first, ..] => (i, *first),
+        [] => (0, (1.0, 0.0)),
+    }
+}
+
+/// Joins the mean squares of a method's error estimates. With two, as in Dop853, the first over the second
+/// shows how much smaller the true error is (Hairer, Norsett and Wanner, II.10).
+#[inline(always)]
+pub fn joined_error<L: Scalar>(first: L, second: L) -> L {
+    first * (first / (first + second.scale_by(0.01) + L::constant(f64::MIN_POSITIVE)))
+}

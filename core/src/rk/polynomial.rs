@@ -1,0 +1,71 @@
+//! The polynomial of a step's output: `u0 + theta (change + (1 - theta) sum(q[j] (2 theta - 1)^j))`, kept as the
+//! rows `change, q[0], q[1], ...`.
+
+use crate::number::simd::Portable;
+use crate::number::slices::add_scaled;
+use crate::number::{Linear, Scalar};
+use crate::problem::{State, dimension};
+use nalgebra::DMatrix;
+use std::sync::OnceLock;
+
+/// The most slopes inside a step that a fit takes: enough for a method of order 15.
+pub const MOST_INNER: usize = 13;
+
+#[inline]
+pub fn evaluate<S: State>(rows: &[S::Scalar], start: &S, theta: f64, out: &mut S) {
+    let d = dimension(start);
+    let (out, start, x) = (&mut out.components_mut()[..d], &start.components()[..d], 2.0 * theta - 1.0);
+    let (change, bubble) = rows.split_at(d);
+    out.fill(Scalar::constant(0.0));
+    for row in bubble.rchunks_exact(d) {
+        for i in 0..d {
+            out[i] = out[i].times(x) + row[i];
+        }
+    }
+    for i in 0..d {
+        out[i] = (out[i].times(1.0 - theta) + change[i]).times(theta) + start[i];
+    }
+}
+
+/// The derivative by theta of `theta (1 - theta) (2 theta - 1)^j`.
+pub fn bubble_slope(j: usize, theta: f64) -> f64 {
+    let x = 2.0 * theta - 1.0;
+    let lower = (1..j).fold(1.0, |power, _| power * x);
+    if j == 0 { -x } else { 0.5 * lower * (j as f64 - (j + 2) as f64 * x * x) }
+}
+
+/// The nodes of a fit to both ends and `inner` slopes between them, and the map from those slopes to `q`.
+///
+/// The end value is known too, which an odd number of symmetric nodes would make redundant, so those
+/// leave out a point of the next even number.
+pub fn fit(inner: usize) -> &'static (Vec<f64>, DMatrix<f64>) {
+    static FITS: [OnceLock<(Vec<f64>, DMatrix<f64>)>; MOST_INNER + 1] =
+        [const { OnceLock::new() }; MOST_INNER + 1];
+    FITS[inner].get_or_init(|| {
+        let gaps = inner + 1 + inner % 2;
+        let between = (1..gaps).filter(|&i| inner.is_multiple_of(2) || i != gaps.div_ceil(2));
+        let nodes: Vec<f64> = [0.0, 1.0].into_iter().chain(between.map(|i| i as f64 / gaps as f64)).collect();
+        let slopes = DMatrix::from_fn(inner + 2, inner + 2, |i, j| bubble_slope(j, nodes[i]));
+        (nodes, slopes.lu().try_inverse().expect("the nodes are not symmetric where that is singular"))
+    })
+}
+
+/// Appends `h` times a slope, less the change.
+#[inline]
+pub fn push_excess<S: State>(excess: &mut Vec<S::Scalar>, slope: &S, h: f64, change: &[S::Scalar]) {
+    excess.extend(slope.components().iter().zip(change).map(|(&slope, &change)| slope.times(h) - change));
+}
+
+/// Fits the rows after the first to the excesses at the nodes of a [`fit`].
+#[inline]
+pub fn refit<T: Linear<Step = f64>>(rows: &mut Vec<T>, excess: &[T], d: usize) {
+    let count = excess.len() / d;
+    let weights = &fit(count - 2).1;
+    rows.truncate(d);
+    rows.resize(d * (1 + count), T::constant(0.0));
+    for (column, excess) in weights.as_slice().chunks_exact(count).zip(excess.chunks_exact(d)) {
+        for (&weight, row) in column.iter().zip(rows[d..].chunks_exact_mut(d)) {
+            add_scaled(Portable, row, weight, excess);
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! One step of a Runge-Kutta method, and its embedded error estimate.
+
+use super::explicit::{StageKernel, SumKernel};
+use super::formula::Formula;
+use super::implicit::{Newton, no_mass_matrix};
+use super::plan::{LOOSEST_RTOL, joined_error};
+use crate::linear::Coupling;
+use crate::number::simd::Simd;
+use crate::number::slices::add_scaled;
+use crate::problem::{
+    Error, RightSide, State, System, copy, dimension, is_small, keep_apart, take, zeros_like,
+};
+
+pub struct Workspace<'a, M, F: ?Sized, S: State> {
+    pub method: M,
+    /// The system's field, by a type that may be inlined.
+    field: &'a F,
+    pub system: System<'a, S>,
+    pub u: S,
+    /// The result of the attempted step.
+    pub next: S,
+    /// A stage's argument, and then the error estimate.
+    argument: S,
+    /// If the method has a second estimate.
+    second_error: Option<S>,
+    /// The slopes, as the plan lays them out. Each is made when it is first needed, since fresh memory can cost a
+    /// wide system as much as its steps.
+    pub k: Vec<S>,
+    has_start_slope: bool,
+    has_end_slope: bool,
+    pub newton: Option<Box<Newton<S>>>,
+}
+
+impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> Workspace<'a, M, F, S> {
+    #[inline]
+    pub fn new(
+        method: M,
+        field: &'a F,
+        mut system: System<'a, S>,
+        coupling: Coupling,
+    ) -> Result<Self, Error> {
+        let (plan, start) = (method.plan(), system.task.start);
+        system.tolerance.cap(LOOSEST_RTOL);
+        let newton = if M::MAY_BE_IMPLICIT && !plan.tableau.explicit {
+            Some(Newton::new(plan, &system, coupling)?)
+        } else if system.task.options.mass.is_some() {
+            return Err(no_mass_matrix(plan.tableau.name));
+        } else {
+            None
+        };
+        let zeros = zeros_like(start);
+        Ok(Self {
+            method,
+            field,
+            system,
+            u: start.clone(),
+            next: zeros.clone(),
+            second_error: plan.second_estimate.then(|| zeros.clone()),
+            argument: zeros,
+            k: Vec::with_capacity(plan.slopes),
+            has_start_slope: false,
+            has_end_slope: false,
+            newton,
+        })
+    }
+
+    #[inline]
+    pub fn make_slopes(&mut self, count: usize) {
+        while self.k.len() < count {
+            self.k.push(self.u.clone());
+        }
+    }
+
+    #[inline]
+    pub fn start_from(&mut self, u: &S, slope: &S) {
+        copy(&mut self.u, u);
+        copy(&mut self.k[self.method.plan().start], slope);
+        self.has_start_slope = true;
+    }
+
+    /// The slope at the current time `t`.
+    pub fn start_slope(&mut self, t: f64) -> Result<&S, Error> {
+        let slope = &mut self.k[self.method.plan().start];
+        if !std::mem::replace(&mut self.has_start_slope, true) {
+            self.system.eval(t, &self.u, slope)?;
+        }
+        Ok(slope)
+    }
+
+    /// Evaluates the field at the result of the attempted step, which ends at `t`.
+    pub fn find_end_slope(&mut self, t: f64) -> Result<(), Error> {
+        let end = self.method.plan().end;
+        self.make_slopes(end + 1);
+        self.has_end_slope = true;
+        self.system.eval(t, &self.next, &mut self.k[end])
+    }
+
+    /// The kernel for stages that use the first `slopes` slopes.
+    #[inline(always)]
+    fn kernel<I: Simd>(
+        &mut self,
+        simd: I,
+        (t, h): (f64, f64),
+        slopes: usize,
+    ) -> StageKernel<'_, 'a, F, S, I> {
+        let Self { field, system, u, next, argument, k, .. } = self;
+        StageKernel { simd, field, system, t, h, u, k: &mut k[..slopes], argument, next, result: None }
+    }
+
+    /// One step of the method from `u` to `next`. Returns false if Newton's iteration failed.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn step(&mut self, simd: impl Simd, t: f64, h: f64) -> Result<bool, Error> {
+        let Self { method, field, system, u, next, argument, .. } = self;
+        let (plan, field) = (method.plan(), *field);
+        let (tableau, k) = (plan.tableau, &mut self.k[..plan.step_slopes]);
+        let known = std::mem::replace(&mut self.has_start_slope, true);
+        self.has_end_slope = false;
+        if !tableau.stiffly_accurate && const { is_small::<S>() } {
+            // Through a local, so that the first stage does not wait for memory where the two paths meet.
+            let mut slope = k[plan.start].clone();
+            if !known {
+                system.eval_with(field, system.inside(t), u, &mut slope)?;
+            }
+            take(&mut k[plan.start], &mut slope);
+        } else if !tableau.stiffly_accurate && !known {
+            system.eval_with(field, system.inside(t), u, &mut k[plan.start])?;
+        }
+        let ends_on_a_stage = tableau.explicit && tableau.fsal;
+        let result = ends_on_a_stage.then_some(plan.stages - 1);
+        let kernel = &mut StageKernel { simd, field, system, t, h, u, k, argument, next, result };
+        if tableau.explicit {
+            method.stages(kernel)?;
+        } else if M::MAY_BE_IMPLICIT
+            && let Some(newton) = &mut self.newton
+            && !newton.solve(method, kernel)?
+        {
+            return Ok(false);
+        }
+        if !ends_on_a_stage {
+            method.solution(&mut SumKernel {
+                simd,
+                h,
+                base: Some(u.components()),
+                k,
+                rows: [next.components_mut()],
+            });
+            keep_apart(next);
+        }
+        Ok(true)
+    }
+
+    /// The mean square of the attempted step's error over the tolerance.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn embedded_error(&mut self, simd: impl Simd, h: f64) -> f64 {
+        let (plan, tolerance) = (self.method.plan(), &self.system.tolerance);
+        let k = &self.k[..plan.step_slopes];
+        let second = match &mut self.second_error {
+            Some(second) if plan.second_estimate => second.components_mut(),
+            _ if plan.second_estimate => unreachable!("it was made with the workspace"),
+            _ => &mut [],
+        };
+        let rows = [self.argument.components_mut(), &mut *second];
+        self.method.errors(&mut SumKernel { simd, h, base: None, k, rows });
+        let (u, next, error) = (self.u.components(), self.next.components(), self.argument.components_mut());
+        let Some(estimate) = &plan.tableau.estimate else { return 0.0 };
+        if estimate.start_weight != 0.0 {
+            add_scaled(simd, error, h * estimate.start_weight, k[plan.start].components());
+        }
+        let mut slack = 1.0;
+        if M::MAY_BE_IMPLICIT
+            && let Some(newton) = &mut self.newton
+        {
+            // The embedded solution is not stable where the method is, so stiff components would swamp it.
+            if plan.tableau.stiffly_accurate {
+                newton.damp(simd, &self.method, &self.system, error);
+            }
+            slack = newton.slack();
+        }
+        let first = tolerance.mean_square(simd, error, u, next);
+        if plan.second_estimate {
+            return joined_error(first, tolerance.mean_square(simd, second, u, next));
+        }
+        first / (slack * slack)
+    }
+
+    /// Writes the rows of the method's own interpolant for the attempted step.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn dense_rows(
+        &mut self,
+        simd: impl Simd,
+        (t, h): (f64, f64),
+        rows: &mut [S::Scalar],
+    ) -> Result<(), Error> {
+        let method = self.method;
+        let (plan, tableau) = (method.plan(), method.plan().tableau);
+        method.dense_stages(&mut self.kernel(simd, (t, h), plan.output_slopes))?;
+        let (k, d) = (&mut self.k[..plan.output_slopes], dimension(&self.u));
+        method.dense(&mut SumKernel { simd, h, base: None, k, rows: (rows, d) });
+        if tableau.explicit
+            && tableau.steps.dense_starts_at_end
+            && !tableau.stiffly_accurate
+            && !std::mem::replace(&mut self.has_end_slope, true)
+        {
+            let (earlier, end) = k.split_at_mut(plan.end);
+            copy(&mut end[0], &earlier[plan.stages]);
+        }
+        Ok(())
+    }
+
+    /// Moves to the end of the attempted step.
+    #[inline(always)]
+    pub fn commit(&mut self) {
+        let plan = self.method.plan();
+        take(&mut self.u, &mut self.next);
+        self.has_start_slope = plan.tableau.stiffly_accurate || self.has_end_slope;
+        if self.has_start_slope {
+            let [start, end] =
+                self.k.get_disjoint_mut([plan.start, plan.end]).expect("the ends have distinct slopes");
+            take(start, end);
+        }
+    }
+}
