@@ -16,6 +16,8 @@ const FLOOR: f64 = 1e-3;
 const RESOLVED: f64 = 1e-4;
 /// An entry whose rate of change grows by more than this from one step to the next is not resolved.
 const SURGE: f64 = 10.0;
+/// The most steps from one estimate to the next. It costs as many products as the step itself.
+const PERIOD: usize = 4;
 
 pub struct Control {
     rtol: f64,
@@ -106,14 +108,13 @@ impl Control {
         self.halved
     }
 
-    /// Whether to estimate the error of a step: once in `period` steps, if it is longer than the last estimate
+    /// Whether to estimate the error of a step: once in `PERIOD` steps, if it is longer than the last estimate
     /// allows, or if it shows something new, as when a parameter acts only briefly.
     #[inline(always)]
-    pub fn due(&mut self, h: f64, period: usize, [cotangent, gradient]: [Change<'_>; 2]) -> bool {
+    pub fn due(&mut self, h: f64, [cotangent, gradient]: [Change<'_>; 2]) -> bool {
         self.unchecked += 1;
-        let surge =
-            period > 1 && cotangent.surges(h, &mut self.rates[0]) | gradient.surges(h, &mut self.rates[1]);
-        surge || self.unchecked >= period || h.abs() > self.safe_step
+        let surge = cotangent.surges(h, &mut self.rates[0]) | gradient.surges(h, &mut self.rates[1]);
+        surge || self.unchecked >= PERIOD || h.abs() > self.safe_step
     }
 
     /// How often a step of size `h` must be halved, given how it changed the cotangent and the gradient.

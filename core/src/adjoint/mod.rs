@@ -5,7 +5,6 @@ mod control;
 mod product;
 mod step;
 mod sweep;
-mod tape;
 
 use crate::Method;
 use crate::problem::{
@@ -14,7 +13,7 @@ use crate::problem::{
 use crate::rk::{Purpose, RungeKutta, Solution};
 use crate::stepping::{Scheme, TimeLoop};
 use checkpoints::Checkpoints;
-use product::{Product, Supplied, Taped};
+use product::{Derived, Product, Supplied};
 use sweep::Sweep;
 
 /// A loss and its derivatives, from [`Problem::gradient`].
@@ -81,12 +80,12 @@ impl<F: Field<S>, S: State<Scalar = f64>, E: Events<S>> Problem<F, S, E> {
         _method: M,
         loss: impl FnOnce(&[f64], &[S], &mut [S]) -> f64,
     ) -> Result<Gradient<S>, Failure<Solution<S>>> {
-        if !F::is_model() {
+        let Some(model) = self.field.model() else {
             let message = "a closure cannot be differentiated; write the field with `field!`, or supply \
                            its vector-Jacobian product to `gradient_with`";
             return Err(Error::unsupported(message).into());
-        }
-        gradient::<M, F, S>(&self.field, self.task(), Taped::new(&self.field, &self.start), loss)
+        };
+        gradient::<M, F, S>(&self.field, self.task(), Derived::new(model, self.field.parameters()), loss)
     }
 
     /// As [`gradient`](Self::gradient), for any field, with your own vector-Jacobian product.

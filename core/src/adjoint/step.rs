@@ -2,7 +2,7 @@
 //!
 //! The kernels are `inline(always)` for the reason given in `number/simd.rs`.
 
-use super::product::{Point, Product};
+use super::product::Product;
 use crate::number::simd::{Cpu, Portable};
 use crate::number::slices;
 use crate::problem::{Error, Field, State, copy, stage_time, zeros_like};
@@ -115,7 +115,6 @@ impl<'f, M: Method, F: Field<S>, S: State<Scalar = f64>, P: Product<S>> Step<'f,
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn evaluate(&mut self, interval: Interval, u: &S) -> Result<(), Error> {
         (self.interval, self.seeded) = (interval, false);
-        self.product.forget();
         copy(&mut self.arguments[0], u);
         self.slope(0)?;
         M::stages(self)
@@ -198,10 +197,8 @@ impl<'f, M: Method, F: Field<S>, S: State<Scalar = f64>, P: Product<S>> Step<'f,
     /// `mu[stage] = J^T w`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn pull_stage(&mut self, stage: usize, by_params: &mut [f64]) -> Result<(), Error> {
-        let point =
-            Point { stage, t: self.interval.stage_time(M::TABLEAU.c[stage]), u: &self.arguments[stage] };
-        self.mu[stage].components_mut().fill(0.0);
-        self.product.pull(point, &self.w, &mut self.mu[stage], by_params)
+        let t = self.interval.stage_time(M::TABLEAU.c[stage]);
+        self.product.pull(t, &self.arguments[stage], &self.w, &mut self.mu[stage], by_params)
     }
 }
 

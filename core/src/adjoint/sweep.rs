@@ -174,9 +174,7 @@ impl<'a, M: Method, F: Field<S>, S: State<Scalar = f64>, P: Product<S>> Sweep<'a
             self.before.params.copy_from_slice(&self.now.params);
         }
         self.step.pull(&mut self.now.state, &mut self.now.params)?;
-        if adaptive
-            && (self.control.due(h, P::CHECK_EVERY, self.now.since(&self.before, &self.error)) || doubtful)
-        {
+        if adaptive && (self.control.due(h, self.now.since(&self.before, &self.error)) || doubtful) {
             if embedded::<M>() {
                 self.embedded_error(inside)?;
             } else {

@@ -11,6 +11,7 @@ mod interpret;
 mod jit;
 mod node;
 mod path;
+mod paths;
 mod program;
 mod record;
 mod schedule;
@@ -20,7 +21,8 @@ mod survey;
 
 pub use guard::{Guard, Side};
 pub use node::Reads;
-pub use path::{Path, Paths, Point, SparseJacobian, Traceable};
-pub use program::Program;
+pub use path::{Path, Point, SparseJacobian, Traceable};
+pub use paths::{Paths, Route};
+pub use program::{Output, Program};
 pub use record::{MOST_OPERATIONS, Recording, Symbol, Untraced};
 pub use survey::{Probe, Survey};

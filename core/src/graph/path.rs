@@ -1,11 +1,11 @@
-//! A field with its branches held, and the paths that a solve has met.
+//! A field with its branches held.
 
 use super::guard::{Guard, guards};
 use super::node::{Graph, Reads};
 use super::program::{Output, Program};
 use super::record::{Comparison, MOST_OPERATIONS, Recording, Symbol, Untraced};
 use crate::number::Scalar;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 /// A field on symbols: `|t, u, p, du|`, where `du` arrives filled with zeros.
 pub type Traceable<'f> = &'f dyn Fn(Symbol, &[Symbol], &[Symbol], &mut [Symbol]);
@@ -35,6 +35,40 @@ impl Recording {
             du
         })
     }
+
+    /// Does to other numbers what the field did, comparisons included. It is right where it was recorded.
+    pub fn replay<S: Scalar>(&self, at: Point<'_, S>, du: &mut [S], values: &mut Vec<S>) {
+        self.graph.evaluate(&at.inputs(), values);
+        du.iter_mut().zip(&self.graph.outputs).for_each(|(du, &id)| *du = values[id as usize]);
+        for &Comparison { sides: [x, y], outcomes } in &self.comparisons {
+            values[x as usize].is(outcomes, values[y as usize]);
+        }
+        if self.fault.is_some() {
+            values[..self.graph.input_count()].iter().for_each(|input| _ = input.value());
+        }
+    }
+
+    /// As [`Path::reverse_product`], where it was recorded.
+    pub fn pull(
+        &self,
+        at: Point<'_, f64>,
+        w: &[f64],
+        [by_u, by_p]: [&mut [f64]; 2],
+        [values, cotangents]: &mut [Vec<f64>; 2],
+    ) {
+        self.graph.evaluate(&at.inputs(), values);
+        self.graph.pull(values, w, cotangents);
+        by_u.copy_from_slice(&cotangents[self.graph.states()]);
+        by_p.iter_mut().zip(&cotangents[self.graph.states().end..]).for_each(|(sum, term)| *sum += term);
+    }
+
+    pub fn fault(&self) -> Option<Untraced> {
+        self.fault
+    }
+
+    pub fn size(&self) -> usize {
+        self.graph.nodes.len()
+    }
 }
 
 /// What a field computes wherever all its comparisons come out as they did where it was traced.
@@ -46,7 +80,7 @@ pub struct Path {
     guards: Vec<Guard>,
     /// Gives the two sides of each guard.
     sides: Program,
-    size: usize,
+    pub(super) size: usize,
     jacobian: Derived<SparseJacobian>,
     time_derivative: Derived<Program>,
     forward_product: Derived<Program>,
@@ -73,6 +107,9 @@ impl Path {
     pub fn new(recording: &Recording) -> Result<Self, Untraced> {
         if let Some(fault) = recording.fault {
             return Err(fault);
+        }
+        if recording.graph.nodes.len() > MOST_OPERATIONS {
+            return Err(Untraced::TooLarge);
         }
         let (graph, names) = recording.graph.shared();
         let reads = graph.reads();
@@ -165,30 +202,5 @@ impl Path {
     /// the side that its value selects. The program is not kept.
     pub fn taylor(&self, order: usize) -> Option<Program> {
         Some(Program::setting(&self.graph.taylor(order).ok()?))
-    }
-}
-
-/// The paths of one field that were used last, the latest first.
-#[derive(Clone, Debug, Default)]
-pub struct Paths {
-    recent: Vec<Arc<Path>>,
-    room: Vec<f64>,
-}
-
-impl Paths {
-    /// A periodic input meets ever new paths, and each miss checks all that are kept.
-    const MOST: usize = 16;
-
-    /// The path through a point, which is traced if it is not among those kept.
-    pub fn at(&mut self, field: Traceable<'_>, at: Point<'_, f64>) -> Result<&Arc<Path>, Untraced> {
-        match self.recent.iter().position(|path| path.holds(at, &mut self.room)) {
-            Some(index) => self.recent[..=index].rotate_right(1),
-            None => {
-                let path = Path::trace(field, at)?;
-                self.recent.truncate((MOST_OPERATIONS / path.size).clamp(1, Self::MOST) - 1);
-                self.recent.insert(0, Arc::new(path));
-            }
-        }
-        Ok(&self.recent[0])
     }
 }

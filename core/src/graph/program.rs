@@ -7,6 +7,7 @@ use super::schedule::Schedule;
 use crate::number::Scalar;
 use crate::number::simd::{Cpu, dispatch_widest};
 use std::any::TypeId;
+use std::cell::RefCell;
 
 /// What a program does to a slice of outputs, which has this length.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -59,33 +60,55 @@ impl Program {
         false
     }
 
-    /// `room` is scratch, which grows as needed.
+    /// `room` is scratch, which grows as needed. Floats of 64 bits need none.
     ///
     /// # Panics
     /// If a slice has the wrong length.
-    #[inline]
-    pub fn run<S: Scalar>(&self, inputs: &[&[S]], outputs: &mut [&mut [S]], room: &mut Vec<S>) {
-        self.run_in(inputs, outputs, self.memory(0, room));
-    }
-
-    /// As `run`, for lanes. It is inlined, so that it is compiled with the instructions of the calling kernel.
     #[inline(always)]
-    pub fn run_on_lanes<S: Scalar>(&self, inputs: &[&[S]], outputs: &mut [&mut [S]], room: &mut Vec<S>) {
-        self.check(inputs, outputs);
-        self.schedule.interpret::<S, false>(inputs, (&self.outputs, outputs), self.memory(0, room));
+    pub fn run<S: Scalar>(&self, inputs: &[&[S]], outputs: &mut [&mut [S]], room: &mut Vec<S>) {
+        self.run_in(inputs, outputs, || self.memory(room, 0));
     }
 
     /// As `run`, for one slice of outputs, which is left in `room`.
     #[inline]
     pub fn results<'r, S: Scalar>(&self, inputs: &[&[S]], room: &'r mut Vec<S>) -> &'r [S] {
         let count = self.outputs[0].length();
-        let (results, memory) = self.memory(count, room).split_at_mut(count);
-        self.run_in(inputs, &mut [results], memory);
+        let (results, memory) = self.memory(room, count).split_at_mut(count);
+        self.run_in(inputs, &mut [results], || memory);
         results
     }
 
+    /// As `run`, for lanes. It is inlined, so that it is compiled with the instructions of the calling kernel.
+    #[inline(always)]
+    pub fn run_on_lanes<S: Scalar>(&self, inputs: &[&[S]], outputs: &mut [&mut [S]], room: &mut Vec<S>) {
+        self.check(inputs, outputs);
+        self.schedule.interpret::<S, false>(inputs, (&self.outputs, outputs), self.memory(room, 0));
+    }
+
+    #[inline(always)]
+    fn run_in<'m, S: Scalar>(
+        &self,
+        inputs: &[&[S]],
+        outputs: &mut [&mut [S]],
+        memory: impl FnOnce() -> &'m mut [S],
+    ) {
+        self.check(inputs, outputs);
+        if TypeId::of::<S>() != TypeId::of::<f64>() {
+            return self.interpret(inputs, outputs, memory());
+        }
+        // SAFETY: `S` is `f64`, so no type changes.
+        let (inputs, outputs): (&[&[f64]], &mut [&mut [f64]]) =
+            unsafe { std::mem::transmute((inputs, outputs)) };
+        #[cfg(feature = "jit")]
+        // SAFETY: the slices have the lengths that the machine was made for.
+        if self.machine.as_ref().is_some_and(|machine| unsafe { machine.try_run(inputs, outputs) }) {
+            return;
+        }
+        self.interpret_floats(inputs, outputs);
+    }
+
     #[inline]
-    fn memory<'r, S: Scalar>(&self, extra: usize, room: &'r mut Vec<S>) -> &'r mut [S] {
+    fn memory<'r, S: Scalar>(&self, room: &'r mut Vec<S>, extra: usize) -> &'r mut [S] {
         if room.len() < self.schedule.slots + extra {
             room.resize(self.schedule.slots + extra, S::constant(0.0));
         }
@@ -100,32 +123,24 @@ impl Program {
         assert!(fits, "a program was given slices of other lengths than it was traced with");
     }
 
-    #[inline(always)]
-    fn run_in<S: Scalar>(&self, inputs: &[&[S]], outputs: &mut [&mut [S]], memory: &mut [S]) {
-        self.check(inputs, outputs);
-        if TypeId::of::<S>() != TypeId::of::<f64>() {
-            return self.interpret(inputs, outputs, memory);
-        }
-        // SAFETY: `S` is `f64`, so no type changes.
-        let (inputs, outputs, memory): (&[&[f64]], &mut [&mut [f64]], &mut [f64]) =
-            unsafe { std::mem::transmute((inputs, outputs, memory)) };
-        #[cfg(feature = "jit")]
-        // SAFETY: the slices have the lengths that the machine was made for.
-        if self.machine.as_ref().is_some_and(|machine| unsafe { machine.try_run(inputs, outputs) }) {
-            return;
-        }
-        self.interpret_floats(inputs, outputs, memory);
-    }
-
     #[inline(never)]
     fn interpret<S: Scalar>(&self, inputs: &[&[S]], outputs: &mut [&mut [S]], memory: &mut [S]) {
         self.schedule.interpret::<S, false>(inputs, (&self.outputs, outputs), memory);
     }
 
-    fn interpret_floats(&self, inputs: &[&[f64]], outputs: &mut [&mut [f64]], memory: &mut [f64]) {
-        let Self { schedule, outputs: kinds, .. } = self;
-        dispatch_widest!(Cpu::detect(false), &mut (outputs, memory), |_, (outputs, memory)| {
-            schedule.interpret::<f64, true>(inputs, (kinds, outputs), memory);
+    fn interpret_floats(&self, inputs: &[&[f64]], outputs: &mut [&mut [f64]]) {
+        thread_local! {
+            /// All programs share it, so it stays in the cache, and a model can be run through a shared reference.
+            static ROOM: RefCell<Vec<f64>> = const { RefCell::new(Vec::new()) };
+        }
+        ROOM.with_borrow_mut(|room| {
+            dispatch_widest!(Cpu::detect(false), &mut (outputs, self.memory(room, 0)), |_,
+                                                                                        (
+                outputs,
+                memory,
+            )| {
+                self.schedule.interpret::<f64, true>(inputs, (&self.outputs, outputs), memory);
+            });
         });
     }
 }

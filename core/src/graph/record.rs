@@ -234,6 +234,11 @@ impl Scalar for Symbol {
         self.value
     }
 
+    #[inline(always)]
+    fn peek(self) -> f64 {
+        self.value
+    }
+
     #[inline(never)]
     fn apply(self, function: Elementary) -> Self {
         if function == Elementary::Floor { self.floor() } else { Self::compute(Op::Apply(function), [self]) }

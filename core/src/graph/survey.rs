@@ -100,6 +100,10 @@ impl Scalar for Probe {
         self.value
     }
     #[inline(always)]
+    fn peek(self) -> f64 {
+        self.value
+    }
+    #[inline(always)]
     fn apply(self, function: Elementary) -> Self {
         if function == Elementary::Floor {
             self.note(|found| found.switches = true);

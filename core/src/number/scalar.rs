@@ -24,6 +24,13 @@ pub trait Scalar:
     /// The plain value, without derivatives.
     fn value(self) -> f64;
 
+    /// The value, for a caller that itself repeats on these numbers every comparison that it makes of their values.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn peek(self) -> f64 {
+        self.value()
+    }
+
     #[doc(hidden)]
     fn apply(self, function: Elementary) -> Self;
 
