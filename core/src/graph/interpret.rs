@@ -4,7 +4,7 @@
 
 use super::node::{Id, Op};
 use super::program::Output;
-use super::schedule::{Batch, Operands, Schedule};
+use super::schedule::{Batch, Indices, Schedule};
 use crate::number::Scalar;
 
 impl Schedule {
@@ -13,77 +13,74 @@ impl Schedule {
     pub fn interpret<S: Scalar, const UNROLLED: bool>(
         &self,
         inputs: &[&[S]],
-        (kinds, outputs): (&[Output], &mut [&mut [S]]),
+        outputs: &mut [&mut [S]],
         memory: &mut [S],
     ) {
-        let mut filled = 0;
-        for input in inputs {
-            memory[filled..][..input.len()].copy_from_slice(input);
-            filled += input.len();
-        }
-        for (slot, &constant) in memory[filled..].iter_mut().zip(&self.constants) {
+        let mut filled = self.constants.len();
+        for (slot, &constant) in memory.iter_mut().zip(&self.constants) {
             *slot = S::constant(constant);
         }
-        filled += self.constants.len();
-
         for batch in &self.batches {
             let (known, rest) = memory.split_at_mut(filled);
-            let results = &mut rest[..batch.count as usize];
+            let (sources, results) = (batch.sources(known, inputs), &mut rest[..batch.count as usize]);
             filled += results.len();
             macro_rules! each_of {
                 ($($op:ident),*) => {
                     match batch.op {
-                        $(Op::$op if UNROLLED => self.sweep(batch, known, results, |x, _| Op::$op.of(|k| x[k])),)*
-                        op => for (i, result) in results.iter_mut().enumerate() {
-                            let slots = self.slots(batch, i);
-                            *result = op.of(#[inline(always)] |k| known[slots[k] as usize]);
-                        },
+                        $(Op::$op if UNROLLED => self.sweep::<S, true>(batch, sources, results, |x, _| Op::$op.of(|k| x[k])),)*
+                        op => self.sweep::<S, false>(batch, sources, results, #[inline(always)] |x, _| op.of(|k| x[k])),
                     }
                 };
             }
             each_of!(Neg, Add, Sub, Mul, Div, Chain, Select, AddProduct, SubProduct);
         }
-
-        for ((batches, kind), output) in self.outputs.iter().zip(kinds).zip(outputs) {
+        for ((kind, batches), output) in self.outputs.iter().zip(outputs) {
             let mut rest = &mut **output;
             for batch in batches {
+                let sources = batch.sources(memory, inputs);
                 let results = rest.split_off_mut(..batch.count as usize).expect("the lengths were checked");
-                match kind {
-                    Output::Set(_) => self.sweep(batch, memory, results, |x, _| x[0]),
-                    Output::Add(_) => self.sweep(batch, memory, results, |x, sum| sum + x[0]),
+                match (kind, batch.op) {
+                    (Output::Set(_), _) => self.sweep::<S, UNROLLED>(batch, sources, results, |x, _| x[0]),
+                    (_, Op::Mul) => {
+                        self.sweep::<S, UNROLLED>(batch, sources, results, |x, sum| sum + x[0] * x[1])
+                    }
+                    _ => self.sweep::<S, UNROLLED>(batch, sources, results, |x, sum| sum + x[0]),
                 }
             }
-        }
-    }
-
-    /// Those of the operands of operation `i`.
-    #[inline(always)]
-    fn slots(&self, batch: &Batch, i: usize) -> [Id; 3] {
-        match batch.operands {
-            Operands::Listed(start) => self.table[start as usize + i],
-            Operands::Regular { first, moves } => [0, 1, 2].map(|k| first[k] + i as Id * Id::from(moves[k])),
         }
     }
 
     /// Replaces each result with `new(operands, result)`.
     #[inline(always)]
-    fn sweep<S: Scalar>(&self, batch: &Batch, known: &[S], results: &mut [S], new: impl Fn([S; 3], S) -> S) {
-        let count = results.len();
-        match batch.operands {
-            Operands::Listed(start) => {
-                // Unlike a check, a clamp is dropped with an operand that is not read.
-                let Some(last) = known.len().checked_sub(1) else { return };
-                let read = |slot: Id| known[last.min(slot as usize)];
-                for (result, &[x, y, z]) in results.iter_mut().zip(&self.table[start as usize..][..count]) {
-                    *result = new([read(x), read(y), read(z)], *result);
+    fn sweep<S: Scalar, const UNROLLED: bool>(
+        &self,
+        batch: &Batch,
+        [x, y, z]: [&[S]; 3],
+        results: &mut [S],
+        new: impl Fn([S; 3], S) -> S,
+    ) {
+        match batch.indices {
+            _ if !UNROLLED => {
+                for (row, result) in results.iter_mut().enumerate() {
+                    let [i, j, k] = self.indices(batch, row as Id);
+                    *result = new([x[i as usize], y[j as usize], z[k as usize]], *result);
                 }
             }
-            Operands::Regular { first, moves } => {
-                let [x, y, z] = [0, 1, 2].map(|k| &known[first[k] as usize..]);
+            Indices::Listed(start) => {
+                // Unlike a panic, a default is dropped with an operand that is not read.
+                let read = |source: &[S], index: Id| {
+                    source.get(index as usize).copied().unwrap_or(S::constant(f64::NAN))
+                };
+                for (result, &[i, j, k]) in results.iter_mut().zip(&self.table[start as usize..]) {
+                    *result = new([read(x, i), read(y, j), read(z, k)], *result);
+                }
+            }
+            Indices::Regular { first: [i, j, k], moves } => {
+                let sources = [&x[i as usize..], &y[j as usize..], &z[k as usize..]];
                 macro_rules! loops {
                     ($([$($moves:literal),*])*) => {
                         match moves {
-                            $([$($moves),*] => regular::<S, $($moves),*>([x, y, z], results, new),)*
+                            $([$($moves),*] => regular::<S, $($moves),*>(sources, results, new),)*
                         }
                     };
                 }
@@ -93,6 +90,25 @@ impl Schedule {
                 }
             }
         }
+    }
+
+    #[inline(always)]
+    fn indices(&self, batch: &Batch, row: Id) -> [Id; 3] {
+        match batch.indices {
+            Indices::Listed(start) => self.table[(start + row) as usize],
+            Indices::Regular { first: [i, j, k], moves: [x, y, z] } => {
+                [i + row * Id::from(x), j + row * Id::from(y), k + row * Id::from(z)]
+            }
+        }
+    }
+}
+
+impl Batch {
+    #[inline(always)]
+    fn sources<'s, S>(&self, memory: &'s [S], inputs: &[&'s [S]]) -> [&'s [S]; 3] {
+        let source =
+            |k: usize| inputs.get(usize::from(self.slices[k]).wrapping_sub(1)).copied().unwrap_or(memory);
+        [source(0), source(1), source(2)]
     }
 }
 

@@ -39,7 +39,7 @@ impl Program {
         Self {
             inputs: graph.inputs.clone(),
             outputs: outputs.to_vec(),
-            schedule: Schedule::new(graph, outputs.iter().map(|output| output.length())),
+            schedule: Schedule::new(graph, outputs),
             #[cfg(feature = "jit")]
             machine: Machine::new(graph, outputs),
         }
@@ -82,7 +82,7 @@ impl Program {
     #[inline(always)]
     pub fn run_on_lanes<S: Scalar>(&self, inputs: &[&[S]], outputs: &mut [&mut [S]], room: &mut Vec<S>) {
         self.check(inputs, outputs);
-        self.schedule.interpret::<S, false>(inputs, (&self.outputs, outputs), self.memory(room, 0));
+        self.schedule.interpret::<S, false>(inputs, outputs, self.memory(room, 0));
     }
 
     #[inline(always)]
@@ -125,7 +125,7 @@ impl Program {
 
     #[inline(never)]
     fn interpret<S: Scalar>(&self, inputs: &[&[S]], outputs: &mut [&mut [S]], memory: &mut [S]) {
-        self.schedule.interpret::<S, false>(inputs, (&self.outputs, outputs), memory);
+        self.schedule.interpret::<S, false>(inputs, outputs, memory);
     }
 
     fn interpret_floats(&self, inputs: &[&[f64]], outputs: &mut [&mut [f64]]) {
@@ -139,7 +139,7 @@ impl Program {
                 outputs,
                 memory,
             )| {
-                self.schedule.interpret::<f64, true>(inputs, (&self.outputs, outputs), memory);
+                self.schedule.interpret::<f64, true>(inputs, outputs, memory);
             });
         });
     }

@@ -241,7 +241,11 @@ impl Scalar for Symbol {
 
     #[inline(never)]
     fn apply(self, function: Elementary) -> Self {
-        if function == Elementary::Floor { self.floor() } else { Self::compute(Op::Apply(function), [self]) }
+        match function {
+            Elementary::Floor => self.floor(),
+            Elementary::Powi(2) => self * self,
+            _ => Self::compute(Op::Apply(function), [self]),
+        }
     }
 
     #[inline(never)]
