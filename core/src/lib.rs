@@ -17,6 +17,7 @@
 //! | To | Start with |
 //! |---|---|
 //! | solve an equation | [`Problem`], [`field!`] and [`methods`] |
+//! | build a model at run time, or look into one | [`Traced`], [`Problem::structure`] |
 //! | get error bars | [`Ek0`], [`Ek1`] and their [`Posterior`] |
 //! | solve many problems, or take single steps | [`Ensemble`], [`Stepper`] |
 //! | declare a method, and try it | [`tableau!`], [`Method`], [`study`] |
@@ -46,6 +47,7 @@ mod stepping;
 pub mod study;
 
 pub use adjoint::Gradient;
+pub use graph::Symbol;
 pub use nalgebra;
 pub use num_complex::Complex;
 pub use number::{Dual, Num, Real, Scalar, Time};
@@ -56,6 +58,7 @@ pub use problem::{BoxedProblem, PerComponent, Problem, Save, Slope, State, Stats
 pub use problem::{
     Crossing, Error, ErrorKind, Event, Events, Failure, Field, FieldError, Flow, Model, ModelField,
 };
+pub use problem::{Structure, Table, Traced};
 pub use rk::catalog as methods;
 pub use rk::declared::{Method, Tableau, property};
 pub use rk::{Combine, Solution, Stepper};

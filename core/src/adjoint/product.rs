@@ -1,7 +1,7 @@
 //! Vector-Jacobian products: the user's own, or from a model's graph.
 
-use crate::graph::{Path, Paths, Point, Recording, Route, Traceable, Untraced};
-use crate::problem::{Error, ErrorKind, Outcome, State, zeros_like};
+use crate::graph::{Path, Paths, Point, Recording, Route, Untraced};
+use crate::problem::{Error, Instances, Outcome, State, zeros_like};
 use std::cell::RefCell;
 use std::sync::Arc;
 
@@ -51,50 +51,68 @@ impl<S: State<Scalar = f64>, R: Outcome, P: Fn(f64, &S, &S, &mut S, &mut [f64]) 
 }
 
 /// The product of a model.
-pub struct Derived<'f> {
-    field: Traceable<'f>,
+pub struct Derived<'f, S> {
+    model: &'f dyn Instances<S>,
     params: &'f [f64],
+    /// Unless the model keeps its own.
     paths: Paths,
+    /// The path, if the model is known to have no other.
+    only: Option<Arc<Path>>,
     room: [Vec<f64>; 2],
 }
 
-impl<'f> Derived<'f> {
-    pub fn new(field: Traceable<'f>, params: &'f [f64]) -> Self {
-        Self { field, params, paths: Paths::default(), room: Default::default() }
+impl<'f, S: State> Derived<'f, S> {
+    pub fn new(model: &'f dyn Instances<S>, params: &'f [f64]) -> Self {
+        Self { model, params, paths: Paths::default(), only: None, room: Default::default() }
     }
 
-    #[inline]
-    fn pull_slices(&mut self, t: f64, u: &[f64], w: &[f64], mut sums: [&mut [f64]; 2]) -> Result<(), Error> {
-        let (at, too_large) = (Point { t, u, p: self.params }, || {
-            Error::new(ErrorKind::TooLarge, "the field has too many operations to record")
-        });
-        match self.paths.route(self.field, at, remembered) {
-            Route::Path(path) => path.reverse_product().ok_or_else(too_large)?.run(
-                &[&[t], u, at.p, w],
-                &mut sums,
-                &mut Vec::new(),
-            ),
+    #[inline(never)]
+    fn find_and_pull(&mut self, at: Point<'_, f64>, w: &[f64], sums: [&mut [f64]; 2]) -> Result<(), Error> {
+        let Self { model, paths, only, room, .. } = self;
+        let pull = |route: Route<'_>| match route {
+            Route::Path(path) => {
+                *only = path.guards().is_empty().then(|| path.clone());
+                pull_on(path, at, w, sums)
+            }
             Route::Once(recording) => match recording.fault() {
-                None | Some(Untraced::Opaque) => recording.pull(at, w, sums, &mut self.room),
-                Some(Untraced::TooLarge) => return Err(too_large()),
-                Some(Untraced::Threads) => {
-                    let message = "the model computes on other threads, which reverse mode cannot record; use `gradient_with`";
-                    return Err(Error::unsupported(message));
+                None | Some(Untraced::Opaque) => {
+                    recording.pull(at, w, sums, room);
+                    Ok(())
                 }
+                Some(fault) => Err(needs_product(fault)),
             },
+        };
+        match model.traced() {
+            Some(traced) => traced.with_route(at, pull),
+            None => pull(paths.route(&|t, u, p, du| model.on_symbols(t, u, p, du), at, remembered)),
         }
-        Ok(())
     }
 }
 
-impl<S: State<Scalar = f64>> Product<S> for Derived<'_> {
+#[inline]
+fn pull_on(path: &Path, at: Point<'_, f64>, w: &[f64], mut sums: [&mut [f64]; 2]) -> Result<(), Error> {
+    let program = path.reverse_product().ok_or_else(|| needs_product(Untraced::TooLarge))?;
+    program.run(&[&[at.t], at.u, at.p, w], &mut sums, &mut Vec::new());
+    Ok(())
+}
+
+#[cold]
+fn needs_product(fault: Untraced) -> Error {
+    Error::from(fault).within("reverse mode needs `gradient_with`")
+}
+
+impl<S: State<Scalar = f64>> Product<S> for Derived<'_, S> {
     fn params(&self) -> usize {
         self.params.len()
     }
 
     #[inline]
     fn pull(&mut self, t: f64, u: &S, w: &S, by_u: &mut S, by_params: &mut [f64]) -> Result<(), Error> {
-        self.pull_slices(t, u.components(), w.components(), [by_u.components_mut(), by_params])
+        let (at, sums) = (Point { t, u: u.components(), p: self.params }, [by_u.components_mut(), by_params]);
+        match &self.only {
+            Some(path) => pull_on(path, at, w.components(), sums),
+            None => self.find_and_pull(at, w.components(), sums),
+        }
     }
 }
 

@@ -78,13 +78,6 @@ impl Program {
         results
     }
 
-    /// As `run`, for lanes. It is inlined, so that it is compiled with the instructions of the calling kernel.
-    #[inline(always)]
-    pub fn run_on_lanes<S: Scalar>(&self, inputs: &[&[S]], outputs: &mut [&mut [S]], room: &mut Vec<S>) {
-        self.check(inputs, outputs);
-        self.schedule.interpret::<S, false>(inputs, outputs, self.memory(room, 0));
-    }
-
     #[inline(always)]
     fn run_in<'m, S: Scalar>(
         &self,
@@ -125,6 +118,11 @@ impl Program {
 
     #[inline(never)]
     fn interpret<S: Scalar>(&self, inputs: &[&[S]], outputs: &mut [&mut [S]], memory: &mut [S]) {
+        if const { S::IS_LANES } {
+            return dispatch_widest!(Cpu::detect(false), &mut (outputs, memory), |_, (outputs, memory)| {
+                self.schedule.interpret::<S, false>(inputs, outputs, memory);
+            });
+        }
         self.schedule.interpret::<S, false>(inputs, outputs, memory);
     }
 

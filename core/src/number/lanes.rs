@@ -137,12 +137,17 @@ impl<I: Simd, const V: usize> IndexMut<usize> for Lanes<I, V> {
 }
 
 impl<I: Simd, const V: usize> Scalar for Lanes<I, V> {
+    const IS_LANES: bool = true;
+
     #[inline(always)]
     fn constant(value: f64) -> Self {
         Self([I::registers().splat_f64s(value); V])
     }
     fn value(self) -> f64 {
         DIVERGED.set(true);
+        self[0]
+    }
+    fn peek(self) -> f64 {
         self[0]
     }
     #[inline(always)]

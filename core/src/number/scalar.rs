@@ -18,6 +18,10 @@ pub trait Scalar:
     + Div<Output = Self>
     + Neg<Output = Self>
 {
+    /// Whether its arithmetic is fast only in a kernel with wide instructions.
+    #[doc(hidden)]
+    const IS_LANES: bool = false;
+
     /// A number that depends on nothing.
     fn constant(value: f64) -> Self;
 

@@ -1,7 +1,7 @@
 //! The right-hand side of an ODE.
 
 use super::instances::Instances;
-use super::{FieldError, State, TimeOf, is_inlined, is_small, keep_apart, zeros_like};
+use super::{FieldError, State, TimeOf, Traced, is_inlined, is_small, keep_apart, zeros_like};
 use crate::number::Scalar;
 use crate::number::simd::{Cpu, dispatch};
 use nalgebra::DMatrix;
@@ -72,6 +72,15 @@ pub trait RightSide<S: State> {
         None
     }
 
+    /// The model, if it keeps its own graph.
+    #[inline]
+    fn traced<'a>(&'a self) -> Option<&'a Traced>
+    where
+        S: 'a,
+    {
+        self.model()?.traced()
+    }
+
     fn jacobian(&self, _t: TimeOf<S>, _u: &S, _out: &mut DMatrix<S::Scalar>) -> Supplied {
         None
     }
@@ -97,7 +106,8 @@ pub trait RightSide<S: State> {
         false
     }
 
-    /// Runs `job` if all fields of this type are one model, which `eval_generic` then evaluates. Otherwise `job` is
+    /// Runs `job` if all fields of this type are one model, or say which they are by `traced`, and
+    /// `eval_generic` then evaluates. Otherwise `job` is
     /// not even compiled.
     fn if_only_parameters_differ(&self, _job: impl FnOnce())
     where

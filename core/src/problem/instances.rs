@@ -1,6 +1,6 @@
 //! A model on each kind of number that solvers need, behind one object-safe trait.
 
-use super::{Model, State, Wide, is_inlined};
+use super::{Model, State, Traced, Wide, is_inlined};
 use crate::graph::Symbol;
 use crate::number::{Jet, Num, Outlined, Scalar, Tangent};
 use bytemuck::TransparentWrapper;
@@ -16,13 +16,21 @@ pub type Series<S, const N: usize> = Jet<Wide<S>, N>;
 
 macro_rules! instances {
     ($($(#[$doc:meta])* $name:ident($number:ty), inlined if $inlined:expr;)*) => {
-        /// Each function is [`Model::eval`].
-        pub trait Instances<S: State> {$(
+        /// Each function but the first is [`Model::eval`].
+        pub trait Instances<S: State> {
+            /// The model, if it keeps its own graph.
+            fn traced(&self) -> Option<&Traced>;
+        $(
             $(#[$doc])*
             fn $name(&self, t: $number, u: &[$number], p: &[$number], du: &mut [$number]);
         )*}
 
-        impl<S: State, M: Model> Instances<S> for M {$(
+        impl<S: State, M: Model> Instances<S> for M {
+            #[inline]
+            fn traced(&self) -> Option<&Traced> {
+                Model::traced(self)
+            }
+        $(
             fn $name(&self, t: $number, u: &[$number], p: &[$number], du: &mut [$number]) {
                 if const { $inlined } {
                     return on_slices(self, t, u, p, du);

@@ -2,6 +2,7 @@
 
 use super::instances::{DIRECTIONS, Directed, Instances};
 use super::{Error, ErrorKind, State, System, TimeOf, copy, dimension, zeros_like};
+use crate::graph::Point;
 use crate::number::difference::{Stencil, slopes};
 use crate::number::{Real, Scalar, Tangent, Time};
 use nalgebra::DMatrix;
@@ -15,7 +16,7 @@ pub struct Differentiator<S: State> {
     point: S,
     base: S,
     slope: S,
-    /// Room for a column and for a sample.
+    /// Room for a program, or for a column and a sample.
     room: Vec<S::Scalar>,
 }
 
@@ -41,6 +42,11 @@ impl<S: State> Differentiator<S> {
         }
         let d = dimension(u);
         let out = &mut out.as_mut_slice()[..d * d];
+        if let Some(entries) = self.sparse(system, t, u) {
+            out.fill(Scalar::constant(0.0));
+            entries.for_each(|(row, column, entry)| out[column * d + row] = entry);
+            return Ok(());
+        }
         self.entries(system, t, h, u, |row, column, entry| out[column * d + row] = entry)
     }
 
@@ -57,6 +63,12 @@ impl<S: State> Differentiator<S> {
         if let Some(result) = system.task.field.jacobian_diagonal(system.inside(t), u, out) {
             return result.map_err(Error::from_field);
         }
+        if let Some(entries) = self.sparse(system, t, u) {
+            let out = out.components_mut();
+            out.fill(Scalar::constant(0.0));
+            entries.filter(|(row, column, _)| row == column).for_each(|(row, _, entry)| out[row] = entry);
+            return Ok(());
+        }
         if dimension(u) > LARGEST_UNSUPPLIED_DIAGONAL {
             let message = format!(
                 "above {LARGEST_UNSUPPLIED_DIAGONAL} components the Jacobian's diagonal must be given with `.jacobian_diagonal(..)`"
@@ -69,6 +81,28 @@ impl<S: State> Differentiator<S> {
                 out[row] = entry;
             }
         })
+    }
+
+    /// The entries of a traced model, each after its row and column, if they are all finite.
+    #[inline]
+    fn sparse<'a>(
+        &mut self,
+        system: &System<'a, S>,
+        t: f64,
+        u: &S,
+    ) -> Option<impl Iterator<Item = (usize, usize, S::Scalar)> + use<'a, '_, S>> {
+        let field = system.task.field;
+        let at =
+            Point { t: Scalar::constant(system.inside(t).value()), u: u.components(), p: field.parameters() };
+        let jacobian = field.traced()?.usual_path(at, &mut self.room)?.jacobian()?;
+        jacobian.entries.compile();
+        let entries = jacobian.entries.results(&at.inputs(), &mut self.room);
+        let placed = jacobian
+            .pattern
+            .iter()
+            .zip(entries)
+            .map(|(&(row, column), &entry)| (row as usize, column as usize, entry));
+        entries.iter().all(|entry| entry.finite()).then_some(placed)
     }
 
     #[inline]

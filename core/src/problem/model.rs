@@ -2,7 +2,7 @@
 
 use super::field::evaluate;
 use super::instances::{Instances, on_slices};
-use super::{FieldError, RightSide, Slope, State, TimeOf};
+use super::{FieldError, RightSide, Slope, State, TimeOf, Traced};
 use crate::number::simd::Cpu;
 use crate::number::{Num, Scalar};
 
@@ -34,6 +34,17 @@ pub trait Model: Sized {
     #[doc(hidden)]
     const NEEDS_PARAMETERS: bool = false;
 
+    /// Whether `traced` gives something.
+    #[doc(hidden)]
+    const IS_TRACED: bool = false;
+
+    /// The model, if it keeps its own graph.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn traced(&self) -> Option<&Traced> {
+        None
+    }
+
     /// Writes `f(t, u; p)` to `du`.
     fn eval<S: Scalar>(&self, t: Num<S>, u: &[Num<S>], p: &[Num<S>], du: &mut [Num<S>]);
 
@@ -50,6 +61,12 @@ pub trait Model: Sized {
 
 impl<M: Model> Model for &M {
     const NEEDS_PARAMETERS: bool = M::NEEDS_PARAMETERS;
+    const IS_TRACED: bool = M::IS_TRACED;
+
+    #[inline(always)]
+    fn traced(&self) -> Option<&Traced> {
+        (**self).traced()
+    }
 
     #[inline(always)]
     fn eval<S: Scalar>(&self, t: Num<S>, u: &[Num<S>], p: &[Num<S>], du: &mut [Num<S>]) {
@@ -90,6 +107,9 @@ impl<S: State, M: Model, P: AsRef<[S::Scalar]>> Slope<S, TimeOf<S>> for ModelFie
         if M::NEEDS_PARAMETERS && p.is_empty() {
             return Err(NO_PARAMETERS.into());
         }
+        if let Some(traced) = self.model.traced() {
+            traced.check(u.components().len(), p.len())?;
+        }
         on_slices(&self.model, t, u.components(), p, du.components_mut());
         Ok(())
     }
@@ -119,7 +139,7 @@ impl<S: State, M: Model, P: AsRef<[S::Scalar]>> RightSide<S> for ModelField<M, P
     }
 
     fn if_only_parameters_differ(&self, job: impl FnOnce()) {
-        if const { size_of::<M>() == 0 } {
+        if const { size_of::<M>() == 0 || M::IS_TRACED } {
             job();
         }
     }

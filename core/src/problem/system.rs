@@ -87,6 +87,9 @@ impl<'a, S: State> System<'a, S> {
         if task.field.lacks_parameters() {
             return Err(Error::invalid(super::model::NO_PARAMETERS));
         }
+        if let Some(traced) = task.field.traced() {
+            traced.check(d, task.field.parameters().len()).map_err(Error::invalid)?;
+        }
         let (cpu, window) = (Cpu::detect(options.portable), options.window());
         Ok(Self { task, tolerance, cpu, adaptive: options.adaptive(), stats: Stats::default(), window })
     }

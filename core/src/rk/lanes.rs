@@ -31,6 +31,7 @@ pub fn solve_in_lanes<M: Method, F: Field<S>, S: State, E: Events<S>>(
     let alike = |problem: &Problem<F, S, E>| {
         (dimension(&problem.start), problem.field.parameters().len()) == (d, parameters)
             && problem.options == *options
+            && problem.field.traced().zip(first.field.traced()).is_none_or(|(one, other)| one.is(other))
     };
     let suited = TimeOf::<S>::EPSILON == f64::EPSILON
         && !S::Scalar::HAS_DERIVATIVES

@@ -3,6 +3,7 @@
 mod paths;
 mod random;
 mod structure;
+mod traced;
 
 use bytemuck::TransparentWrapper;
 use kutta::graph::{Path, Point, Untraced};
@@ -33,6 +34,7 @@ fn held<S: Scalar>(path: &Path, at: Point<'_, S>) -> Vec<S> {
 /// As `field!`, but the model itself.
 macro_rules! model {
     (|$t:pat_param, $u:pat_param, $p:pat_param, $du:pat_param| $body:expr) => {{
+        #[derive(Clone, Copy)]
         struct Inline;
         impl Model for Inline {
             fn eval<S: Scalar>(&self, $t: Num<S>, $u: &[Num<S>], $p: &[Num<S>], $du: &mut [Num<S>]) {

@@ -1,0 +1,54 @@
+//! A model and a tableau that are given at run time, beside `field!` and `tableau!`.
+//!
+//! The first solves on a `Vec`, and the second on an array. Build with `--features jit` for machine code.
+
+use benchmark::{Data, Task, cpu_seconds, least_seconds, problems, relative_error, wanted};
+use contestant::{Posed, problem};
+use kutta::methods::{Radau5, Tsit5, Vern7};
+use kutta::prelude::*;
+use kutta::{State, Traced};
+use serde_json::json;
+use std::hint::black_box;
+
+fn measure<P: Posed<N, Model: 'static>, M: Method, const N: usize>() {
+    if !wanted(P::NAME) {
+        return;
+    }
+    let data = Data::read(P::NAME);
+    let task = Task::new(&data, &[], 1e-6);
+    let model = Traced::new(N, 0, |t, u, p, du| P::MODEL.eval(t, u, p, du));
+    let at_run_time = || {
+        let problem = Problem::new((&model).field(), task.u0.to_vec(), (task.t0, task.t1));
+        problem.rtol(task.rtol).atol(task.atol).save(Save::End).solve(black_box(M::TABLEAU)).expect("a solution")
+    };
+    let compiled = || problem::<P, N>(black_box(&task)).solve(M::default()).expect("a solution");
+    let start = cpu_seconds();
+    let first = at_run_time();
+    let first_seconds = cpu_seconds() - start;
+    assert!(relative_error(first.end(), compiled().end().components()) < 1e-6);
+
+    let row = |interface: &str, seconds: f64| {
+        let problem = format!("{}_{}", P::NAME, M::TABLEAU.name.to_lowercase());
+        println!("{}", json!({"library": "kutta", "method": interface, "problem": problem, "seconds": seconds}));
+    };
+    for _ in 0..3 {
+        row("macros", least_seconds(cpu_seconds, &mut || drop(black_box(compiled()))));
+        row("traced", least_seconds(cpu_seconds, &mut || drop(black_box(at_run_time()))));
+    }
+    row("traced_first_solve", first_seconds);
+}
+
+fn explicit<P: Posed<N, Model: 'static>, const N: usize>() {
+    measure::<P, Tsit5, N>();
+    measure::<P, Vern7, N>();
+}
+
+fn main() {
+    explicit::<problems::LotkaVolterra, _>();
+    explicit::<problems::FitzhughNagumo, _>();
+    explicit::<problems::RigidBody, _>();
+    explicit::<problems::Pleiades, _>();
+    measure::<problems::VanDerPol, Radau5, _>();
+    measure::<problems::Robertson, Radau5, _>();
+    measure::<problems::Hires, Radau5, _>();
+}

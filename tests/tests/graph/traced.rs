@@ -1,0 +1,172 @@
+//! The model that is built at run time, in every solver.
+
+use crate::model;
+use kutta::fit::Fit;
+use kutta::methods::{Dop853, Radau5, Rk4, Tsit5};
+use kutta::prelude::*;
+use kutta::{Dual, ErrorKind, Table, Traced};
+use kutta_tests::{assert_near, relative_error};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// `u = u0 / (u0 + (1 - u0) exp(-p t))` and `v = sin t`.
+fn logistic() -> Traced {
+    Traced::new(2, 1, |t, u, p, du| (du[0], du[1]) = (p[0] * u[0] * (1.0 - u[0]), t.cos()))
+}
+
+fn exact(rate: f64, t: f64) -> [f64; 2] {
+    [0.1 / (0.1 + 0.9 * f64::exp(-rate * t)), t.sin()]
+}
+
+fn first_component(_: &[f64], states: &[Vec<f64>], by_states: &mut [Vec<f64>]) -> f64 {
+    by_states[0][0] = 1.0;
+    states[0][0]
+}
+
+fn posed(
+    model: &Traced,
+    params: &[f64],
+    start: &[f64],
+    end: f64,
+) -> Problem<kutta::ModelField<Traced, Vec<f64>>, Vec<f64>> {
+    Problem::new(model.clone().params(params.to_vec()), start.to_vec(), (0.0, end)).rtol(1e-8)
+}
+
+#[test]
+fn every_kind_of_solver_takes_it() {
+    let problem = posed(&logistic(), &[2.0], &[0.1, 0.0], 3.0);
+    let tableaus = [Tsit5::TABLEAU, Dop853::TABLEAU, Rk4::TABLEAU, Radau5::TABLEAU];
+    let mut found = Vec::from(tableaus.map(|tableau| problem.solve(tableau).unwrap().at(2.5).unwrap()));
+    found.push(problem.solve(Tsit5).unwrap().at(2.5).unwrap());
+    found.push(problem.solve(Ek1::<5>::new()).unwrap().at(2.5).unwrap().mean().clone());
+    found.push(problem.solve(Ek1::<5>::new().diagonal()).unwrap().at(2.5).unwrap().mean().clone());
+    for found in found {
+        assert_near!(relative_error(&found, &exact(2.0, 2.5)), 0.0, 1e-6);
+    }
+    let single = Problem::new(logistic().params([2.0]), [0.1_f32, 0.0], (0.0, 3.0)).solve(Tsit5).unwrap();
+    assert_near!(single.end()[0].into(), exact(2.0, 3.0)[0], 1e-3);
+}
+
+/// With `jit` the first is one fused step of machine code.
+#[test]
+fn it_takes_the_steps_of_the_same_model_compiled() {
+    let pendulum =
+        || model!(|t, u, p, du| (du[0], du[1], du[2]) = (u[1], t.cos() - p[0] * u[0].sin(), 1.0.into()));
+    let traced = Traced::new(3, 1, move |t, u, p, du| pendulum().eval(t, u, p, du));
+    let compiled =
+        Problem::new(pendulum().params([2.0]), vec![1.0, 0.0, 0.0], (0.0, 5.0)).rtol(1e-8).stops([1.0]);
+    let problem = posed(&traced, &[2.0], &[1.0, 0.0, 0.0], 5.0).stops([1.0]);
+    for tableau in kutta::methods::ALL.iter().filter(|tableau| tableau.explicit && tableau.order > 2) {
+        for (portable, atol) in [(false, [1e-9; 3]), (true, [1e-9; 3]), (false, [1e-3, 1e-12, 1e-6])] {
+            let found = problem.clone().portable(portable).atol(atol).solve(*tableau).unwrap();
+            let expected = compiled.clone().portable(portable).atol(atol).solve(*tableau).unwrap();
+            assert_eq!((found.stats(), found.end()), (expected.stats(), expected.end()), "{}", tableau.name);
+            assert_eq!(found.at(2.2).unwrap(), expected.at(2.2).unwrap());
+        }
+    }
+}
+
+#[test]
+fn it_has_gradients_and_can_be_fitted() {
+    let (model, [u, _]) = (logistic(), exact(2.0, 1.0));
+    let reverse =
+        posed(&model, &[2.0], &[0.1, 0.0], 1.0).save(Save::End).gradient(Tsit5, first_component).unwrap();
+    assert_near!(reverse.params()[0], u * (1.0 - u), 1e-7);
+
+    let build =
+        |[rate]: [Dual<1>; 1]| Problem::new((&model).params([rate]), [0.1, 0.0].map(Dual::from), (0.0, 2.0));
+    let forward = build(Dual::variables([2.0])).solve(Radau5).unwrap().at(1.0).unwrap();
+    assert_near!(forward[0].derivatives()[0], u * (1.0 - u), 1e-5);
+
+    let data = Observations::new(&[1.0, 2.0], &[exact(2.0, 1.0), exact(2.0, 2.0)], 0.01).unwrap();
+    assert_near!(Fit::new([0.5], &data, build).least_squares(Radau5).unwrap().values()[0], 2.0, 1e-4);
+}
+
+#[test]
+fn an_ensemble_runs_it_on_lanes_unless_its_members_differ() {
+    let (model, still) = (logistic(), Traced::new(2, 1, |_, _, _, _| {}));
+    let rates: Vec<_> = (1..=32).map(|i| 0.1 * f64::from(i)).collect();
+    for odd_one in [usize::MAX, 5] {
+        let member = |i: usize| {
+            posed(if i == odd_one { &still } else { &model }, &rates[i..=i], &[0.1, 0.0], 3.0).save(Save::End)
+        };
+        let ensemble = Ensemble::solve(rates.len(), member, Tsit5);
+        for (i, solution) in ensemble.members().iter().enumerate() {
+            let solution = solution.as_ref().unwrap();
+            assert_near!(solution.end()[0], if i == odd_one { 0.1 } else { exact(rates[i], 3.0)[0] }, 1e-6);
+            assert!(solution.stats().lanes > 0 || odd_one == 5);
+        }
+    }
+}
+
+#[test]
+fn its_closure_is_called_only_for_new_paths_and_is_freed_with_it() {
+    let calls = Arc::new(AtomicUsize::new(0));
+    let counter = calls.clone();
+    let model = Traced::new(1, 1, move |t, u, p, du| {
+        counter.fetch_add(1, Relaxed);
+        du[0] = if t < 1.0 { p[0] } else { -u[0] };
+    });
+    let end = |rate| posed(&model, &[rate], &[0.0], 9.0).stops([1.0]).solve(Tsit5).unwrap().end()[0];
+    assert_near!(end(2.0), 2.0 * f64::exp(-8.0), 1e-8);
+    let before = calls.load(Relaxed);
+    assert_near!(end(3.0), 3.0 * f64::exp(-8.0), 1e-8);
+    assert_eq!(calls.load(Relaxed), before);
+    drop(model);
+    assert_eq!(Arc::strong_count(&calls), 1);
+}
+
+#[test]
+fn an_opaque_one_is_known_to_be_and_still_solves() {
+    let model = Traced::new(1, 1, |t, u, p, du| du[0] = -p[0] * t.value() * u[0]);
+    let problem = posed(&model, &[2.0], &[1.0], 1.0).save(Save::End);
+    assert!(problem.structure().unwrap_err().to_string().contains("value()"));
+    assert_near!(problem.solve(Radau5).unwrap().end()[0], f64::exp(-1.0), 1e-7);
+    assert_near!(problem.gradient(Tsit5, first_component).unwrap().params()[0], -0.5 * f64::exp(-1.0), 1e-7);
+
+    let threaded = Traced::new(1, 1, |_t, u, p, du| {
+        du[0] = std::thread::scope(|scope| scope.spawn(|| -p[0] * u[0]).join().unwrap())
+    });
+    let problem = posed(&threaded, &[1.0], &[1.0], 1.0).save(Save::End);
+    assert_near!(problem.solve(Radau5).unwrap().end()[0], f64::exp(-1.0), 1e-7);
+    assert!(problem.gradient(Tsit5, first_component).unwrap_err().to_string().contains("threads"));
+}
+
+#[test]
+fn other_sizes_are_refused() {
+    for (params, start) in [(&[1.0][..], &[0.1][..]), (&[], &[0.1, 0.0])] {
+        let failure = posed(&logistic(), params, start, 1.0).solve(Radau5).unwrap_err();
+        assert!(
+            failure.kind() == ErrorKind::InvalidInput
+                && failure.to_string().contains("has 2 components and 1")
+        );
+    }
+}
+
+#[test]
+fn a_table_interpolates_and_names_its_faults() {
+    let table = Table::new([0.0, 1.0, 1.0, 3.0], [1.0, 2.0, 6.0, 4.0]).unwrap();
+    let at = |x: f64| table.at(Dual::new(x, [1.0]));
+    let found = [-1.0, 0.0, 0.5, 1.0, 2.0, 3.0, 9.0].map(|x| (at(x).value(), at(x).derivatives()[0]));
+    assert_eq!(found, [(1.0, 0.0), (1.0, 1.0), (1.5, 1.0), (6.0, -1.0), (5.0, -1.0), (4.0, 0.0), (4.0, 0.0)]);
+    assert!(at(f64::NAN).value().is_nan());
+    let faults: [(&[f64], &[f64], _); 4] = [
+        (&[], &[], "at least one"),
+        (&[0.0, 1.0], &[0.0], "2 knots and 1 values"),
+        (&[0.0, 1.0], &[0.0, f64::NAN], "row 1"),
+        (&[0.0, 2.0, 1.0], &[0.0; 3], "sort"),
+    ];
+    for (knots, values, words) in faults {
+        assert!(Table::new(knots, values).unwrap_err().to_string().contains(words));
+    }
+}
+
+#[test]
+fn a_long_table_has_few_guards_on_each_piece() {
+    let knots: Vec<_> = (0..1 << 12).map(f64::from).collect();
+    let table = Table::new(&knots, knots.iter().map(|x| x % 2.0).collect::<Vec<_>>()).unwrap();
+    let problem = posed(&Traced::new(1, 0, move |t, _, _, du| du[0] = table.at(t)), &[], &[0.0], 4000.0);
+    let structure = problem.structure().unwrap();
+    assert!(structure.reads_time && (2..=14).contains(&structure.switches));
+    assert_near!(problem.stops(knots).solve(Tsit5).unwrap().end()[0], 2000.0, 1e-6);
+}
