@@ -60,7 +60,7 @@ pub use problem::{
 };
 pub use problem::{Structure, Table, Traced};
 pub use rk::catalog as methods;
-pub use rk::declared::{Method, Tableau, property};
+pub use rk::declared::{Family, Method, Tableau, property};
 pub use rk::{Combine, Solution, Stepper};
 pub use stepping::{Ensemble, Solver, Spread, Stepwise, Trajectory};
 

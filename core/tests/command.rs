@@ -51,9 +51,9 @@ const QUICK_ADVICE: [&str; 5] = ["advise", "--h=0.001", "--method=euler", "--sub
 fn the_list_holds_the_catalog_and_its_python_names() {
     let list = json(&["list"]);
     let list = list.as_array().unwrap();
-    assert_eq!(list.len(), kutta::methods::ALL.len());
+    assert_eq!(list.len(), kutta::methods::ALL.len() + kutta::methods::OTHER_FAMILIES.len());
     let named = |library: &'static str| list.iter().filter(move |entry| entry[library] != json!([]));
-    assert_eq!((named("torchdiffeq").count(), named("diffrax").count()), (6, 10));
+    assert_eq!((named("torchdiffeq").count(), named("diffrax").count()), (7, 10));
     assert_eq!(
         named("torchdiffeq").find(|entry| entry["torchdiffeq"][0] == "rk4").unwrap()["name"],
         "ThreeEighths"
@@ -97,13 +97,70 @@ fn a_tableau_file_reads_the_same_however_it_was_saved() {
 fn the_page_is_self_contained_and_keeps_text_as_text() {
     printed(&["report", file("page.tableau", RALSTON), "--html"]);
     let page = std::fs::read_to_string(Path::new(env!("CARGO_TARGET_TMPDIR")).join("Mine.html")).unwrap();
-    for part in
-        ["Stability region of Mine", "Order star of Mine", "Learnability of Mine", "&lt;b&gt; &amp; method"]
-    {
+    for part in [
+        "Stability region of Mine",
+        "Order star of Mine",
+        "Learnability of Mine",
+        "observed order 2.00",
+        "Work and precision on kepler",
+        "&lt;b&gt; &amp; method",
+    ] {
         assert!(page.contains(part), "{part}");
     }
     assert!(!page.contains("<b>") && !page.contains("src=") && !page.contains("href="));
     assert_refused(&["report", "page.tableau", "--html", "page.tableau"], "overwrite");
+}
+
+#[test]
+fn every_family_is_reported_and_expanded() {
+    for (name, family, orders) in [
+        ("rodas5p", "Rosenbrock", json!([5, 4])),
+        ("ark436", "IMEX", json!([4, 3])),
+        ("dprkn8", "Nystrom", json!([8, 6])),
+        ("yoshida6", "splitting", json!([6, null])),
+        ("carpenter-kennedy-2n54", "low-storage", json!([4, null])),
+    ] {
+        let report = json(&["report", name]);
+        assert_eq!(
+            (&report["family"], json!([report["order"], report["embedded_order"]])),
+            (&json!(family), orders)
+        );
+    }
+    assert_eq!(json(&["report", "ros34pw2"])["order_for_inexact_jacobian"], 3);
+    let verlet = file("verlet.tableau", "struct Leap { kick { 1/2, 1/2; } drift { 1, 0; } }");
+    let report = json(&["report", verlet, "--trees"]);
+    assert_eq!(
+        (&report["order_for_any_kinetic_energy"], &report["dissipation_order"]),
+        (&json!(2), &json!("inf"))
+    );
+    assert_eq!(
+        report["trees"][0],
+        json!({ "weights": "b", "order": 1, "condition": "sum kick_i = 1", "residual": 0.0 })
+    );
+    assert!(printed(&["expand", verlet]).contains("kernel.stage(0, (0.5, []), (1.0, []))?;"));
+    assert_refused(&["advise", "--h=1", "1j", "--method", verlet], "no learnability equation");
+}
+
+#[test]
+fn an_order_beyond_the_limit_is_reported_as_a_bound() {
+    let gauss = file("gauss16.tableau", include_str!("../../tests/reference/gauss16.tableau"));
+    let text = printed(&["report", gauss]);
+    let line = |label: &str| text.lines().find(|line| line.starts_with(label)).unwrap();
+    assert!(
+        line("order").ends_with("at least 14") && line("principal error norm").ends_with("none"),
+        "{text}"
+    );
+}
+
+#[test]
+fn a_bench_observes_the_order_and_races_the_catalog() {
+    let bench = json(&["bench", file("bench.tableau", RALSTON), "--against", "tsit5"]);
+    assert!((bench["observed_order"].as_f64().unwrap() - 2.0).abs() < 0.05);
+    let [mine, rival] = [0, 1].map(|i| &bench["comparisons"][0]["methods"][i]);
+    assert_eq!((&mine["method"], &rival["method"]), (&json!("Mine"), &json!("Tsit5")));
+    let least_error =
+        |sweep: &Value| sweep["runs"].as_array().unwrap().last().unwrap()["error"].as_f64().unwrap();
+    assert!(least_error(rival) < 1e-11 && least_error(mine) < 1e-6);
 }
 
 #[test]

@@ -45,6 +45,7 @@ pub struct Bs3;
 #[allow(clippy::approx_constant)]
 impl kutta::Method for Bs3 {
     const TABLEAU: &'static kutta::Tableau = &kutta::Tableau {
+        family: kutta::Family::RungeKutta,
         name: "Bs3",
         summary: "Bogacki and Shampine's 3(2) pair. Bogacki, Shampine, Appl. Math. Lett. 2 (1989) 321-325.",
         a: &[
@@ -56,6 +57,10 @@ impl kutta::Method for Bs3 {
         b: &[0.2222222222222222, 0.3333333333333333, 0.4444444444444444, 0.0],
         c: &[0.0, 0.5, 0.75, 1.0],
         order: 3,
+        order_is_lower_bound: false,
+        autonomous_order: ::core::option::Option::None,
+        inexact_jacobian_order: ::core::option::Option::None,
+        any_kinetic_energy_order: ::core::option::Option::None,
         embedded_order: ::core::option::Option::Some(2),
         dense_order: ::core::option::Option::Some(3),
         stage_order: 1,
@@ -126,6 +131,7 @@ impl kutta::Method for Bs3 {
             -4.902469756513544e-47,
         ],
         printed: "0   |\n1/2 | 1/2\n3/4 | 0     3/4\n1   | 2/9   1/3  4/9\n----+--------------------\n    | 2/9   1/3  4/9  0\n    | 7/24  1/4  1/3  1/8",
+        source: "struct M{0|;1/2|1/2;3/4|0,3/4;1|2/9,1/3,4/9;---|2/9,1/3,4/9,0;|7/24,1/4,1/3,1/8;}",
         stability_formula: "1 + z + z^2/2 + z^3/6",
         learnability_equation: "1 + w + w^2/2 + w^3/6 = exp(z)",
         estimate: ::core::option::Option::Some(kutta::__private::ErrorEstimate {
@@ -141,6 +147,10 @@ impl kutta::Method for Bs3 {
         }),
         transform: ::core::option::Option::None,
         steps: kutta::__private::Steps {
+            halves: &[],
+            solution: &[
+                &[0.2222222222222222, 0.3333333333333333, 0.4444444444444444, 0.0],
+            ],
             errors: &[
                 &[0.06944444444444445, -0.08333333333333333, -0.1111111111111111, 0.125],
             ],

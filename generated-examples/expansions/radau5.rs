@@ -43,6 +43,7 @@ pub struct Radau5;
 #[allow(clippy::approx_constant)]
 impl kutta::Method for Radau5 {
     const TABLEAU: &'static kutta::Tableau = &kutta::Tableau {
+        family: kutta::Family::RungeKutta,
         name: "Radau5",
         summary: "Radau IIA with three stages. Ehle, PhD thesis, Waterloo (1969); Hairer, Wanner, Solving ODEs II (1996), IV.5.",
         a: &[
@@ -53,6 +54,10 @@ impl kutta::Method for Radau5 {
         b: &[0.37640306270046725, 0.5124858261884216, 0.1111111111111111],
         c: &[0.1550510257216822, 0.6449489742783178, 1.0],
         order: 5,
+        order_is_lower_bound: false,
+        autonomous_order: ::core::option::Option::None,
+        inexact_jacobian_order: ::core::option::Option::None,
+        any_kinetic_energy_order: ::core::option::Option::None,
         embedded_order: ::core::option::Option::None,
         dense_order: ::core::option::Option::None,
         stage_order: 3,
@@ -123,6 +128,7 @@ impl kutta::Method for Radau5 {
             3.50036340615067e-44,
         ],
         printed: "(4 - sqrt(6))/10 | (88 - 7*sqrt(6))/360      (296 - 169*sqrt(6))/1800  (-2 + 3*sqrt(6))/225\n(4 + sqrt(6))/10 | (296 + 169*sqrt(6))/1800  (88 + 7*sqrt(6))/360      (-2 - 3*sqrt(6))/225\n1                | (16 - sqrt(6))/36         (16 + sqrt(6))/36         1/9\n-----------------+-------------------------------------------------------------------------\n                 | (16 - sqrt(6))/36         (16 + sqrt(6))/36         1/9",
+        source: "struct M{(4 - sqrt(6))/10|(88 - 7*sqrt(6))/360,(296 - 169*sqrt(6))/1800,(-2 + 3*sqrt(6))/225;(4 + sqrt(6))/10|(296 + 169*sqrt(6))/1800,(88 + 7*sqrt(6))/360,(-2 - 3*sqrt(6))/225;1|(16 - sqrt(6))/36,(16 + sqrt(6))/36,1/9;---|(16 - sqrt(6))/36,(16 + sqrt(6))/36,1/9;}",
         stability_formula: "(1 + 2 z/5 + z^2/20) / (1 - 3 z/5 + 3 z^2/20 - z^3/60)",
         learnability_equation: "1 + 2 w/5 + w^2/20 = (1 - 3 w/5 + 3 w^2/20 - w^3/60) exp(z)",
         estimate: ::core::option::Option::Some(kutta::__private::ErrorEstimate {
@@ -146,6 +152,8 @@ impl kutta::Method for Radau5 {
             complex: &[(0.16255558520216132, 0.1849493244071408)],
         }),
         steps: kutta::__private::Steps {
+            halves: &[],
+            solution: &[&[0.37640306270046725, 0.5124858261884216, 0.1111111111111111]],
             errors: &[&[-0.4282982941153681, 0.2450390743849165, -0.09162960986522578]],
             dense_stages: &[],
             dense_starts_at_end: false,

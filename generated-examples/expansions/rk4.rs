@@ -43,6 +43,7 @@ pub struct Rk4;
 #[allow(clippy::approx_constant)]
 impl kutta::Method for Rk4 {
     const TABLEAU: &'static kutta::Tableau = &kutta::Tableau {
+        family: kutta::Family::RungeKutta,
         name: "Rk4",
         summary: "The classical Runge-Kutta method. Kutta, Z. Math. Phys. 46 (1901) 435-453.",
         a: &[
@@ -59,6 +60,10 @@ impl kutta::Method for Rk4 {
         ],
         c: &[0.0, 0.5, 0.5, 1.0],
         order: 4,
+        order_is_lower_bound: false,
+        autonomous_order: ::core::option::Option::None,
+        inexact_jacobian_order: ::core::option::Option::None,
+        any_kinetic_energy_order: ::core::option::Option::None,
         embedded_order: ::core::option::Option::None,
         dense_order: ::core::option::Option::Some(3),
         stage_order: 1,
@@ -129,11 +134,21 @@ impl kutta::Method for Rk4 {
             -4.902469756513544e-47,
         ],
         printed: "0   |\n1/2 | 1/2\n1/2 | 0    1/2\n1   | 0    0    1\n----+-------------------\n    | 1/6  1/3  1/3  1/6",
+        source: "struct M{0|;1/2|1/2;1/2|0,1/2;1|0,0,1;---|1/6,1/3,1/3,1/6;}",
         stability_formula: "1 + z + z^2/2 + z^3/6 + z^4/24",
         learnability_equation: "1 + w + w^2/2 + w^3/6 + w^4/24 = exp(z)",
         estimate: ::core::option::Option::None,
         transform: ::core::option::Option::None,
         steps: kutta::__private::Steps {
+            halves: &[],
+            solution: &[
+                &[
+                    0.16666666666666666,
+                    0.3333333333333333,
+                    0.3333333333333333,
+                    0.16666666666666666,
+                ],
+            ],
             errors: &[],
             dense_stages: &[],
             dense_starts_at_end: false,

@@ -1,5 +1,6 @@
 //! What the tests share.
 
+pub mod families;
 mod manual;
 pub mod zoo;
 

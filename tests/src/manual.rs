@@ -28,6 +28,7 @@ pages! {
     choosing_a_solver "docs/choosing-a-solver.md",
     declaring_methods "docs/declaring-methods.md",
     error_bars "docs/error-bars.md",
+    families "docs/families.md",
     filters "docs/filters.md",
     fitting "docs/fitting.md",
     learnability "docs/learnability.md",

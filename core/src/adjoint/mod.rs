@@ -136,8 +136,11 @@ fn gradient<M: Method, F: Field<S>, S: State<Scalar = f64>>(
     let refuse = |what: &str| {
         Err(Error::unsupported(format!("reverse mode {what}; use forward mode, with `Dual` states")).into())
     };
-    if !M::EXPLICIT {
-        return refuse(&format!("needs an explicit method, but {} is implicit", M::TABLEAU.name));
+    if !(M::EXPLICIT && M::TABLEAU.family.is_butcher()) {
+        return refuse(&format!(
+            "needs an explicit tableau, but {} is implicit or of second order",
+            M::TABLEAU.name
+        ));
     }
     if task.events.count() > 0 {
         return refuse("does not pass through events");

@@ -116,6 +116,7 @@ impl Integrator {
     /// # Errors
     /// If there is no eigenvalue, one is not finite or has `h Re lambda > 600`, or `h` is not positive.
     pub fn rate(&self, eigenvalues: &[C64], h: f64) -> Result<Rating, Error> {
+        self.require_equation()?;
         check_interval(h)?;
         let eigenvalues = distinct(eigenvalues)?;
         let (mut worst_coefficient, mut worst_eigenvalue) = (0.0, eigenvalues[0]);
@@ -148,6 +149,7 @@ impl Integrator {
     /// # Errors
     /// If there is no eigenvalue, one is not finite, or `tolerance` is not between 1e-100 and 1.
     pub fn largest_step(&self, eigenvalues: &[C64], tolerance: f64) -> Result<f64, Error> {
+        self.require_equation()?;
         require!(
             (1e-100..1.0).contains(&tolerance),
             "the tolerance is a relative error, so it must be between 1e-100 and 1, but it is {tolerance}"

@@ -141,6 +141,7 @@ impl Integrator {
     /// # Errors
     /// If z is not finite, its real part exceeds 600, or its imaginary part exceeds 100,000 in size.
     pub fn analyse(&self, z: C64) -> Result<Analysis, Error> {
+        self.require_equation()?;
         let z = checked(z)?;
         let mut values = self.all_roots(z);
         values.sort_by(|&a, &b| by_distance(z, a, b));

@@ -26,6 +26,7 @@ impl Integrator {
     /// # Errors
     /// If `h` is not positive, `alpha` is not finite, or R has a zero or a pole there.
     pub fn recover(&self, alpha: C64, h: f64) -> Result<C64, Error> {
+        self.require_equation()?;
         check_interval(h)?;
         require!(alpha.is_finite(), "the learned eigenvalue must be finite, but it is {alpha}");
         let n = self.substeps as f64;
@@ -69,6 +70,11 @@ impl Integrator {
         model: F,
         h: f64,
     ) -> Result<CorrectedField<F>, Error> {
+        require!(
+            self.family.is_butcher(),
+            "only a Butcher tableau's field can be corrected, and {} is not one",
+            self.name
+        );
         check_interval(h)?;
         let learned = StepMap::new(self.clone(), h);
         let flow = StepMap::new(Self::of::<Vern9>().with_substeps(3)?, h);

@@ -5,7 +5,7 @@ use std::fmt;
 use super::Error;
 use super::equation::Equation;
 use super::error::require;
-use crate::{Method, Tableau};
+use crate::{Family, Method, Tableau};
 
 const MOST_SUBSTEPS: usize = 10_000;
 
@@ -25,6 +25,7 @@ const MOST_SUBSTEPS: usize = 10_000;
 #[derive(Clone, Debug)]
 pub struct Integrator {
     pub(super) name: String,
+    pub(super) family: Family,
     pub(super) a: Vec<Vec<f64>>,
     pub(super) b: Vec<f64>,
     pub(super) equation: Equation,
@@ -43,6 +44,7 @@ impl Integrator {
     pub fn new(tableau: &Tableau) -> Self {
         Self {
             name: tableau.name.to_owned(),
+            family: tableau.family,
             a: tableau.a.iter().map(|row| row.to_vec()).collect(),
             b: tableau.b.to_vec(),
             equation: Equation::new(
@@ -95,6 +97,16 @@ impl Integrator {
     pub(crate) fn log_excess(&self, z: super::C64) -> f64 {
         let series = self.equation.small_excess(z).map(|excess| z * excess);
         series.unwrap_or_else(|| self.equation.log_gain(z) - z).re
+    }
+
+    /// No single rate makes the step of a method for second-order equations exact.
+    pub(super) fn require_equation(&self) -> Result<(), Error> {
+        let Self { name, family, .. } = self;
+        require!(
+            !family.is_second_order(),
+            "{name} is a {family} method, and those have no learnability equation"
+        );
+        Ok(())
     }
 
     /// The stages on which the solution depends, in order. Others serve only an error estimate.

@@ -60,6 +60,7 @@ impl Integrator {
         imaginary: RangeInclusive<f64>,
         [columns, rows]: [usize; 2],
     ) -> Result<Map, Error> {
+        self.require_equation()?;
         for (&re, &im) in [(real.start(), imaginary.start()), (real.end(), imaginary.end())] {
             checked(C64::new(re, im))?;
             require!(

@@ -2,8 +2,8 @@
 
 use super::inverse::{self, LARGEST_INVERTED};
 use super::lu;
-use crate::number::Scalar;
 use crate::number::simd::Simd;
+use crate::number::{Linear, Scalar};
 use crate::problem::{Differentiator, Error, ErrorKind, MOST_BYTES, State, System, dimension};
 use nalgebra::DMatrix;
 
@@ -83,6 +83,14 @@ impl<S: State> Dense<S> {
             inverse::apply::<COMPLEX, _>(simd, &self.factors[slot * d * d..], x, d);
         } else {
             lu::solve::<COMPLEX, _>(simd, &self.factors[slot * d * d..], &self.pivots[slot * d..], x, d);
+        }
+    }
+
+    pub fn add_variation(&self, shift: f64, x: &[S::Scalar], out: &mut [S::Scalar]) {
+        for (column, x) in self.jacobian.as_slice().chunks_exact(self.size()).zip(x) {
+            for (out, &entry) in out.iter_mut().zip(column) {
+                *out = *out + (entry - Scalar::constant(entry.value())).times(shift * x.value());
+            }
         }
     }
 

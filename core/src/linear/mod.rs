@@ -78,6 +78,14 @@ impl<S: State> LinearSolver<S> {
         on_back_end!(self, |back_end| back_end.solve::<COMPLEX>(simd, slot, x));
     }
 
+    /// Adds `shift (J - J's values) x`: what the factors leave out on duals.
+    pub fn add_variation(&self, shift: f64, x: &[S::Scalar], out: &mut [S::Scalar]) {
+        let Self::Dense(dense) = self else {
+            unreachable!("a method that needs this takes the whole Jacobian")
+        };
+        dense.add_variation(shift, x, out);
+    }
+
     /// Solves with the transpose, which is not conjugated, in place.
     #[inline(always)]
     #[cfg_attr(not(test), allow(dead_code, reason = "it is for adjoints, which only explicit methods have"))]

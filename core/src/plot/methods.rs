@@ -11,7 +11,7 @@ use crate::{Complex, Tableau};
 /// Points a side. The number is even, so that no row lies on the real axis, where roots are often ambiguous.
 const SIDE: usize = 320;
 
-/// Where `|R(z)| <= 1`.
+/// Where `|R(z)| <= 1`. For a second-order method, `|R|` along the imaginary axis, where oscillations lie.
 ///
 /// ```
 /// use kutta::{Method, methods::Rk4, plot};
@@ -19,6 +19,9 @@ const SIDE: usize = 320;
 /// assert!(plot::stability_region(Rk4::TABLEAU).to_svg().contains("Stability region of Rk4"));
 /// ```
 pub fn stability_region(tableau: &Tableau) -> Figure {
+    if tableau.family.is_second_order() {
+        return amplification(tableau);
+    }
     let integrator = Integrator::new(tableau);
     let stable = |x: f64, y: f64| -x - integrator.log_excess(Complex::new(x, y));
     let (real, imaginary) = frame_of_boundary(&integrator, tableau.l_stable);
@@ -27,6 +30,22 @@ pub fn stability_region(tableau: &Tableau) -> Figure {
         .with(Series::line([(*real.start(), 0.0), (*real.end(), 0.0)]).colour(Colour::Grey).thin())
         .with(Series::line([(0.0, *imaginary.start()), (0.0, *imaginary.end())]).colour(Colour::Grey).thin())
         .with(region.label("|R(z)| ≤ 1"))
+}
+
+fn amplification(tableau: &Tableau) -> Figure {
+    let size = |y: f64| (y, tableau.stability(Complex::new(0.0, y)).norm());
+    // Far enough to see the growth set in.
+    let end = 1.1
+        * (1..4000)
+            .map(|i| size(0.05 * f64::from(i)))
+            .find(|point| point.1 > 2.0)
+            .map_or(200.0, |point| point.0);
+    Figure::new(format!("Stability of {} on q'' = −ω² q", tableau.name))
+        .x_label("h ω")
+        .y_label("growth in a step")
+        .y_range(0.0..=2.0)
+        .with(Series::line([(0.0, 1.0), (end, 1.0)]).colour(Colour::Grey).thin())
+        .with(Series::line((0..=800).map(|i| size(end * f64::from(i) / 800.0))).label("|R(i h ω)|"))
 }
 
 /// A rectangle round the curve `|R| = 1`, without the parts that run off to infinity or are too small to see.
@@ -47,7 +66,11 @@ fn frame_of_boundary(integrator: &Integrator, l_stable: bool) -> (RangeInclusive
 }
 
 /// Where `|R(z)| >= |exp(z)|`. At 0, a method of order p has p + 1 such fingers (Wanner, Hairer and Nørsett, 1978).
+/// A second-order method has no single R, and its picture is empty.
 pub fn order_star(tableau: &Tableau) -> Figure {
+    if tableau.family.is_second_order() {
+        return plane(format!("{} has no order star", tableau.name));
+    }
     let integrator = Integrator::new(tableau);
     let excess = |x: f64, y: f64| {
         let z = Complex::new(x, y);
@@ -63,10 +86,10 @@ pub fn order_star(tableau: &Tableau) -> Figure {
 }
 
 /// Contours of the principal root's learnability coefficient, for `|Re z|` and `|Im z|` up to pi, where aliasing
-/// begins.
+/// begins. A second-order method has no such equation, and its picture is empty.
 pub fn learnability(tableau: &Tableau) -> Figure {
     learnability_map(&Integrator::new(tableau), Branch::Principal, -PI..=PI, -PI..=PI)
-        .expect("the rectangle is within the limits of a map")
+        .unwrap_or_else(|_| plane(format!("{} has no learnability equation", tableau.name)))
 }
 
 /// Contours of the learnability coefficient of any branch over any rectangle. Grey marks where it has no root.

@@ -70,6 +70,12 @@ impl<S: State> RightSide<S> for BoxedField<'_, S> {
     fn jacobian_diagonal(&self, t: TimeOf<S>, u: &S, out: &mut S) -> Supplied {
         self.0.jacobian_diagonal(t, u, out)
     }
+    fn has_jacobian(&self) -> bool {
+        self.0.has_jacobian()
+    }
+    fn parts(&self) -> Option<[&dyn RightSide<S>; 2]> {
+        self.0.parts()
+    }
     fn invariants(&self) -> usize {
         self.0.invariants()
     }

@@ -13,6 +13,7 @@ pub struct With<F, X>(pub(super) F, pub(super) X);
 
 pub trait Extra<S: State> {
     const INVARIANTS: usize = 0;
+    const IS_JACOBIAN: bool = false;
 
     fn invariant(&self, _u: &S) -> S::Scalar {
         Scalar::constant(0.0)
@@ -29,6 +30,8 @@ pub trait Extra<S: State> {
 pub struct Jacobian<J>(pub(super) J);
 
 impl<S: State, J: Fn(TimeOf<S>, &S, &mut DMatrix<S::Scalar>) -> R, R: Outcome> Extra<S> for Jacobian<J> {
+    const IS_JACOBIAN: bool = true;
+
     #[inline]
     fn jacobian(&self, t: TimeOf<S>, u: &S, out: &mut DMatrix<S::Scalar>) -> Supplied {
         out.as_mut_slice().fill(Scalar::constant(0.0));
@@ -75,6 +78,12 @@ impl<S: State, F: RightSide<S>, X: Extra<S>> RightSide<S> for With<F, X> {
     }
     fn model(&self) -> Option<&dyn Instances<S>> {
         self.0.model()
+    }
+    fn has_jacobian(&self) -> bool {
+        X::IS_JACOBIAN || self.0.has_jacobian()
+    }
+    fn parts(&self) -> Option<[&dyn RightSide<S>; 2]> {
+        self.0.parts()
     }
     fn invariants(&self) -> usize {
         self.0.invariants() + X::INVARIANTS

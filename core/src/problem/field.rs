@@ -85,6 +85,16 @@ pub trait RightSide<S: State> {
         None
     }
 
+    /// Whether `jacobian` gives anything.
+    fn has_jacobian(&self) -> bool {
+        false
+    }
+
+    /// The explicit part and the stiff one, if it is split.
+    fn parts(&self) -> Option<[&dyn RightSide<S>; 2]> {
+        None
+    }
+
     fn jacobian_diagonal(&self, _t: TimeOf<S>, _u: &S, _out: &mut S) -> Supplied {
         None
     }

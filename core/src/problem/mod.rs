@@ -11,11 +11,13 @@ mod jacobian;
 mod mass;
 mod model;
 mod options;
+mod split;
 mod state;
 mod structure;
 mod system;
 mod table;
 mod taylor;
+mod time_derivative;
 mod tolerance;
 mod traced;
 
@@ -25,7 +27,7 @@ pub(crate) use compiled::compiled_once;
 pub use error::{Error, ErrorKind, Failure, FieldError};
 pub use event::{AndEvent, Conditions, Crossing, Event, Events, Flow};
 pub use field::{Field, Outcome, RightSide, Slope};
-pub use instances::Instances;
+pub use instances::{Directed, Instances};
 pub use jacobian::Differentiator;
 pub use mass::times_matrix;
 pub use model::{Model, ModelField};
@@ -41,6 +43,7 @@ pub use traced::Traced;
 use crate::number::{Scalar, Time};
 use extras::{Conserved, Diagonal, Jacobian, With};
 use nalgebra::DMatrix;
+use split::Split;
 use std::fmt;
 
 /// An initial value problem, and how to solve it.
@@ -142,14 +145,36 @@ impl<F: Field<S>, S: State, E: Events<S>> Problem<F, S, E> {
     }
 
     /// Solves `mass u' = f(t, u)`. A singular matrix makes an index-1 differential-algebraic equation,
-    /// whose algebraic variables are solved for from the start's. It needs a stiffly accurate implicit method, or EK1.
+    /// whose algebraic variables are solved for from the start's. It needs a stiffly accurate implicit method, a Rosenbrock method
+    /// or EK1.
     pub fn mass_matrix(mut self, mass: DMatrix<f64>) -> Self {
         self.options.mass = Some(mass);
         self
     }
 
+    /// Adds a stiff part to the field. An IMEX method such as [`Ark436`](crate::methods::Ark436) solves for that
+    /// part alone, and takes the field itself explicitly. Any other solver takes their sum.
+    ///
+    /// A [`jacobian`](Self::jacobian) that is given after this is that of the sum. For an IMEX method the stiff
+    /// part's serves as well.
+    ///
+    /// ```
+    /// use kutta::{methods::Ark436, prelude::*};
+    ///
+    /// let forcing = field!(|t, _u, du| du[0] = t.cos());
+    /// let relaxation = field!(|t, u, du| du[0] = -1e6 * (u[0] - t.sin()));
+    /// let solution = Problem::new(forcing, 0.0, (0.0, 1.0)).split(relaxation).solve(Ark436)?;
+    /// assert!((solution.end() - f64::sin(1.0)).abs() < 1e-5);
+    /// # Ok::<(), kutta::Error>(())
+    /// ```
+    pub fn split<G: Field<S>>(self, stiff_part: G) -> Problem<Split<F, G>, S, E> {
+        let Self { field, start, options, events } = self;
+        Problem { field: Split(field, stiff_part), start, options, events }
+    }
+
     /// Declares that the state is positions followed by their velocities, so that the first half of the
-    /// field copies the second half of the state. Filters then model the positions alone, which is faster.
+    /// field copies the second half of the state. Nystrom and splitting methods need this, and filters then
+    /// model the positions alone, which is faster.
     pub fn second_order(mut self) -> Self {
         self.options.second_order = true;
         self

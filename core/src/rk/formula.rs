@@ -1,8 +1,10 @@
 //! A method as a solver runs it: by the unrolled code of its type, or by the rows of its tableau.
 
-use super::declared::Method;
 use super::declared::unrolled::{Stages, Sums, Unrolled};
+use super::declared::{Family, Method};
+use super::families::weights::Stage;
 use super::plan::Plan;
+use crate::problem::Error;
 
 /// [`Stages`] from a full row of A.
 pub trait StagesByRow: Stages {
@@ -21,20 +23,33 @@ pub trait Formula: Copy {
     const MAY_BE_IMPRECISE: bool = true;
     /// Whether it is known to have no error estimate.
     const LACKS_ESTIMATE: bool = false;
+    /// Its family, if that is known.
+    const FAMILY: Option<Family> = None;
 
     fn plan(&self) -> &Plan<'_>;
 
     fn stages<K: StagesByRow>(&self, kernel: &mut K) -> Result<(), K::Error>;
     fn dense_stages<K: StagesByRow>(&self, kernel: &mut K) -> Result<(), K::Error>;
+    fn halves(&self, kernel: &mut impl Stage) -> Result<(), Error>;
     fn solution(&self, kernel: &mut impl SumsByRow);
     fn errors(&self, kernel: &mut impl SumsByRow);
     fn dense(&self, kernel: &mut impl SumsByRow);
 }
 
+/// Whether a formula with this plan is of a family. Where its type says no, what depends on that is not compiled.
+macro_rules! is {
+    ($formula:ty, $plan:expr, $($family:ident)|+) => {
+        const { matches!(<$formula>::FAMILY, None | Some($($crate::Family::$family)|+)) }
+            && matches!($plan.tableau.family, $($crate::Family::$family)|+)
+    };
+}
+pub(super) use is;
+
 impl<M: Method> Formula for M {
     const MAY_BE_IMPLICIT: bool = !M::EXPLICIT;
     const MAY_BE_IMPRECISE: bool = !Plan::of(M::TABLEAU).precise;
     const LACKS_ESTIMATE: bool = M::TABLEAU.estimate.is_none();
+    const FAMILY: Option<Family> = Some(M::TABLEAU.family);
 
     #[inline(always)]
     fn plan(&self) -> &Plan<'_> {
@@ -47,6 +62,10 @@ impl<M: Method> Formula for M {
     #[inline(always)]
     fn dense_stages<K: StagesByRow>(&self, kernel: &mut K) -> Result<(), K::Error> {
         <M as Unrolled>::dense_stages(kernel)
+    }
+    #[inline(always)]
+    fn halves(&self, kernel: &mut impl Stage) -> Result<(), Error> {
+        <M as Unrolled>::halves(kernel)
     }
     #[inline(always)]
     fn solution(&self, kernel: &mut impl SumsByRow) {
@@ -82,8 +101,15 @@ impl Formula for Plan<'_> {
         Ok(())
     }
     #[inline(always)]
+    fn halves(&self, kernel: &mut impl Stage) -> Result<(), Error> {
+        for (stage, &(first, second)) in self.tableau.steps.halves.iter().enumerate() {
+            kernel.evaluate(stage, first, second)?;
+        }
+        Ok(())
+    }
+    #[inline(always)]
     fn solution(&self, kernel: &mut impl SumsByRow) {
-        kernel.sum_by_row(0, self.tableau.b);
+        sum_rows(kernel, self.tableau.steps.solution);
     }
     #[inline(always)]
     fn errors(&self, kernel: &mut impl SumsByRow) {

@@ -3,7 +3,8 @@
 //! A method's own interpolant is used where it is accurate enough. Otherwise one is built, and its error counts
 //! against the step like the step's own.
 
-use super::formula::Formula;
+use super::families::second_order::integrate_velocities;
+use super::formula::{Formula, is};
 use super::polynomial::{MOST_INNER, bubble_slope, evaluate, fit, push_excess, refit};
 use super::richardson::Richardson;
 use super::step::Workspace;
@@ -67,7 +68,7 @@ impl<S: State> Interpolant<S> {
             // Away from the nodes at which the defect vanishes.
             let theta = match tableau.explicit {
                 true => 0.68,
-                false if own && tableau.dense_order.is_none() => 0.4,
+                false if own && tableau.dense_order.is_none() && tableau.family.is_butcher() => 0.4,
                 false => 0.22,
             };
             error = self.defect(work, t, h, theta)?;
@@ -82,7 +83,8 @@ impl<S: State> Interpolant<S> {
         t: f64,
         h: f64,
     ) -> Result<(), Error> {
-        if !work.method.plan().tableau.stiffly_accurate {
+        work.start_slope(t)?;
+        if !work.method.plan().ends_on_slope {
             work.find_end_slope(t + h)?;
         }
         self.excess.clear();
@@ -94,7 +96,7 @@ impl<S: State> Interpolant<S> {
     }
 
     /// Each round evaluates the field on the interpolant and fits one of a degree more, which gains an
-    /// order (Enright, Jackson, Norsett and Thomsen, 1986). Returns the change in the last round.
+    /// order (Enright, Jackson, Norsett and Thomsen, 1986), or two if the field reads only positions. Returns the change in the last round.
     fn bootstrap<M: Formula, F: RightSide<S> + ?Sized>(
         &mut self,
         work: &mut Workspace<M, F, S>,
@@ -104,14 +106,20 @@ impl<S: State> Interpolant<S> {
     ) -> Result<f64, Error> {
         const WATCHED: [f64; 2] = [0.2, 0.6];
         let (d, adaptive) = (dimension(&work.u), work.system.adaptive);
-        let rounds = if order <= 3 { 0 } else { (order - 3 + usize::from(adaptive)).min(MOST_INNER) };
+        let plan = work.method.plan();
+        let integrates = is!(M, plan, Nystrom | Splitting) && !plan.forms_velocities;
+        let (gain, check) = (1 + usize::from(integrates), usize::from(adaptive));
+        let rounds = if order <= 3 { 0 } else { ((order - 3) / gain + check).min(MOST_INNER / gain) };
         let Self { rows, excess, probes } = self;
         let [point, slope, earlier @ ..] = &mut probes[..] else { return Ok(0.0) };
         let mut change = 0.0;
+        if integrates && rounds > 0 {
+            integrate_velocities(rows, d, h);
+        }
         for (theta, earlier) in WATCHED.into_iter().zip(&mut *earlier) {
             evaluate(rows, &work.u, theta, earlier);
         }
-        for inner in 1..=rounds {
+        for inner in (1..=rounds).map(|round| gain * round) {
             excess.truncate(2 * d);
             for &theta in &fit(inner).0[2..] {
                 evaluate(rows, &work.u, theta, point);
@@ -119,6 +127,9 @@ impl<S: State> Interpolant<S> {
                 push_excess(excess, slope, h, rows);
             }
             refit(rows, excess, d);
+            if integrates {
+                integrate_velocities(rows, d, h);
+            }
             if adaptive {
                 change = 0.0;
                 for (theta, earlier) in WATCHED.into_iter().zip(&mut *earlier) {
@@ -159,10 +170,7 @@ impl<S: State> Interpolant<S> {
             }
         }
         let Some(newton) = &mut work.newton else { return };
-        if work.method.plan().tableau.stiffly_accurate
-            && work.method.plan().tableau.l_stable
-            && work.system.adaptive
-        {
+        if work.method.plan().ends_on_slope && work.method.plan().tableau.l_stable && work.system.adaptive {
             return;
         }
         let [stiff, damped, ..] = &mut probes[..] else { return };

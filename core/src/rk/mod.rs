@@ -6,6 +6,7 @@ pub mod catalog;
 mod combine;
 pub mod declared;
 mod explicit;
+mod families;
 mod formula;
 mod implicit;
 mod interpolant;

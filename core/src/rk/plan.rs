@@ -1,6 +1,6 @@
 //! What follows from a method's coefficients for how it is run, alone or in lanes.
 
-use super::declared::Tableau;
+use super::declared::{Family, Tableau};
 use crate::number::Scalar;
 use crate::stepping::Tuning;
 
@@ -16,6 +16,8 @@ pub struct Plan<'t> {
     /// These are the places of the slopes at the start and at the end.
     pub start: usize,
     pub end: usize,
+    /// Whether a step leaves the slope at its end there, unasked.
+    pub ends_on_slope: bool,
     /// The number of slopes that a step needs, that output needs, and in all.
     pub step_slopes: usize,
     pub output_slopes: usize,
@@ -31,23 +33,38 @@ pub struct Plan<'t> {
     /// Whether that interpolant needs no check. The long steps of a high order can outrun theirs.
     pub sure_interpolant: bool,
     pub distinct_nodes: bool,
+    /// Whether a Nystrom method's stages have velocities.
+    pub forms_velocities: bool,
     /// The slot and the eigenvalue of A that stand for an implicit method where errors are damped.
     pub representative: (usize, (f64, f64)),
 }
 
 impl<'t> Plan<'t> {
     pub const fn of(tableau: &'t Tableau) -> Self {
-        let Tableau { explicit, stiffly_accurate, order, steps, estimate, .. } = tableau;
-        let spare = tableau.b.len() + steps.dense_stages.len();
+        let Tableau { family, explicit, stiffly_accurate, fsal, order, steps, estimate, .. } = tableau;
+        let (stages, last) = (tableau.b.len(), steps.halves.last());
+        // The slopes of the stages, and whether the first and the last of them are those at the step's ends.
+        let (kept, starts_on_slope, ends_on_slope) = match family {
+            Family::RungeKutta | Family::LowStorage => (stages, *explicit, *stiffly_accurate),
+            Family::Imex => (2 * stages, false, *stiffly_accurate && matches!(last, Some(((1.0, _), _)))),
+            Family::Rosenbrock => (stages, false, false),
+            Family::Nystrom => (stages, tableau.c[0] == 0.0, *fsal),
+            Family::Splitting => (2, steps.halves[0].0.0 != 0.0, *fsal),
+        };
+        let spare = kept + steps.dense_stages.len();
+        // An IMEX method's is the sum of two.
+        let ends_on_stage = ends_on_slope && !matches!(family, Family::Imex);
         let least_order = if *explicit { order.saturating_sub(1) } else { 3 };
-        let own_interpolant = !steps.dense.is_empty() && steps.interpolant_order >= least_order;
+        let own_interpolant = matches!(family, Family::Rosenbrock)
+            || (!steps.dense.is_empty() && steps.interpolant_order >= least_order);
         Self {
             tableau,
-            stages: tableau.b.len(),
-            start: if *explicit { 0 } else { spare + 1 },
-            end: if *stiffly_accurate { tableau.b.len() - 1 } else { spare },
-            step_slopes: if *explicit { tableau.b.len() } else { spare + 2 },
-            output_slopes: spare + !*stiffly_accurate as usize,
+            stages,
+            start: if starts_on_slope { 0 } else { spare + 1 },
+            end: if ends_on_stage { kept - 1 } else { spare },
+            ends_on_slope,
+            step_slopes: if starts_on_slope { kept } else { spare + 2 },
+            output_slopes: spare + !ends_on_stage as usize,
             slopes: spare + 2,
             embedded: estimate.is_some(),
             second_estimate: matches!(estimate, Some(estimate) if estimate.second_order.is_some()),
@@ -56,6 +73,7 @@ impl<'t> Plan<'t> {
             own_interpolant,
             sure_interpolant: *explicit && own_interpolant && *order <= 5,
             distinct_nodes: distinct(tableau.c),
+            forms_velocities: matches!((family, last), (Family::Nystrom, Some((_, (_, [_, ..]))))),
             representative: representative(tableau),
         }
     }
@@ -92,19 +110,23 @@ impl<'t> Plan<'t> {
             patience: 0.15,
             opening: 1.0,
             sliver: 0.0,
-            stability: self.tableau.real_stability_interval,
+            stability: if self.tableau.family.is_second_order() {
+                self.tableau.imaginary_stability_interval
+            } else {
+                self.tableau.real_stability_interval
+            },
         };
         if self.tableau.explicit {
             return explicit;
         }
-        // Holding the step saves a factorisation.
+        // Holding the step saves a factorisation, unless each step has a Jacobian of its own.
         Tuning {
             margin: -0.3,
             integral: 1.0,
             proportional: 0.0,
             foresight: 1.0,
             growth: 3.0,
-            hold: 0.26,
+            hold: if matches!(self.tableau.family, Family::Rosenbrock) { 0.0 } else { 0.26 },
             patience: 0.0,
             ..explicit
         }

@@ -116,7 +116,7 @@ impl<S: State> Richardson<S> {
                 }
                 if work.newton.is_some() && 2 * index == parts {
                     copy(&mut self.middle, &work.u);
-                    copy(&mut self.middle_slope, &work.k[work.method.plan().start]);
+                    copy(&mut self.middle_slope, work.start_slope(t + 0.5 * h)?);
                 }
             }
             add_scaled(Portable, work.next.components_mut(), -1.0, self.start.components());

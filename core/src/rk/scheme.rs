@@ -1,6 +1,7 @@
 //! A Runge-Kutta method in the time loop.
 
-use super::formula::Formula;
+use super::families::{admit, second_order};
+use super::formula::{Formula, is};
 use super::interpolant::Interpolant;
 use super::richardson::Richardson;
 use super::solution::{Recording, Solution};
@@ -32,6 +33,7 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> RungeKutta<'a, M, F, S>
     pub fn new(method: M, field: &'a F, task: Task<'a, S>, purpose: Purpose) -> Result<Self, Error> {
         let (system, plan) = (System::new(task)?, method.plan());
         let coupling = match purpose {
+            Purpose::Reference(_) if is!(M, plan, Rosenbrock) => Coupling::Whole,
             Purpose::Reference(coupling) => coupling,
             Purpose::Result if field.invariants() == 0 => Coupling::Whole,
             Purpose::Result => {
@@ -45,6 +47,9 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> RungeKutta<'a, M, F, S>
             Purpose::Reference(_) => Some(Richardson::extrapolating(plan.tableau.order, task.start)),
             Purpose::Result => (!plan.embedded).then(|| Richardson::doubling(plan.tableau.order, task.start)),
         };
+        if is!(M, plan, Rosenbrock | Nystrom | Splitting) {
+            admit(plan, &system, richardson.is_some())?;
+        }
         Ok(Self {
             work: Workspace::new(method, field, system, coupling)?,
             richardson,
@@ -104,10 +109,7 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> Scheme<'a> for RungeKut
     fn restart(&mut self, _t: f64, _h: f64, _reach: f64, u: &S, slope: &S) -> Result<(), Error> {
         let plan = self.work.method.plan();
         self.work.make_slopes(if self.richardson.is_some() { plan.slopes } else { plan.step_slopes });
-        self.work.start_from(u, slope);
-        if let Some(newton) = &mut self.work.newton {
-            newton.forget();
-        }
+        self.work.restart(u, slope);
         Ok(())
     }
 
@@ -127,6 +129,9 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> Scheme<'a> for RungeKut
         } else {
             Some(zero_if_finite(self.work.next.components()))
         };
+        if is!(M, self.work.method.plan(), Nystrom | Splitting) && error.is_some_and(f64::is_nan) {
+            second_order::check_ahead(self.work.method.plan(), &mut self.work.system, (t, h), &self.work.u)?;
+        }
         Ok(match error {
             Some(error) => error,
             None if self.work.newton.as_ref().is_some_and(|newton| !newton.finite) => f64::NAN,

@@ -1,7 +1,8 @@
 //! Methods and tableaus as solvers.
 
 use super::declared::{Method, Tableau};
-use super::formula::Formula;
+use super::families::registers;
+use super::formula::{Formula, is};
 use super::lanes::solve_in_lanes;
 use super::plan::Plan;
 use super::scheme::{Purpose, RungeKutta};
@@ -16,6 +17,9 @@ fn run<M: Formula, F: RightSide<S> + ?Sized, S: State>(
     task: Task<S>,
     purpose: Purpose,
 ) -> Solved<Solution<S>> {
+    if is!(M, method.plan(), LowStorage) && registers::suffice(&task) {
+        return registers::solve(method, field, task);
+    }
     let mut time_loop = TimeLoop::new(RungeKutta::new(method, field, task, purpose)?);
     if purpose != Purpose::Result && task.save().times().len() <= MOST_LANDINGS {
         time_loop.land_on_saves();
@@ -60,7 +64,7 @@ impl<M: Method, S: State> Solver<S> for M {
     }
 
     fn uses_lanes(&self) -> bool {
-        M::EXPLICIT
+        M::EXPLICIT && M::TABLEAU.family.is_butcher()
     }
 
     fn solve_together<F: Field<S>, E: Events<S>>(
@@ -68,7 +72,7 @@ impl<M: Method, S: State> Solver<S> for M {
         problems: &[Problem<F, S, E>],
         results: &mut [Slot<Solution<S>>],
     ) {
-        if const { M::EXPLICIT } {
+        if const { M::EXPLICIT && M::TABLEAU.family.is_butcher() } {
             problems[0].field.if_only_parameters_differ(|| solve_in_lanes::<M, F, S, E>(problems, results));
         }
     }

@@ -1,7 +1,8 @@
 //! One step of a Runge-Kutta method, and its embedded error estimate.
 
 use super::explicit::{StageKernel, SumKernel};
-use super::formula::Formula;
+use super::families::second_order::Parts;
+use super::formula::{Formula, is};
 use super::implicit::{Newton, no_mass_matrix};
 use super::plan::{LOOSEST_RTOL, joined_error};
 use crate::linear::Coupling;
@@ -27,7 +28,9 @@ pub struct Workspace<'a, M, F: ?Sized, S: State> {
     /// wide system as much as its steps.
     pub k: Vec<S>,
     has_start_slope: bool,
-    has_end_slope: bool,
+    pub(super) has_end_slope: bool,
+    /// The number of steps at which to check next what the family assumes of the field.
+    pub(super) next_check: usize,
     pub newton: Option<Box<Newton<S>>>,
 }
 
@@ -60,6 +63,7 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> Workspace<'a, M, F, S> 
             k: Vec::with_capacity(plan.slopes),
             has_start_slope: false,
             has_end_slope: false,
+            next_check: 0,
             newton,
         })
     }
@@ -76,6 +80,18 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> Workspace<'a, M, F, S> 
         copy(&mut self.u, u);
         copy(&mut self.k[self.method.plan().start], slope);
         self.has_start_slope = true;
+    }
+
+    /// Starts from `u` and its derivative, and forgets all else.
+    #[inline]
+    pub fn restart(&mut self, u: &S, slope: &S) {
+        self.start_from(u, slope);
+        // A Rosenbrock method needs the field, which with a mass matrix is not the derivative.
+        self.has_start_slope =
+            !(is!(M, self.method.plan(), Rosenbrock) && self.system.task.options.mass.is_some());
+        if let Some(newton) = &mut self.newton {
+            newton.forget();
+        }
     }
 
     /// The slope at the current time `t`.
@@ -97,7 +113,7 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> Workspace<'a, M, F, S> 
 
     /// The kernel for stages that use the first `slopes` slopes.
     #[inline(always)]
-    fn kernel<I: Simd>(
+    pub(super) fn kernel<I: Simd>(
         &mut self,
         simd: I,
         (t, h): (f64, f64),
@@ -107,24 +123,53 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> Workspace<'a, M, F, S> 
         StageKernel { simd, field, system, t, h, u, k: &mut k[..slopes], argument, next, result: None }
     }
 
+    /// The same for a whole step of an implicit method.
+    #[inline(always)]
+    pub(super) fn newton_and_kernel<I: Simd>(
+        &mut self,
+        simd: I,
+        (t, h): (f64, f64),
+    ) -> (&mut Newton<S>, StageKernel<'_, 'a, F, S, I>) {
+        let Self { method, field, system, u, next, argument, k, newton, .. } = self;
+        let k = &mut k[..method.plan().step_slopes];
+        let newton = newton.as_mut().expect("an implicit method has it");
+        (newton, StageKernel { simd, field, system, t, h, u, k, argument, next, result: None })
+    }
+
+    /// As [`start_slope`](Self::start_slope), with the field inlined.
+    #[inline(always)]
+    pub(super) fn keep_start_slope(&mut self, t: f64) -> Result<(), Error> {
+        let Self { field, system, u, k, .. } = self;
+        let (kept, known) =
+            (&mut k[self.method.plan().start], std::mem::replace(&mut self.has_start_slope, true));
+        if const { is_small::<S>() } {
+            // Through a local, so that the first stage does not wait for memory where the two paths meet.
+            let mut slope = kept.clone();
+            if !known {
+                system.eval_with(*field, system.inside(t), u, &mut slope)?;
+            }
+            take(kept, &mut slope);
+        } else if !known {
+            system.eval_with(*field, system.inside(t), u, kept)?;
+        }
+        Ok(())
+    }
+
     /// One step of the method from `u` to `next`. Returns false if Newton's iteration failed.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn step(&mut self, simd: impl Simd, t: f64, h: f64) -> Result<bool, Error> {
+        if const { matches!(M::FAMILY, Some(family) if !family.is_butcher()) }
+            || is!(M, self.method.plan(), Imex | Rosenbrock | Nystrom | Splitting)
+        {
+            return self.family_step(simd, t, h);
+        }
+        if !self.method.plan().ends_on_slope {
+            self.keep_start_slope(t)?;
+        }
+        self.has_end_slope = false;
         let Self { method, field, system, u, next, argument, .. } = self;
         let (plan, field) = (method.plan(), *field);
         let (tableau, k) = (plan.tableau, &mut self.k[..plan.step_slopes]);
-        let known = std::mem::replace(&mut self.has_start_slope, true);
-        self.has_end_slope = false;
-        if !tableau.stiffly_accurate && const { is_small::<S>() } {
-            // Through a local, so that the first stage does not wait for memory where the two paths meet.
-            let mut slope = k[plan.start].clone();
-            if !known {
-                system.eval_with(field, system.inside(t), u, &mut slope)?;
-            }
-            take(&mut k[plan.start], &mut slope);
-        } else if !tableau.stiffly_accurate && !known {
-            system.eval_with(field, system.inside(t), u, &mut k[plan.start])?;
-        }
         let ends_on_a_stage = tableau.explicit && tableau.fsal;
         let result = ends_on_a_stage.then_some(plan.stages - 1);
         let kernel = &mut StageKernel { simd, field, system, t, h, u, k, argument, next, result };
@@ -159,8 +204,12 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> Workspace<'a, M, F, S> 
             _ if plan.second_estimate => unreachable!("it was made with the workspace"),
             _ => &mut [],
         };
-        let rows = [self.argument.components_mut(), &mut *second];
-        self.method.errors(&mut SumKernel { simd, h, base: None, k, rows });
+        if is!(M, plan, Nystrom) {
+            self.method.errors(&mut Parts { simd, h, bases: [None; 2], k, out: &mut self.argument });
+        } else {
+            let rows = [self.argument.components_mut(), &mut *second];
+            self.method.errors(&mut SumKernel { simd, h, base: None, k, rows });
+        }
         let (u, next, error) = (self.u.components(), self.next.components(), self.argument.components_mut());
         let Some(estimate) = &plan.tableau.estimate else { return 0.0 };
         if estimate.start_weight != 0.0 {
@@ -168,6 +217,7 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> Workspace<'a, M, F, S> 
         }
         let mut slack = 1.0;
         if M::MAY_BE_IMPLICIT
+            && plan.tableau.family.is_butcher()
             && let Some(newton) = &mut self.newton
         {
             // The embedded solution is not stable where the method is, so stiff components would swamp it.
@@ -212,7 +262,7 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> Workspace<'a, M, F, S> 
     pub fn commit(&mut self) {
         let plan = self.method.plan();
         take(&mut self.u, &mut self.next);
-        self.has_start_slope = plan.tableau.stiffly_accurate || self.has_end_slope;
+        self.has_start_slope = plan.ends_on_slope || self.has_end_slope;
         if self.has_start_slope {
             let [start, end] =
                 self.k.get_disjoint_mut([plan.start, plan.end]).expect("the ends have distinct slopes");

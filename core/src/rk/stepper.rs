@@ -63,7 +63,7 @@ pub trait Combine: Clone {
         _h: Self::Time,
     ) -> Result<(), Error> {
         Err(Error::unsupported(format!(
-            "{} is implicit, so it needs a type that implements `State`",
+            "{} is not an explicit tableau, so it needs a type that implements `State`",
             M::TABLEAU.name
         )))
     }
@@ -103,8 +103,9 @@ impl<S: State> Combine for S {
     ) -> Result<(), Error> {
         // Time starts from zero, so that the step is `h` exactly.
         let shifted = |since: TimeOf<S>, u: &S, du: &mut S| field.eval(t + since, u, du);
-        let problem =
+        let mut problem =
             Problem::new(shifted, self.clone(), (Scalar::constant(0.0), h)).grid([]).save(Save::End);
+        problem.options.second_order = M::TABLEAU.family.is_second_order();
         self.clone_from(problem.solve(M::default())?.end());
         Ok(())
     }
@@ -150,8 +151,11 @@ impl<M: Method, S: Combine> Stepper<M, S> {
         h: S::Time,
         u: &mut S,
     ) -> Result<(), Error> {
-        let result =
-            if M::EXPLICIT { self.explicit_step(field, t, h, u) } else { u.implicit_step::<M>(field, t, h) };
+        let result = if const { M::EXPLICIT && M::TABLEAU.family.is_butcher() } {
+            self.explicit_step(field, t, h, u)
+        } else {
+            u.implicit_step::<M>(field, t, h)
+        };
         result.map_err(|error| error.at(t.value()))
     }
 

@@ -16,11 +16,11 @@ const REPEAT: Duration = Duration::from_millis(5);
 const MANY_STEPS: usize = 100_000;
 const SMALL_ERROR: f64 = 1e-12;
 
-/// One adaptive solve.
+/// One solve.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Run {
-    /// The relative tolerance. The absolute one is 1e-3 times it.
+    /// The relative tolerance. The absolute one is 1e-3 times it. Zero on a fixed grid.
     pub rtol: f64,
     /// The error at the end of the span.
     pub error: f64,
@@ -30,13 +30,13 @@ pub struct Run {
     pub stats: Stats,
 }
 
-/// One solver's runs, at tolerances from 1e-2 to 1e-12.
+/// One solver's runs, at tolerances from 1e-2 to 1e-12, or on ever finer grids.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Sweep {
     /// The solver's name.
     pub name: String,
-    /// The solves that succeeded, by decreasing tolerance.
+    /// The solves that succeeded, from the coarsest on.
     pub runs: Vec<Run>,
     /// Why the last of the others failed.
     pub failure: Option<Error>,
@@ -80,11 +80,15 @@ impl<F: Field<S> + Clone, S: State<Scalar = f64>> TestProblem<F, S> {
         Comparison { problem: self.clone(), sweeps: Vec::new() }
     }
 
-    fn run<V>(&self, solver: &V, rtol: f64) -> Result<Run, Error>
+    fn run<V>(&self, solver: &V, rtol: f64, steps: Option<f64>) -> Result<Run, Error>
     where
         V: Solver<S, Output: Trajectory<State = S>> + Clone,
     {
-        let problem = self.checked()?.rtol(rtol).atol(1e-3 * rtol);
+        let (problem, (start, end)) = (self.checked()?, self.problem.options.span);
+        let problem = match steps {
+            None => problem.rtol(rtol).atol(1e-3 * rtol),
+            Some(steps) => problem.fixed_step((end - start).abs() / steps),
+        };
         let (begun, mut least, mut solves) = (Instant::now(), Duration::MAX, 0);
         loop {
             let start = Instant::now();
@@ -106,13 +110,35 @@ impl<F: Field<S> + Clone, S: State<Scalar = f64>> Comparison<F, S> {
     }
 
     /// Sweeps a method or a filter under a name of your own.
-    pub fn with_named<V>(mut self, name: impl Into<String>, solver: V) -> Self
+    pub fn with_named<V>(self, name: impl Into<String>, solver: V) -> Self
     where
         V: Solver<S, Output: Trajectory<State = S>> + Clone,
     {
-        let mut sweep = Sweep { name: name.into(), runs: Vec::new(), failure: None };
-        for digits in 2..=12 {
-            match self.problem.run(&solver, 1.0 / 10_f64.powi(digits)) {
+        self.sweep(name.into(), &solver, (2..=12).map(|digits| (1.0 / 10_f64.powi(digits), None)))
+    }
+
+    /// Sweeps a solver over even grids of 8, 16, 32, ... steps, as suits a splitting method.
+    pub fn with_fixed_steps<V>(self, name: impl Into<String>, solver: V) -> Self
+    where
+        V: Solver<S, Output: Trajectory<State = S>> + Clone,
+    {
+        self.sweep(name.into(), &solver, (3..=17).map(|power| (0.0, Some(2_f64.powi(power)))))
+    }
+
+    /// Each setting is a tolerance, or else a number of steps.
+    fn sweep<V>(
+        mut self,
+        name: String,
+        solver: &V,
+        settings: impl Iterator<Item = (f64, Option<f64>)>,
+    ) -> Self
+    where
+        V: Solver<S, Output: Trajectory<State = S>> + Clone,
+    {
+        let mut sweep = Sweep { name, runs: Vec::new(), failure: None };
+        for (rtol, steps) in settings {
+            match self.problem.run(solver, rtol, steps) {
+                Ok(run) if steps.is_some() && run.error > 1.0 => {}
                 Ok(run) => sweep.runs.push(run),
                 Err(error) => sweep.failure = Some(error),
             }
@@ -126,6 +152,11 @@ impl<F: Field<S> + Clone, S: State<Scalar = f64>> Comparison<F, S> {
 }
 
 impl<F, S> Comparison<F, S> {
+    /// The problem's name.
+    pub fn problem(&self) -> &str {
+        &self.problem.name
+    }
+
     /// The solvers' results, in the order that they were added.
     pub fn sweeps(&self) -> &[Sweep] {
         &self.sweeps

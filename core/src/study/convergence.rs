@@ -7,6 +7,8 @@ use std::fmt;
 
 /// Errors below this are too near rounding to show an order.
 const FLOOR: f64 = 2e-14;
+/// Rounding errors add up as a random walk does, but for about this much a step, which an iteration leaves on one side.
+const BIAS: f64 = 1e-15;
 /// An error above this says that the steps are still too long, or unstable.
 const CEILING: f64 = 0.1;
 /// The grids have 2, 3, 4, 6, 8, 11, ... steps, up to 2^16.
@@ -49,8 +51,8 @@ impl<F: Field<S> + Clone, S: State<Scalar = f64>> TestProblem<F, S> {
                     let change = previous.map_or(f64::INFINITY, |coarser| self.distance(&u, &coarser));
                     let settled = error > FLOOR && change < SETTLED * error;
                     (previous, end_error) = (Some(u), if settled { error } else { 0.0 });
-                    // Rounding errors add up as a random walk does. Further grids only test the end value.
-                    near_rounding |= error < FLOOR * steps.sqrt();
+                    // Further grids only test the end value.
+                    near_rounding |= error < (FLOOR * steps.sqrt()).max(BIAS * steps);
                     if !near_rounding {
                         points.push((h, error));
                     } else if error.min(change) < FLOOR {
@@ -81,6 +83,11 @@ fn slope(coarse: (f64, f64), fine: (f64, f64)) -> f64 {
 }
 
 impl Convergence {
+    /// The problem's name.
+    pub fn problem(&self) -> &str {
+        &self.problem
+    }
+
     /// The pairs `(h, error)`, by decreasing h.
     pub fn points(&self) -> &[(f64, f64)] {
         &self.points

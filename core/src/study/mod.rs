@@ -4,7 +4,7 @@
 //! use kutta::{methods::Bs3, prelude::*, study::problems};
 //!
 //! tableau! {
-//!     struct Heun3 {
+//!     struct Mine {
 //!         0   | ;
 //!         1/3 | 1/3;
 //!         2/3 | 0,   2/3;
@@ -13,10 +13,10 @@
 //!     }
 //! }
 //!
-//! let convergence = problems::fehlberg().convergence(Heun3)?;
+//! let convergence = problems::fehlberg().convergence(Mine)?;
 //! assert!((convergence.order() - 3.0).abs() < 0.1);
 //!
-//! let comparison = problems::lotka_volterra().compare().with(Heun3).with(Bs3);
+//! let comparison = problems::lotka_volterra().compare().with(Mine).with(Bs3);
 //! println!("{convergence}\n{comparison}");
 //! # Ok::<(), kutta::Error>(())
 //! ```
@@ -47,6 +47,11 @@ impl<F: Field<S> + Clone, S: State<Scalar = f64>> TestProblem<F, S> {
         Self { name: name.into(), problem, end }
     }
 
+    /// Marks it as [second-order](Problem::second_order), for Nystrom and splitting methods.
+    pub fn second_order(self) -> Self {
+        Self { problem: self.problem.second_order(), ..self }
+    }
+
     /// The problem, to solve as any other.
     pub fn problem(&self) -> Problem<F, S> {
         self.problem.clone()
@@ -55,6 +60,14 @@ impl<F: Field<S> + Clone, S: State<Scalar = f64>> TestProblem<F, S> {
     /// The exact solution at the end of the span.
     pub fn end(&self) -> &S {
         &self.end
+    }
+
+    /// The same problem on a `Vec`, for which kutta has a solver of any [`Tableau`](crate::Tableau) ready.
+    #[doc(hidden)]
+    pub fn on_vec(self) -> TestProblem<F, Vec<f64>> {
+        let Problem { field, start, options, events } = self.problem;
+        let problem = Problem { field, start: start.components().to_vec(), options, events };
+        TestProblem { name: self.name, problem, end: self.end.components().to_vec() }
     }
 
     /// The problem as studies solve it.

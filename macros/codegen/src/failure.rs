@@ -18,13 +18,7 @@ pub fn report(kutta: &TokenStream, error: &Diagnostic, header: Option<&Header>) 
     // Every constant derives from this one, and the compiler is silent about what derives from an error.
     let tableau = quote!(const TABLEAU: &'static #kutta::Tableau = #call;);
     let declared = implementation(header, &quote!(#kutta::Method), &tableau);
-    let unrolled = implementation(
-        header,
-        &quote!(#kutta::__private::Unrolled),
-        &quote! {
-            fn solution<K: #kutta::__private::Sums>(_: &mut K) {}
-        },
-    );
+    let unrolled = implementation(header, &quote!(#kutta::__private::Unrolled), &quote!());
     let markers = markers(kutta, header, |_| true, limits::ORDER);
     quote!(#definition #declared #unrolled #markers)
 }

@@ -10,7 +10,7 @@ mod unrolled;
 #[doc(hidden)]
 pub mod value;
 
-pub use kutta_symbolic::{Diagnostic, Method, from_text};
+pub use kutta_symbolic::{Condition, Diagnostic, Family, Method, Region, Survey, from_text, survey};
 use kutta_symbolic::{Header, Property};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
@@ -33,19 +33,15 @@ pub fn expand(kutta: &TokenStream, declaration: TokenStream) -> TokenStream {
 /// If Rust does not accept the method's name, visibility or attributes.
 #[cfg(feature = "pretty")]
 pub fn source(method: &Method) -> Result<String, Diagnostic> {
-    let file = syn::parse2(items(&quote!(kutta), method)).map_err(|error| Diagnostic {
-        place: error.span().into(),
-        message: error.to_string(),
-        help: None,
-    })?;
-    Ok(prettyplease::unparse(&file))
+    Ok(prettyplease::unparse(&syn::parse2(items(&quote!(kutta), method))?))
 }
 
 fn items(kutta: &TokenStream, method: &Method) -> TokenStream {
     let Method { header, tableau, .. } = method;
     let definition = definition(header, &docs::lines(tableau));
     let value = value::expression(kutta, method);
-    let stability = tableau.explicit.then(|| stability_polynomial(kutta, &tableau.stability_numerator));
+    let stability = (tableau.explicit && tableau.family.is_butcher())
+        .then(|| stability_polynomial(kutta, &tableau.stability_numerator));
     let declared = implementation(
         header,
         &quote!(#kutta::Method),
@@ -64,7 +60,6 @@ fn items(kutta: &TokenStream, method: &Method) -> TokenStream {
 
 fn definition(header: &Header, docs: &[String]) -> TokenStream {
     let Header { attributes, visibility, name } = header;
-    let attributes = attributes.iter().map(|attribute| quote!(# #attribute));
     quote! {
         #(#attributes)*
         #(#[doc = #docs])*
@@ -75,7 +70,7 @@ fn definition(header: &Header, docs: &[String]) -> TokenStream {
 
 /// An `impl` that exists under the same conditions as the type.
 fn implementation(header: &Header, of: &TokenStream, body: &TokenStream) -> TokenStream {
-    let conditions = header.named("cfg").map(|condition| quote!(# #condition));
+    let conditions = header.named("cfg");
     let name = &header.name;
     quote!(#(#conditions)* impl #of for #name { #body })
 }

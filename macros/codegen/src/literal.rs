@@ -20,6 +20,8 @@ impl Literal for f64 {
         let size = if self.is_finite() {
             // `Debug` prints the shortest digits that read back the same, and always as a float.
             format!("{:?}", self.abs()).parse::<proc_macro2::Literal>().expect("a float").into_token_stream()
+        } else if self.is_nan() {
+            quote!(f64::NAN)
         } else {
             quote!(f64::INFINITY)
         };

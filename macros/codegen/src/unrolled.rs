@@ -1,6 +1,6 @@
 //! The straight-line code of a method: the body of its `impl Unrolled`.
 
-use kutta_symbolic::{Method, Tableau};
+use kutta_symbolic::{Half, Method, Tableau};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
@@ -13,7 +13,8 @@ pub fn body(kutta: &TokenStream, method: &Method) -> TokenStream {
         steps.dense_stages.iter().zip(s..).map(|((c, row), i)| stage(i, *c, row.iter().copied()));
     let functions = [
         fallible(kutta, "stages", "Stages", stages(tableau)),
-        sums(kutta, "solution", std::slice::from_ref(&tableau.b)),
+        fallible(kutta, "halves", "Halves", steps.halves.iter().enumerate().map(halves).collect()),
+        sums(kutta, "solution", &steps.solution),
         sums(kutta, "errors", &steps.errors),
         fallible(kutta, "dense_stages", "Stages", dense_stages.collect()),
         sums(kutta, "dense", &steps.dense),
@@ -36,9 +37,16 @@ fn stage(index: usize, scalar: f64, weights: impl Iterator<Item = f64>) -> Token
     quote!(kernel.stage(#index, #scalar, #terms)?;)
 }
 
+fn halves((index, (first, second)): (usize, &(Half, Half))) -> TokenStream {
+    let index = index.literal();
+    let scalars = [first, second].map(|half| half.0.literal());
+    let rows = [first, second].map(|half| terms(half.1.iter().copied()));
+    quote!(kernel.stage(#index, #((#scalars, #rows)),*)?;)
+}
+
 /// The explicit stages after the first. From the last backward, two that share several slopes form a pair.
-fn stages(Tableau { a, c, explicit, .. }: &Tableau) -> Vec<TokenStream> {
-    let (mut calls, mut left) = (Vec::new(), if *explicit { a.len() } else { 0 });
+fn stages(Tableau { a, c, explicit, family, .. }: &Tableau) -> Vec<TokenStream> {
+    let (mut calls, mut left) = (Vec::new(), if *explicit && family.is_butcher() { a.len() } else { 0 });
     while left > 1 {
         let (first, second) = (left - 2, left - 1);
         let shared = a[first].iter().zip(&a[second]).filter(|&(&x, &y)| x != 0.0 && y != 0.0).count();
@@ -58,10 +66,10 @@ fn stages(Tableau { a, c, explicit, .. }: &Tableau) -> Vec<TokenStream> {
 
 /// The stages that the solution depends on, last to first, each with its column of A.
 fn adjoint(tableau: &Tableau) -> Vec<TokenStream> {
-    let Tableau { a, b, explicit, .. } = tableau;
+    let Tableau { a, b, explicit, family, .. } = tableau;
     let mut needed = vec![false; b.len()];
     let mut calls = Vec::new();
-    for j in (0..b.len()).rev().filter(|_| *explicit) {
+    for j in (0..b.len()).rev().filter(|_| *explicit && family.is_butcher()) {
         let column: Vec<_> =
             a.iter().zip(&needed).map(|(row, &needed)| if needed { row[j] } else { 0.0 }).collect();
         needed[j] = b[j] != 0.0 || column.iter().any(|&x| x != 0.0);

@@ -2,7 +2,7 @@
 
 use kutta_symbolic::Method;
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{format_ident, quote};
 
 pub use crate::literal::Literal;
 use crate::literal::optional;
@@ -15,16 +15,17 @@ macro_rules! with_fields {
     ($($callback:ident)::+!($($arguments:tt)*)) => {
         $($callback)::+! {
             $($arguments)*;
-            name summary a b c order embedded_order dense_order stage_order explicit fsal stiffly_accurate
+            name summary a b c order order_is_lower_bound autonomous_order inexact_jacobian_order
+            any_kinetic_energy_order embedded_order dense_order stage_order explicit fsal stiffly_accurate
             a_stable l_stable algebraically_stable symplectic real_stability_interval
             imaginary_stability_interval ssp_coefficient principal_error_norm embedded_principal_error_norm
             rounded order_residual next_order_residual embedded_order_residual dense_order_residual
             row_sum_residual stability_numerator stability_denominator ideal_numerator ideal_denominator
-            learnability_order learnability_constant defect_series printed stability_formula
+            learnability_order learnability_constant defect_series printed source stability_formula
             learnability_equation;
             estimate: ErrorEstimate { weights start_weight order second_order }
             transform: Transform { t t_inverse real complex };
-            errors dense_stages dense_starts_at_end dense interpolant_order
+            halves solution errors dense_stages dense_starts_at_end dense interpolant_order
         }
     };
 }
@@ -43,6 +44,14 @@ macro_rules! static_tableau {
         use $crate::value::Literal;
         let $crate::Method { tableau, steps, .. } = $method;
         &*Box::leak(Box::new($kutta::Tableau {
+            family: match tableau.family {
+                $crate::Family::RungeKutta => $kutta::Family::RungeKutta,
+                $crate::Family::LowStorage => $kutta::Family::LowStorage,
+                $crate::Family::Imex => $kutta::Family::Imex,
+                $crate::Family::Rosenbrock => $kutta::Family::Rosenbrock,
+                $crate::Family::Nystrom => $kutta::Family::Nystrom,
+                $crate::Family::Splitting => $kutta::Family::Splitting,
+            },
             $($field: Literal::leak(&tableau.$field),)*
             $($part: tableau.$part.as_ref().map(|part| $kutta::__private::$kind {
                 $($inner: Literal::leak(&part.$inner),)*
@@ -75,5 +84,6 @@ pub(crate) fn expression(kutta: &TokenStream, Method { tableau, steps, .. }: &Me
         };
     }
     let fields = with_fields!(emit!());
-    quote!(#kutta::Tableau { #fields })
+    let family = format_ident!("{}", format!("{:?}", tableau.family));
+    quote!(#kutta::Tableau { family: #kutta::Family::#family, #fields })
 }

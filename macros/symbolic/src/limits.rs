@@ -10,6 +10,8 @@ pub const DENSE_DEGREE: usize = 20;
 pub const DIGITS: usize = 1000;
 /// The size of a decimal exponent.
 pub const EXPONENT: u32 = 300;
+/// The size of an integer power.
+pub const POWER: i32 = 100;
 /// The size of a coefficient. Beyond it a step in `f64` loses half of its digits.
 pub const COEFFICIENT: f64 = 1e9;
 /// Parentheses and roots inside each other.
@@ -20,5 +22,5 @@ pub const OPERATIONS: usize = 100_000;
 pub const ATTRIBUTE_TOKENS: usize = 256;
 /// Bytes of a file.
 pub const FILE_BYTES: usize = 8 << 20;
-/// The highest order that is verified. A method of higher order is given this one.
+/// The highest order that is verified for any family.
 pub const ORDER: usize = 14;

@@ -19,10 +19,15 @@ pub struct Method {
 pub struct Tableau {
     pub name: String,
     pub summary: String,
+    pub family: Family,
     pub a: Vec<Vec<f64>>,
     pub b: Vec<f64>,
     pub c: Vec<f64>,
     pub order: usize,
+    pub order_is_lower_bound: bool,
+    pub autonomous_order: Option<usize>,
+    pub inexact_jacobian_order: Option<usize>,
+    pub any_kinetic_energy_order: Option<usize>,
     pub embedded_order: Option<usize>,
     pub dense_order: Option<usize>,
     pub stage_order: usize,
@@ -52,10 +57,37 @@ pub struct Tableau {
     pub learnability_constant: f64,
     pub defect_series: Vec<f64>,
     pub printed: String,
+    pub source: String,
     pub stability_formula: String,
     pub learnability_equation: String,
     pub estimate: Option<ErrorEstimate>,
     pub transform: Option<Transform>,
+}
+
+/// The same as `kutta::Family`.
+#[allow(missing_docs)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Family {
+    RungeKutta,
+    LowStorage,
+    Imex,
+    Rosenbrock,
+    Nystrom,
+    Splitting,
+}
+
+impl Family {
+    /// Whether the method is the Butcher tableau in its `a`, `b` and `c`.
+    #[must_use]
+    pub fn is_butcher(self) -> bool {
+        matches!(self, Self::RungeKutta | Self::LowStorage)
+    }
+
+    /// Whether it solves `q'' = f`.
+    #[must_use]
+    pub fn is_second_order(self) -> bool {
+        matches!(self, Self::Nystrom | Self::Splitting)
+    }
 }
 
 /// The owned form of `kutta::ErrorEstimate`.
@@ -79,8 +111,12 @@ pub struct Transform {
 }
 
 /// The coefficients that appear only in generated code.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Steps {
+    /// The two halves of each stage, unless the method is a plain tableau.
+    pub halves: Vec<(Half, Half)>,
+    /// The weights of the solution, or of each of its parts.
+    pub solution: Vec<Vec<f64>>,
     /// The weights of each error estimate.
     pub errors: Vec<Vec<f64>>,
     /// The node and the row of each stage that only dense output needs.
@@ -92,6 +128,9 @@ pub struct Steps {
     /// Its order, or zero.
     pub interpolant_order: usize,
 }
+
+/// A number and a row of weights.
+pub type Half = (f64, Vec<f64>);
 
 /// What `#[require]` can claim and generic code can demand.
 #[derive(Debug)]

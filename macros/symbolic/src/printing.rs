@@ -1,4 +1,4 @@
-//! Numbers, polynomials and tableaus as text.
+//! Numbers and polynomials as text.
 
 use num_bigint::BigInt;
 use num_integer::Integer;
@@ -6,11 +6,8 @@ use num_traits::{One, Signed};
 
 use crate::algebra::polynomial::Polynomial;
 use crate::algebra::real::{Real, WORKING_BITS};
-use crate::coefficients::Coefficients;
-use crate::syntax::{Declaration, Expression, Operation};
+use crate::syntax::{Expression, Operation};
 
-/// An entry longer than this is shown as the `f64` that is used for it.
-const ENTRY_WIDTH: usize = 28;
 /// A fraction with a longer denominator reads no better than a decimal.
 const DENOMINATOR_BITS: u64 = 40;
 
@@ -112,16 +109,27 @@ fn surd(x: &Real, conjugate: &Real, radicand: u32) -> Option<(String, String)> {
     Some((above, below.to_string()))
 }
 
-/// A polynomial whose constant term is 1.
-fn polynomial(terms: &[Term], variable: char) -> String {
+/// A polynomial whose constant term is 1, given how a power is written.
+fn sum_of(terms: &[Term], monomial: impl Fn(usize) -> String) -> String {
     let text = |Term { power, negative, size: (above, below) }: &Term| {
         let sign = if *negative { '-' } else { '+' };
         let above = if above == "1" { String::new() } else { format!("{above} ") };
-        let power = if *power == 1 { String::new() } else { format!("^{power}") };
         let below = if below == "1" { String::new() } else { format!("/{below}") };
-        format!(" {sign} {above}{variable}{power}{below}")
+        format!(" {sign} {above}{}{below}", monomial(*power))
     };
     terms[1..].iter().map(text).fold("1".into(), |sum, term| sum + &term)
+}
+
+fn power_of(variable: char, power: usize) -> String {
+    match power {
+        0 => String::new(),
+        1 => variable.into(),
+        _ => format!("{variable}^{power}"),
+    }
+}
+
+fn polynomial(terms: &[Term], variable: char) -> String {
+    sum_of(terms, |power| power_of(variable, power))
 }
 
 fn factor(terms: &[Term], variable: char) -> String {
@@ -132,44 +140,23 @@ pub fn ratio(p: &[Term], q: &[Term]) -> String {
     if q.len() == 1 { polynomial(p, 'z') } else { format!("{} / {}", factor(p, 'z'), factor(q, 'z')) }
 }
 
+/// A ratio in whose numerator `z^x` stands for the variable x.
+pub fn joint_ratio(p: &[Term], q: &[Term], x: usize) -> String {
+    let monomial =
+        |power| format!("{} {}", power_of('x', power / x), power_of('z', power % x)).trim().to_string();
+    format!("({}) / {}", sum_of(p, monomial), factor(q, 'z'))
+}
+
+/// The eigenvalues of a matrix, from half of its trace and its determinant.
+pub fn eigenvalues(half_trace: &[Term], determinant: &[Term]) -> String {
+    format!(
+        "S +- sqrt(S^2 - D), where S = {} and D = {}",
+        polynomial(half_trace, 'z'),
+        polynomial(determinant, 'z')
+    )
+}
+
 pub fn learnability_equation(p: &[Term], q: &[Term]) -> String {
     let q = if q.len() == 1 { String::new() } else { factor(q, 'w') + " " };
     format!("{} = {q}exp(z)", polynomial(p, 'w'))
-}
-
-/// The Butcher tableau in aligned columns, under the names that it uses.
-pub fn tableau(declaration: &Declaration, coefficients: &Coefficients) -> String {
-    let cell = |written: &Expression, value: &Real| {
-        if written.text.len() <= ENTRY_WIDTH { written.text.clone() } else { decimal(value.to_f64()) }
-    };
-    let s = coefficients.stages();
-    let sums = coefficients.row_sums();
-    let node = |i: usize| match (&declaration.stages[i].node, &coefficients.nodes[i]) {
-        (Some(written), Some(value)) => cell(written, value),
-        _ => number(&sums[i]),
-    };
-    let stages = (0..s).map(|i| (node(i), &declaration.stages[i], &coefficients.a[i]));
-    let weights =
-        declaration.weights.iter().zip(&coefficients.weights).map(|(row, x)| (String::new(), row, x));
-    let rows: Vec<Vec<String>> = stages
-        .chain(weights)
-        .map(|(node, row, values)| {
-            [node].into_iter().chain(row.entries.iter().zip(values).map(|(e, x)| cell(e, x))).collect()
-        })
-        .collect();
-
-    let width = |j: usize| rows.iter().filter_map(|row| row.get(j)).map(|cell| cell.chars().count()).max();
-    let widths: Vec<_> = (0..=s).map(|j| width(j).unwrap_or(0)).collect();
-    let line = |row: &Vec<String>| {
-        let cells: Vec<_> = row.iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}")).collect();
-        format!("{} | {}", cells[0], cells[1..].join("  ")).trim_end().to_string()
-    };
-    let rule = format!(
-        "{}+{}",
-        "-".repeat(widths[0] + 1),
-        "-".repeat(widths[1..].iter().sum::<usize>() + 2 * s - 1)
-    );
-    let names = declaration.bindings.iter().map(|(name, value)| format!("{name} = {}", value.text));
-    let lines = names.chain(rows[..s].iter().map(line)).chain([rule]).chain(rows[s..].iter().map(line));
-    lines.collect::<Vec<_>>().join("\n")
 }

@@ -1,15 +1,18 @@
 //! Finds the likely typing error: the one small repair that gives the method back its order.
 
-use crate::algebra::real::{Real, rounded};
-use crate::analysis::order::{Accuracy, search, search_tolerance};
-use crate::analysis::trees::Forest;
+use crate::algebra::real::{Real, WORKING_BITS, rounded};
+use crate::analysis::order::{Accuracy, order_of, search};
+use crate::analysis::trees::{Forest, Tree};
 use crate::coefficients::Coefficients;
 use crate::diagnostic::Place;
 use crate::printing::{mended_fraction, number};
-use crate::syntax::{Declaration, Expression, Row};
+use crate::rounding::Rounding;
+use crate::syntax::{Declaration, Expression, Form, Row};
+use crate::table::same_row;
 
-/// Repairs are compared up to this order, which tells them apart and keeps the search short.
-const DEPTH: usize = 8;
+/// Repairs are compared up to the order that has about this many trees: the eighth, for a plain tableau. That
+/// tells them apart and keeps the search short.
+const TREES: usize = 200;
 
 /// The search gives up after this many products: a few seconds, unoptimised.
 const WORK: usize = 50_000_000;
@@ -19,28 +22,45 @@ pub struct Suspect {
     pub advice: String,
 }
 
-/// A row of any of the three blocks.
 #[derive(Clone, Copy, PartialEq)]
-enum Line {
-    Stage(usize),
-    Weights(usize),
-    Dense(usize),
+pub enum Part {
+    Stage,
+    /// The node of a stage, as a line of one entry.
+    Node,
+    Weights,
+    Dense,
+}
+
+/// A row of entries.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Line {
+    pub block: usize,
+    pub part: Part,
+    pub row: usize,
 }
 
 impl Line {
     fn written(self, declaration: &Declaration) -> &Row {
-        match self {
-            Self::Stage(i) => &declaration.stages[i],
-            Self::Weights(i) => &declaration.weights[i],
-            Self::Dense(i) => &declaration.dense.as_ref().expect("it has dense rows").rows[i],
+        let block = &declaration.blocks[self.block];
+        match self.part {
+            Part::Stage | Part::Node => &block.stages[self.row],
+            Part::Weights => &block.weights[self.row],
+            Part::Dense => &block.dense.as_ref().expect("it has dense rows").rows[self.row],
         }
     }
 
-    fn values(self, coefficients: &mut Coefficients) -> &mut Vec<Real> {
-        match self {
-            Self::Stage(i) => &mut coefficients.a[i],
-            Self::Weights(i) => &mut coefficients.weights[i],
-            Self::Dense(i) => &mut coefficients.dense.as_mut().expect("it has dense rows")[i],
+    fn entries(self, declaration: &Declaration) -> &[Expression] {
+        let row = self.written(declaration);
+        if self.part == Part::Node { row.node.as_slice() } else { &row.entries }
+    }
+
+    fn values(self, coefficients: &mut Coefficients) -> &mut [Real] {
+        let table = &mut coefficients.tables[self.block];
+        match self.part {
+            Part::Stage => &mut table.a[self.row],
+            Part::Node => table.nodes[self.row].as_mut_slice(),
+            Part::Weights => &mut table.weights[self.row],
+            Part::Dense => &mut table.dense.as_mut().expect("it has dense rows")[self.row],
         }
     }
 }
@@ -52,46 +72,66 @@ struct Search<'a> {
     forest: Forest,
     /// The formula that a repair must bring to some order, and that order.
     goal: (usize, usize),
+    depth: usize,
     /// The highest sum of orders so far, which starts as that of the tableau as written.
     best: usize,
     /// The repairs that reach it.
-    suspects: Vec<Suspect>,
+    suspects: Vec<(Line, Suspect)>,
     work: usize,
 }
 
 impl<'a> Search<'a> {
     fn new(declaration: &'a Declaration, coefficients: &Coefficients, goal: (usize, usize)) -> Self {
+        let mut forest = Forest::new(coefficients.coloured().theory);
+        let depth = (1..).find(|&order| forest.of_order(order).end >= TREES).unwrap_or(1);
+        // Without a claim to meet, the highest order is the best evidence. With one, so is every order up to it.
+        let depth = if declaration.form == Form::Butcher {
+            depth
+        } else {
+            depth.max(goal.1).min(forest.theory.highest)
+        };
         let trial = coefficients.clone();
         let mut search =
-            Self { declaration, trial, forest: Forest::new(), goal, best: 0, suspects: Vec::new(), work: 0 };
+            Self { declaration, trial, forest, goal, depth, best: 0, suspects: Vec::new(), work: 0 };
         search.best = search.orders().iter().sum();
         search
     }
 
-    fn orders(&mut self) -> Vec<usize> {
-        let tolerance = search_tolerance(&self.trial).max(1e-13);
-        let levels = search(&self.trial, &mut self.forest, DEPTH);
+    /// A search for a repair that brings the propagated solution to its claimed order, if any.
+    fn for_claim(declaration: &'a Declaration, coefficients: &Coefficients) -> Self {
+        Self::new(declaration, coefficients, (0, declaration.claims.orders[0].map_or(0, |claim| claim.value)))
+    }
+
+    fn count_work(&mut self, trees: usize) {
         // Converting an entry costs about as much as thirty products.
+        let first = &self.declaration.blocks[0];
+        let stages = first.stages.len().max(first.weights.first().map_or(0, |b| b.entries.len()));
+        self.work += (trees + 30) * stages.pow(2) / 2;
+    }
+
+    fn orders(&mut self) -> Vec<usize> {
+        let rounding = Rounding { tolerance: self.trial.tolerance().max(1e-13), ..self.trial.rounding };
+        let method = self.trial.coloured();
+        // A repair may bring given nodes and row sums together, which changes the theory.
+        if method.theory.symbols.len() != self.forest.theory.symbols.len() {
+            self.forest = Forest::new(method.theory);
+        }
+        let levels = search(&method, &mut self.forest, self.depth, rounding);
         let trees = self.forest.of_order(levels.iter().map(Vec::len).fold(1, usize::max)).end;
-        self.work += (trees + 30) * self.trial.a.len().pow(2) / 2;
-        levels
-            .iter()
-            .map(|levels| levels.iter().take_while(|l| l.residual.abs() <= tolerance).count())
-            .collect()
+        self.count_work(trees);
+        levels.iter().map(|levels| order_of(levels, rounding)).collect()
     }
 
     /// The row of weights that repeats a stage, or the other way round, as in a first-same-as-last method.
     fn copy_of(&self, line: Line) -> Option<Line> {
-        let Coefficients { a, weights, tolerance, .. } = &self.trial;
-        let same = |i: usize, r: usize| {
-            let padded = weights[r].iter().chain(std::iter::repeat(const { &Real::ZERO }));
-            a[i].iter().zip(padded).all(|(x, y)| (x - y).within(*tolerance))
+        let table = &self.trial.tables[line.block];
+        let same = |i: usize, r: usize| same_row(&table.a[i], &table.weights[r], self.trial.tolerance());
+        let (part, row) = match line.part {
+            Part::Stage => (Part::Weights, (0..table.weights.len()).find(|&r| same(line.row, r))?),
+            Part::Weights => (Part::Stage, (0..table.a.len()).find(|&i| same(i, line.row))?),
+            Part::Node | Part::Dense => return None,
         };
-        match line {
-            Line::Stage(i) => (0..weights.len()).find(|&r| same(i, r)).map(Line::Weights),
-            Line::Weights(r) => (0..a.len()).find(|&i| same(i, r)).map(Line::Stage),
-            Line::Dense(_) => None,
-        }
+        Some(Line { part, row, ..line })
     }
 
     /// The sum of the orders with these values in each of the lines, if that reaches the goal.
@@ -101,17 +141,17 @@ impl<'a> Search<'a> {
         {
             return None;
         }
-        let originals: Vec<_> = lines.iter().map(|line| line.values(&mut self.trial).clone()).collect();
+        let originals: Vec<_> = lines.iter().map(|line| line.values(&mut self.trial).to_vec()).collect();
         for line in lines {
             line.values(&mut self.trial).iter_mut().zip(values).for_each(|(old, new)| old.clone_from(new));
         }
         let repeats_a_row =
-            lines.iter().any(|line| matches!(*line, Line::Weights(r) if self.trial.twin_of(r).is_some()));
+            lines.iter().any(|line| line.part == Part::Weights && self.trial.twin_of(line.row).is_some());
         let orders = self.orders();
         for (line, original) in lines.iter().zip(originals) {
-            *line.values(&mut self.trial) = original;
+            line.values(&mut self.trial).clone_from_slice(&original);
         }
-        (!repeats_a_row && orders[self.goal.0] >= self.goal.1.min(DEPTH)).then(|| orders.iter().sum())
+        (!repeats_a_row && orders[self.goal.0] >= self.goal.1.min(self.depth)).then(|| orders.iter().sum())
     }
 
     fn attempt(&mut self, line: Line, values: &[Real], place: Place, advice: impl FnOnce() -> String) {
@@ -127,21 +167,23 @@ impl<'a> Search<'a> {
             return;
         }
         let also = match copy.filter(|_| together >= alone) {
-            Some(Line::Stage(i)) => format!("; stage {} repeats this row, so correct both", i + 1),
+            Some(Line { part: Part::Stage, row, .. }) => {
+                format!("; stage {} repeats this row, so correct both", row + 1)
+            }
             Some(_) => "; a row of weights repeats this row, so correct both".into(),
             None => String::new(),
         };
-        self.suspects.push(Suspect { place, advice: advice() + &also });
+        self.suspects.push((line, Suspect { place, advice: advice() + &also }));
     }
 
     fn change(&mut self, line: Line, j: usize, value: Real) {
-        let mut values = line.values(&mut self.trial).clone();
-        let tolerance = self.trial.tolerance;
+        let mut values = line.values(&mut self.trial).to_vec();
+        let tolerance = self.trial.tolerance();
         let wrong_sign = (&values[j] + &value).within(tolerance);
         values[j] = value.clone();
-        let row = line.written(self.declaration);
-        let place = row.entries.get(j).map_or(row.place, |entry| entry.place);
-        self.attempt(line, &values, place, || match row.entries.get(j) {
+        let entry = line.entries(self.declaration).get(j);
+        let place = entry.map_or(line.written(self.declaration).place, |entry| entry.place);
+        self.attempt(line, &values, place, || match entry {
             Some(_) if wrong_sign => "this entry seems to have the wrong sign".into(),
             Some(entry) => {
                 let repaired = mended_fraction(entry, &value, tolerance).unwrap_or_else(|| number(&value));
@@ -154,10 +196,9 @@ impl<'a> Search<'a> {
     /// The columns that a repair may use without making the method more implicit than it is.
     fn width(&mut self, line: Line) -> usize {
         let full = line.values(&mut self.trial).len();
-        match line {
-            Line::Stage(i) => (0..2).find(|&k| self.trial.is_zero_from(k)).map_or(full, |k| i + k),
-            _ => full,
-        }
+        let table = &self.trial.tables[line.block];
+        let is_tableau = line.part == Part::Stage && self.trial.form != Form::Williamson;
+        (0..2).find(|&k| is_tableau && table.is_zero_from(k)).map_or(full, |k| line.row + k)
     }
 
     fn has_room(&mut self, line: Line) -> bool {
@@ -166,7 +207,7 @@ impl<'a> Search<'a> {
 
     /// Adds what a row lacks to each entry in turn, and tries it as an entry that was left out.
     fn make_up(&mut self, line: Line, miss: &Real) {
-        let values = line.values(&mut self.trial).clone();
+        let values = line.values(&mut self.trial).to_vec();
         let entries = &line.written(self.declaration).entries;
         let has_room = self.has_room(line);
         for (j, value) in values.iter().enumerate().take(entries.len() + usize::from(has_room)) {
@@ -183,12 +224,14 @@ impl<'a> Search<'a> {
 
     /// Tries the slips that keep a row's sum: a lost comma, a lost zero, and two entries exchanged.
     fn rearrange(&mut self, line: Line) {
-        let values = line.values(&mut self.trial).clone();
+        let values = line.values(&mut self.trial).to_vec();
         let entries: &[Expression] = &line.written(self.declaration).entries;
         let has_room = self.has_room(line);
         for (j, entry) in entries.iter().enumerate().take(values.len()) {
             for joint in entry.joints.iter().filter(|_| has_room).take(4) {
-                let Ok(left) = self.trial.value(&entry.operations[..joint.operations_before], entry) else {
+                let Ok(left) =
+                    self.trial.evaluator.value(&entry.operations[..joint.operations_before], entry)
+                else {
                     continue;
                 };
                 let mut split = inserted(&values, j, left.clone());
@@ -213,8 +256,32 @@ impl<'a> Search<'a> {
         }
     }
 
+    /// Tries, for each entry of a line, the value that makes `miss` vanish.
+    fn solve_for_each(&mut self, line: Line, miss: &dyn Fn(&Coefficients) -> f64) {
+        for j in 0..line.entries(self.declaration).len().min(self.width(line)) {
+            if self.work > WORK {
+                return;
+            }
+            let original = line.values(&mut self.trial)[j].clone();
+            let root = secant(original.to_f64(), |x| {
+                line.values(&mut self.trial)[j] = Real::from_f64(x).limited_to(WORKING_BITS);
+                self.count_work(self.depth);
+                miss(&self.trial)
+            });
+            line.values(&mut self.trial)[j] = original;
+            root.into_iter().for_each(|root| self.change(line, j, root));
+        }
+    }
+
+    /// Few conditions may not tell the entries of a row apart, and then the row is blamed.
     fn verdict(mut self) -> Option<Suspect> {
-        self.suspects.pop().filter(|_| self.suspects.is_empty() && self.work <= WORK)
+        let (line, suspect) = self.suspects.pop().filter(|_| self.work <= WORK)?;
+        if self.suspects.is_empty() {
+            return Some(suspect);
+        }
+        let advice = "the typing error seems to be in this row, where more than one repair would fit".into();
+        let place = line.written(self.declaration).place;
+        self.suspects.iter().all(|other| other.0 == line).then_some(Suspect { place, advice })
     }
 }
 
@@ -227,43 +294,39 @@ fn inserted(values: &[Real], position: usize, value: Real) -> Vec<Real> {
 }
 
 /// The entry of a row whose sum is short by `miss`.
-fn in_line(
+pub fn in_line(
     declaration: &Declaration,
     coefficients: &Coefficients,
     line: Line,
     miss: &Real,
 ) -> Option<Suspect> {
-    let claimed = declaration.claims.orders[0].map_or(0, |claim| claim.value);
-    let mut search = Search::new(declaration, coefficients, (0, claimed));
+    let mut search = Search::for_claim(declaration, coefficients);
     search.make_up(line, miss);
     search.verdict()
 }
 
-pub fn in_stage(
-    declaration: &Declaration,
-    coefficients: &Coefficients,
-    i: usize,
-    miss: &Real,
-) -> Option<Suspect> {
-    in_line(declaration, coefficients, Line::Stage(i), miss)
+/// The lines of stages and of weights, in every block.
+fn lines(declaration: &Declaration) -> impl Iterator<Item = Line> {
+    declaration.blocks.iter().enumerate().flat_map(|(block, written)| {
+        let lines = move |part, rows: usize| (0..rows).map(move |row| Line { block, part, row });
+        lines(Part::Weights, written.weights.len()).chain(lines(Part::Stage, written.stages.len()))
+    })
 }
 
-pub fn in_weights(
+/// The entry that keeps `miss` from vanishing, where any may.
+pub fn anywhere(
     declaration: &Declaration,
     coefficients: &Coefficients,
-    i: usize,
-    miss: &Real,
+    miss: impl Fn(&Coefficients) -> f64,
 ) -> Option<Suspect> {
-    in_line(declaration, coefficients, Line::Weights(i), miss)
-}
-
-pub fn in_dense(
-    declaration: &Declaration,
-    coefficients: &Coefficients,
-    i: usize,
-    miss: &Real,
-) -> Option<Suspect> {
-    in_line(declaration, coefficients, Line::Dense(i), miss)
+    let mut search = Search::for_claim(declaration, coefficients);
+    for line in lines(declaration) {
+        search.solve_for_each(line, &miss);
+        if line.part == Part::Stage || line.block == 0 {
+            search.rearrange(line);
+        }
+    }
+    search.verdict()
 }
 
 /// The slip that keeps a formula from its claimed order although every row has the right sum.
@@ -275,52 +338,60 @@ pub fn for_order(
     found: &Accuracy,
     claimed: usize,
 ) -> Option<Suspect> {
-    if found.order >= DEPTH {
+    let mut search = Search::new(declaration, coefficients, (formula, claimed));
+    if found.order >= search.depth || forest.theory.symbols.len() != search.forest.theory.symbols.len() {
         return None;
     }
-    let mut search = Search::new(declaration, coefficients, (formula, claimed));
-    let Some(weights) = coefficients.weights.get(formula) else {
-        (0..coefficients.a.len()).for_each(|i| search.rearrange(Line::Dense(i)));
+    if found.next.worst.power > 0 {
+        let stages = coefficients.tables[0].a.len();
+        (0..stages).for_each(|row| search.rearrange(Line { block: 0, part: Part::Dense, row }));
         return search.verdict();
-    };
-    search.rearrange(Line::Weights(formula));
-    let (mut a, weights): (Vec<_>, _) =
-        (coefficients.a.iter().map(|row| rounded(row)).collect(), rounded(weights));
-    for (i, row) in declaration.stages.iter().enumerate().take(coefficients.stages()) {
-        // It was tried with the weights, and one repair found twice would look like a tie.
-        if search.copy_of(Line::Stage(i)) == Some(Line::Weights(formula)) {
+    }
+    let miss = |trial: &Coefficients| residual(trial, forest, found.next.worst.tree, formula);
+    let stages = coefficients.standard()[0].stages();
+    for line in lines(declaration)
+        .filter(|line| if line.part == Part::Stage { line.row < stages } else { line.row == formula })
+    {
+        // Written nodes, and the sum of the weights, have vouched for the entries of all rows but a position's.
+        let is_position = declaration.form == Form::Nystrom && line.block == 0;
+        if is_position && line.part == Part::Stage {
+            search.solve_for_each(Line { part: Part::Node, ..line }, &miss);
+        }
+        // A stage that repeats the weights was tried with them, and one repair found twice would look like a tie.
+        if line.part == Part::Stage && search.copy_of(line).is_some_and(|copy| copy.row == formula) {
             continue;
         }
-        search.rearrange(Line::Stage(i));
-        // Where a node is written it has vouched for each entry of its row.
-        for j in (0..row.entries.len()).filter(|_| row.node.is_none()) {
-            if search.work > WORK {
-                return None;
-            }
-            let original = a[i][j];
-            let root = secant(original, |x| {
-                a[i][j] = x;
-                search.work += found.order * a.len().pow(2) / 2;
-                let phi: f64 =
-                    stage_weights(forest, &a, found.next.tree).iter().zip(&weights).map(|(x, b)| x * b).sum();
-                phi - 1.0 / forest.trees[found.next.tree].density as f64
-            });
-            a[i][j] = original;
-            if let Some(root) = root {
-                search.change(Line::Stage(i), j, root);
-            }
+        search.rearrange(line);
+        if is_position || (line.part == Part::Stage && line.written(declaration).node.is_none()) {
+            search.solve_for_each(line, &miss);
         }
     }
     search.verdict()
 }
 
-fn stage_weights(forest: &Forest, a: &[Vec<f64>], tree: usize) -> Vec<f64> {
-    if tree == 0 {
-        return vec![1.0; a.len()];
+/// One tree's residual, in `f64`.
+fn residual(coefficients: &Coefficients, forest: &Forest, tree: usize, formula: usize) -> f64 {
+    let (tables, tree) = (coefficients.coloured().tables, &forest.trees[tree]);
+    let Some(root) = forest.root(tree).filter(|_| tables.len() == forest.theory.symbols.len()) else {
+        return f64::NAN;
+    };
+    let matrices: Vec<Vec<_>> =
+        tables.iter().map(|table| table.a.iter().map(|row| rounded(row)).collect()).collect();
+    let phi = dot(&stage_weights(forest, &matrices, tree), &rounded(&tables[root].weights[formula]));
+    phi - tree.density().map_or(0.0, |density| 1.0 / density as f64)
+}
+
+fn stage_weights(forest: &Forest, matrices: &[Vec<Vec<f64>>], tree: &Tree) -> Vec<f64> {
+    if tree.branches == 0 {
+        return vec![1.0; matrices[0].len()];
     }
-    let branch = stage_weights(forest, a, forest.trees[tree].branch);
-    let stem = stage_weights(forest, a, forest.trees[tree].stem);
-    stem.iter().zip(a).map(|(x, row)| x * row.iter().zip(&branch).map(|(a, y)| a * y).sum::<f64>()).collect()
+    let [stem, branch] =
+        [tree.stem, tree.branch].map(|part| stage_weights(forest, matrices, &forest.trees[part]));
+    stem.iter().zip(&matrices[tree.link]).map(|(x, row)| x * dot(row, &branch)).collect()
+}
+
+fn dot(x: &[f64], y: &[f64]) -> f64 {
+    x.iter().zip(y).map(|(x, y)| x * y).sum()
 }
 
 /// A root near `start`, to the twelve digits that can be trusted.
@@ -330,7 +401,7 @@ fn secant(start: f64, mut f: impl FnMut(f64) -> f64) -> Option<Real> {
         let value = f(x);
         if value.abs() < 1e-13 {
             let digits = (x * 1e12).round() as i128;
-            return Some(Real::decimal(&digits.into(), -12, crate::algebra::real::WORKING_BITS));
+            return Some(Real::decimal(&digits.into(), -12, WORKING_BITS));
         }
         (previous, x) = ((x, value), x - value * (x - previous.0) / (value - previous.1));
         if !x.is_finite() || x.abs() > crate::limits::COEFFICIENT {

@@ -6,12 +6,17 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     match kutta_codegen::from_text(text) {
         Ok(method) => {
             let tableau = &method.tableau;
-            assert!(tableau.order >= 1 && tableau.learnability_order >= tableau.order);
-            assert!(tableau.real_stability_interval > 0.0 && tableau.imaginary_stability_interval >= 0.0);
+            assert!(tableau.order >= 1 && tableau.imaginary_stability_interval >= 0.0);
+            let is_consistent =
+                tableau.learnability_order >= tableau.order && tableau.real_stability_interval > 0.0;
+            assert!(is_consistent || tableau.family.is_second_order());
             assert!(
                 !tableau.a_stable || (!tableau.explicit && tableau.real_stability_interval.is_infinite())
             );
-            assert!(method.tableau == method.tableau.clone() && method.steps == method.steps.clone());
+            assert!(tableau.order_is_lower_bound || *tableau == tableau.clone());
+            assert!(
+                method.steps == method.steps.clone() && kutta_codegen::survey(&tableau.source, false).is_ok()
+            );
             drop(kutta_codegen::source(&method));
         }
         Err(error) => {

@@ -122,7 +122,8 @@ pub fn catalog<E: Events<Vec<f64>>>() -> Vec<AnySolver<E>> {
         ($($method:ident)*) => { vec![$(AnySolver::method($method)),*] };
     }
     let methods = methods!(
-        Euler Midpoint Heun Ralston2 Kutta3 Rk4 ThreeEighths Gill Ssprk33 Ssprk104 Bs3 Fehlberg45 CashKarp Dopri5 Tsit5
+        Euler Midpoint Heun Ralston2 Heun3 Kutta3 Rk4 ThreeEighths Gill CarpenterKennedy2N54
+        Ssprk33 Ssprk104 Bs3 Fehlberg45 CashKarp Dopri5 Tsit5
         Vern6 Vern7 Vern9 Dop853 BackwardEuler ImplicitMidpoint Trapezoidal Gauss4 Gauss6 Radau3 Radau5 Radau9 Radau13
         LobattoIIIC4 Sdirk4 TrBdf2 Kvaerno3 KenCarp4
     );

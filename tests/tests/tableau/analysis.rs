@@ -26,7 +26,7 @@ pub fn transform_error(tableau: &Tableau) -> (f64, f64) {
 }
 
 /// The method with every coefficient rounded to some decimal places.
-fn rounded(tableau: &Tableau, places: usize) -> &'static Tableau {
+pub fn rounded(tableau: &Tableau, places: usize) -> &'static Tableau {
     let row = |row: &[f64]| row.iter().map(|x| format!("{x:.places$}")).collect::<Vec<_>>();
     read(&declaration(&tableau.a.iter().map(|a| row(a)).collect::<Vec<_>>(), &[row(tableau.b)]))
 }

@@ -157,7 +157,8 @@ fn the_generated_code_of_every_method_is_its_tableau() {
         };
     }
     check!(
-        Euler Midpoint Heun Ralston2 Kutta3 Rk4 ThreeEighths Gill Ssprk33 Ssprk104 Bs3 Fehlberg45 CashKarp Dopri5
+        Euler Midpoint Heun Ralston2 Heun3 Kutta3 Rk4 ThreeEighths Gill CarpenterKennedy2N54
+        Ssprk33 Ssprk104 Bs3 Fehlberg45 CashKarp Dopri5
         Tsit5 Vern6 Vern7 Vern9 Dop853 BackwardEuler ImplicitMidpoint Trapezoidal Gauss4 Gauss6 Radau3 Radau5
         Radau9 Radau13 LobattoIIIC4 Sdirk4 TrBdf2 Kvaerno3 KenCarp4
     );

@@ -2,10 +2,12 @@
 
 mod analysis;
 mod expansions;
+mod families;
 mod generated;
 mod properties;
 mod reading;
 mod reference;
+mod rounding;
 mod ui;
 
 use kutta::Tableau;

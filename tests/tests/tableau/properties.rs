@@ -88,6 +88,33 @@ fn damaged_text_is_read_or_refused_at_a_place_inside_it() {
     }
 }
 
+#[test]
+fn a_damaged_method_of_any_family_is_read_or_refused() {
+    let random = &mut Random::seed_from_u64(8);
+    for family in ["imex", "rosenbrock", "transformed", "nystrom", "splitting", "williamson"] {
+        let text =
+            std::fs::read_to_string(format!("{}/fuzz/seeds/{family}.tableau", env!("CARGO_MANIFEST_DIR")))
+                .unwrap();
+        assert!(read(&text).order >= 1);
+        let unclaimed = &text[text.find("struct").unwrap()..];
+        for text in [&text, unclaimed].repeat(400) {
+            let mut damaged = text.to_string();
+            for _ in 0..random.random_range(1..3) {
+                let (at, from) =
+                    (random.random_range(0..damaged.len() - 3), random.random_range(0..text.len() - 3));
+                damaged.replace_range(
+                    at..at + random.random_range(0..4),
+                    &text[from..from + random.random_range(0..4)],
+                );
+            }
+            if let Ok(method) = kutta_codegen::from_text(&damaged) {
+                assert!(method.tableau.order >= 1, "{damaged}");
+                assert!(kutta_codegen::survey(&method.tableau.source, true).is_ok(), "{damaged}");
+            }
+        }
+    }
+}
+
 /// Explicit, diagonally implicit or full, with small fractions for entries.
 fn random_method(random: &mut Random) -> &'static Tableau {
     let s = random.random_range(1..=5);

@@ -86,7 +86,11 @@ fn check_stability(tableau: &Tableau, expected: &Value, what: &str) {
 #[test]
 fn the_catalog_has_every_reference_method_and_every_expected_value() {
     let reference = methods(include_str!("../../reference/tableaus.json"));
-    assert_eq!(reference.len() + [Radau9::TABLEAU, Radau13::TABLEAU].len(), ALL.len());
+    assert_eq!(
+        reference.len()
+            + [Heun3::TABLEAU, CarpenterKennedy2N54::TABLEAU, Radau9::TABLEAU, Radau13::TABLEAU].len(),
+        ALL.len()
+    );
     for method in reference {
         let written = read(&text(&method));
         let same =
@@ -149,7 +153,7 @@ fn every_estimate_vanishes_on_polynomials_up_to_its_order() {
 
 #[test]
 fn every_method_is_cited() {
-    for tableau in ALL {
+    for tableau in ALL.iter().chain(OTHER_FAMILIES) {
         let has_year =
             tableau.summary.split(['(', ')']).any(|part| part.len() == 4 && part.parse::<u32>().is_ok());
         assert!(has_year, "{}", tableau.summary);

@@ -93,7 +93,7 @@ tableau! {
 
 tableau! {
     struct Power {
-        | 2^3;
+        | 2^0.5;
         ---
         | 1;
     }

@@ -1,15 +1,15 @@
 //! `kutta list`.
 
-use kutta::{Tableau, methods};
+use kutta::{Family, Tableau};
 use serde_json::json;
 
 use crate::output::{Output, heading, table};
-use crate::python;
+use crate::{method, python};
 
 pub fn run() -> Output {
     let mut rows = vec![heading(&["method", "stages", "order", "properties", "torchdiffeq", "diffrax"])];
     let mut entries = Vec::new();
-    for tableau in methods::ALL {
+    for tableau in method::catalog() {
         let (torchdiffeq, diffrax) = python::names(tableau.name);
         let embedded = tableau.embedded_order.map_or(String::new(), |order| format!("({order})"));
         rows.push(vec![
@@ -23,6 +23,7 @@ pub fn run() -> Output {
         entries.push(json!({
             "name": tableau.name,
             "summary": tableau.summary,
+            "family": tableau.family.to_string(),
             "stages": tableau.b.len(),
             "order": tableau.order,
             "embedded_order": tableau.embedded_order,
@@ -34,14 +35,16 @@ pub fn run() -> Output {
     Output { text: table(&rows), json: entries.into() }
 }
 
-fn traits(tableau: &Tableau) -> Vec<&'static str> {
+fn traits(tableau: &Tableau) -> Vec<String> {
+    let family = tableau.family.to_string();
     let traits = [
+        (family.as_str(), tableau.family != Family::RungeKutta),
         ("explicit", tableau.explicit),
-        ("implicit", !tableau.explicit),
+        ("implicit", !tableau.explicit && tableau.family.is_butcher()),
         ("A-stable", tableau.a_stable && !tableau.l_stable),
         ("L-stable", tableau.l_stable),
         ("symplectic", tableau.symplectic),
         ("FSAL", tableau.fsal),
     ];
-    traits.into_iter().filter_map(|(name, holds)| holds.then_some(name)).collect()
+    traits.into_iter().filter(|(_, holds)| *holds).map(|(name, _)| name.to_owned()).collect()
 }

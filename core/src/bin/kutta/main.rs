@@ -1,6 +1,7 @@
 //! The `kutta` command: reports on methods, and advises on training through them.
 
 mod advise;
+mod bench;
 mod complex;
 mod design;
 mod input;
@@ -9,6 +10,7 @@ mod list;
 mod method;
 mod output;
 mod page;
+mod properties;
 mod python;
 mod report;
 mod spectrum;
@@ -38,6 +40,7 @@ struct Arguments {
 const EXAMPLES: &str = "\
 Examples:
   kutta report tsit5 --html tsit5.html
+  kutta bench mine.tableau
   kutta advise --h 0.1 -0.5+6j -3
   kutta advise --h 0.1 --jacobian jacobian.csv --tolerance 1e-4
   kutta design --h 1 --segment 0.05j 1.5j --stages 4 --order 2 > mine.tableau
@@ -49,6 +52,8 @@ enum Command {
     List,
     /// Print every property of a method
     Report(report::Options),
+    /// Measure a method's order, and its speed beside the catalog
+    Bench(bench::Options),
     /// Rank methods by the error of a model that is trained through them
     Advise(advise::Options),
     /// Print a `tableau!` that is designed for a spectrum
@@ -76,6 +81,7 @@ fn run(arguments: &Arguments) -> Result<()> {
     let output = match &arguments.command {
         Command::List => list::run(),
         Command::Report(options) => report::run(options)?,
+        Command::Bench(options) => bench::run(options)?,
         Command::Advise(options) => advise::run(options)?,
         Command::Design(options) => design::run(options)?,
         Command::Expand { file } => {

@@ -6,12 +6,16 @@ use kutta::{Tableau, methods};
 
 use crate::{Result, input, output, python};
 
+pub fn catalog() -> impl Iterator<Item = &'static Tableau> + Clone {
+    methods::ALL.iter().chain(methods::OTHER_FAMILIES).copied()
+}
+
 /// The catalog method of this name, whatever its case, or else the method in this file.
 pub fn find(name: &str) -> Result<&'static Tableau> {
     let plain = |name: &str| name.trim().replace(['_', '-', ' '], "").to_lowercase();
     let wanted = plain(name);
-    let own = methods::ALL.iter().map(|&tableau| (tableau.name, tableau));
-    let foreign = methods::ALL.iter().flat_map(|&tableau| {
+    let own = catalog().map(|tableau| (tableau.name, tableau));
+    let foreign = catalog().flat_map(|tableau| {
         let (torchdiffeq, diffrax) = python::names(tableau.name);
         torchdiffeq.iter().chain(diffrax).map(move |&name| (name, tableau))
     });
@@ -22,7 +26,7 @@ pub fn find(name: &str) -> Result<&'static Tableau> {
     let path = Path::new(name);
     if path.exists() || path.extension().is_some() || path.components().count() > 1 {
         let mut method = read(path)?;
-        if methods::ALL.iter().any(|tableau| tableau.name == method.tableau.name) {
+        if catalog().any(|tableau| tableau.name == method.tableau.name) {
             // Otherwise it would pass for the catalog's method of that name.
             method.tableau.name += " (file)";
         }

@@ -16,9 +16,11 @@ pub struct Output {
 pub fn table(rows: &[Vec<String>]) -> String {
     let width =
         |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max();
+    let widths: Vec<_> = (0..).map_while(width).collect();
     let line = |row: &Vec<String>| {
-        let cells =
-            row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}  ", width(column).unwrap_or(0)));
+        // The last cell needs no padding, and may be longer than a format can pad.
+        let padded = row.iter().zip(&widths).take(row.len().saturating_sub(1));
+        let cells = padded.map(|(cell, &width)| format!("{cell:width$}  ")).chain(row.last().cloned());
         format!("{}\n", cells.collect::<String>().trim_end())
     };
     rows.iter().map(line).collect()

@@ -1,11 +1,12 @@
 //! What torchdiffeq and diffrax call the methods of the catalog.
 
 /// A catalog method, and the methods of torchdiffeq 0.2.5 and diffrax 0.7.2 that take the same step.
-const NAMES: [(&str, &[&str], &[&str]); 11] = [
+const NAMES: [(&str, &[&str], &[&str]); 12] = [
     ("Euler", &["euler"], &["Euler"]),
     ("Midpoint", &["midpoint"], &["Midpoint"]),
     ("Heun", &["heun2", "adaptive_heun"], &["Heun"]),
     ("Ralston2", &[], &["Ralston"]),
+    ("Heun3", &["heun3"], &[]),
     ("ThreeEighths", &["rk4"], &[]),
     ("Bs3", &["bosh3"], &["Bosh3"]),
     ("Dopri5", &["dopri5"], &["Dopri5"]),
@@ -16,7 +17,7 @@ const NAMES: [(&str, &[&str], &[&str]); 11] = [
 ];
 
 /// The other methods of torchdiffeq choose their own steps.
-pub const TORCHDIFFEQ_FIXED_STEP: [&str; 4] = ["euler", "midpoint", "heun2", "rk4"];
+pub const TORCHDIFFEQ_FIXED_STEP: [&str; 5] = ["euler", "midpoint", "heun2", "heun3", "rk4"];
 
 /// What torchdiffeq and diffrax call a catalog method.
 pub fn names(name: &str) -> (&'static [&'static str], &'static [&'static str]) {

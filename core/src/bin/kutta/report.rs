@@ -4,10 +4,11 @@ use std::fs;
 use std::path::PathBuf;
 
 use clap::Args;
-use kutta::Tableau;
+use kutta_codegen::Condition;
 use serde_json::{Value, json};
 
-use crate::output::{Output, json_number, short, table};
+use crate::output::{Output, heading, short, table};
+use crate::properties::properties;
 use crate::{Result, method, page};
 
 #[derive(Args)]
@@ -18,13 +19,20 @@ pub struct Options {
     /// Also write a self-contained page with pictures [default: the method's name and .html]
     #[arg(long, value_name = "PAGE")]
     html: Option<Option<PathBuf>>,
+    /// Also list the order condition of each rooted tree, with its residual
+    #[arg(long)]
+    trees: bool,
 }
 
 pub fn run(options: &Options) -> Result<Output> {
     let tableau = method::find(&options.method)?;
-    let properties = properties(tableau);
-    let rows: Vec<Vec<String>> =
-        properties.iter().map(|(_, label, value)| vec![label.to_string(), shown(value)]).collect();
+    let survey = kutta_codegen::survey(tableau.source, options.trees)?;
+    let properties = properties(tableau, &survey);
+    let row = |(key, label, value): &(String, &str, Value)| {
+        let at_least = if key == "order" && tableau.order_is_lower_bound { "at least " } else { "" };
+        vec![label.to_string(), format!("{at_least}{}", shown(value))]
+    };
+    let rows: Vec<Vec<String>> = properties.iter().map(row).collect();
     let title = if tableau.summary.is_empty() { String::new() } else { format!(": {}", tableau.summary) };
     let mut text = format!("{}{title}\n\n{}\n\n{}", tableau.name, tableau.printed.trim_end(), table(&rows));
     let note = if tableau.rounded { ROUNDED } else { "" };
@@ -32,6 +40,7 @@ pub fn run(options: &Options) -> Result<Output> {
         text += &format!("\n{note}\n");
     }
 
+    let has_learnability = !tableau.family.is_second_order();
     let mut json = json!({
         "name": tableau.name,
         "summary": tableau.summary,
@@ -40,11 +49,17 @@ pub fn run(options: &Options) -> Result<Output> {
         "c": tableau.c,
         "stability_numerator": tableau.stability_numerator,
         "stability_denominator": tableau.stability_denominator,
-        "learnability_order": tableau.learnability_order,
-        "learnability_constant": tableau.learnability_constant,
+        "order_is_lower_bound": tableau.order_is_lower_bound,
+        "learnability_order": has_learnability.then_some(tableau.learnability_order),
+        "learnability_constant": has_learnability.then_some(tableau.learnability_constant),
     });
     for (key, _, value) in properties {
         json[key] = value;
+    }
+    if options.trees {
+        let trees = trees(&survey.conditions);
+        text += &format!("\n{}", trees.text);
+        json["trees"] = trees.json;
     }
 
     if let Some(path) = &options.html {
@@ -64,46 +79,17 @@ pub fn run(options: &Options) -> Result<Output> {
 const ROUNDED: &str = "The coefficients are rounded. Orders, stability and learnability describe the ideal \
                        method that they stand for.";
 
-/// Each property's key in JSON, its label and its value.
-fn properties(t: &Tableau) -> Vec<(&'static str, &'static str, Value)> {
-    let leading_term = format!("{} z^{} + ...", short(t.learnability_constant), t.learnability_order);
-    vec![
-        ("stages", "stages", json!(t.b.len())),
-        ("order", "order", json!(t.order)),
-        ("embedded_order", "embedded order", json!(t.embedded_order)),
-        (
-            "estimate_order",
-            "order of the error estimate",
-            json!(t.estimate.as_ref().map(|estimate| estimate.order)),
-        ),
-        ("dense_order", "order of dense output", json!(t.dense_order)),
-        ("stage_order", "stage order", json!(t.stage_order)),
-        ("explicit", "explicit", json!(t.explicit)),
-        ("fsal", "first same as last", json!(t.fsal)),
-        ("stiffly_accurate", "stiffly accurate", json!(t.stiffly_accurate)),
-        ("a_stable", "A-stable", json!(t.a_stable)),
-        ("l_stable", "L-stable", json!(t.l_stable)),
-        ("algebraically_stable", "algebraically stable", json!(t.algebraically_stable)),
-        ("symplectic", "symplectic", json!(t.symplectic)),
-        ("real_stability_interval", "real stability interval", json_number(t.real_stability_interval)),
-        (
-            "imaginary_stability_interval",
-            "imaginary stability interval",
-            json_number(t.imaginary_stability_interval),
-        ),
-        ("ssp_coefficient", "SSP coefficient", json_number(t.ssp_coefficient)),
-        ("principal_error_norm", "principal error norm", json!(t.principal_error_norm)),
-        ("embedded_principal_error_norm", "  of the embedded row", json!(t.embedded_principal_error_norm)),
-        ("rounded", "rounded coefficients", json!(t.rounded)),
-        ("order_residual", "largest order residual", json!(t.order_residual)),
-        ("next_order_residual", "  at the next order", json!(t.next_order_residual)),
-        ("embedded_order_residual", "  of the embedded row", json!(t.embedded_order_residual)),
-        ("dense_order_residual", "  of dense output", json!(t.dense_order_residual)),
-        ("row_sum_residual", "largest row sum residual", json!(t.row_sum_residual)),
-        ("stability_function", "stability function R(z)", json!(t.stability_formula)),
-        ("learnability_equation", "learnability equation", json!(t.learnability_equation)),
-        ("learnability_error", "learnability error w/z - 1", json!(leading_term)),
-    ]
+fn trees(conditions: &[Condition]) -> Output {
+    let weights = |condition: &Condition| ["b", "embedded", "second embedded"][condition.row];
+    let row = |c: &Condition| {
+        vec![weights(c).to_owned(), c.order.to_string(), short(c.residual), c.equation.clone()]
+    };
+    let entry = |c: &Condition| json!({ "weights": weights(c), "order": c.order, "condition": c.equation, "residual": c.residual });
+    let rows: Vec<_> = [heading(&["weights", "order", "residual", "condition"])]
+        .into_iter()
+        .chain(conditions.iter().map(row))
+        .collect();
+    Output { text: table(&rows), json: conditions.iter().map(entry).collect() }
 }
 
 fn shown(value: &Value) -> String {

@@ -58,8 +58,14 @@ pub fn design(eigenvalues: &[C64], h: f64, stages: usize, order: usize) -> Resul
 
     let equation = minimax::best_polynomial(&points, stages, order);
     let tableau = realise::tableau(&equation.p, stages, order)?;
-    let integrator =
-        Integrator { name: "Designed".into(), a: tableau.a, b: tableau.b, equation, substeps: 1 };
+    let integrator = Integrator {
+        family: crate::Family::RungeKutta,
+        name: "Designed".into(),
+        a: tableau.a,
+        b: tableau.b,
+        equation,
+        substeps: 1,
+    };
     Ok(Design { rating: integrator.rate(eigenvalues, h)?, order: tableau.order, h })
 }
 

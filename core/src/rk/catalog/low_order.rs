@@ -56,6 +56,20 @@ tableau! {
 }
 
 tableau! {
+    /// Heun's third-order method. Heun, Z. Math. Phys. 45 (1900) 23-38.
+    ///
+    /// For a fixed grid. It is torchdiffeq's `heun3`.
+    #[order(3)]
+    pub struct Heun3 {
+        0   | ;
+        1/3 | 1/3;
+        2/3 | 0,   2/3;
+        --------------------
+            | 1/4, 0,   3/4;
+    }
+}
+
+tableau! {
     /// Kutta's third-order method. Kutta, Z. Math. Phys. 46 (1901) 435-453.
     ///
     /// For a fixed grid. With adaptive steps prefer [`Bs3`], which costs the same.

@@ -5,7 +5,7 @@ use num_complex::Complex;
 use super::Tableau;
 use super::unrolled::Unrolled;
 
-/// A Runge-Kutta method, as declared with [`tableau!`](crate::tableau). It is not for implementing by hand.
+/// A method of any [`Family`](crate::Family), as declared with [`tableau!`](crate::tableau). It is not for implementing by hand.
 ///
 /// The constants were computed when the declaration was compiled. To demand one of a type parameter, use
 /// the traits in [`property`](crate::property).

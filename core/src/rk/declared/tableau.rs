@@ -2,11 +2,17 @@
 
 use num_complex::Complex;
 
+use super::Family;
+
 /// The coefficients and properties of a declared method.
 ///
 /// Every number was computed from the declaration in long arithmetic and rounded once. Published
 /// coefficients are often [`rounded`](Self::rounded) themselves. Orders, flags and stability intervals then
 /// describe the ideal method that they stand for.
+///
+/// Where the method [is not a Butcher tableau](Family::is_butcher), `a`, `b` and the linear stability are those of
+/// an IMEX method's implicit part, of a Rosenbrock method's `alpha + gamma`, or of a Nystrom method's position. A
+/// splitting is described as the Nystrom method that it equals. Those two have no learnability equation.
 ///
 /// Only [`tableau!`](crate::tableau) makes one, and later versions may add fields.
 ///
@@ -24,14 +30,24 @@ pub struct Tableau {
     pub name: &'static str,
     /// The first paragraph of its documentation. In the catalog, the full name and the citation.
     pub summary: &'static str,
+    /// Its kind.
+    pub family: Family,
     /// A, by full rows.
     pub a: &'static [&'static [f64]],
     /// The weights.
     pub b: &'static [f64],
     /// The nodes: the row sums of A, unless the method says `#[nodes(as_given)]`.
     pub c: &'static [f64],
-    /// The order of the propagated solution.
+    /// The order of the propagated solution. A splitting's is that with quadratic kinetic energy, as in `q'' = f`.
     pub order: usize,
+    /// Whether the order is higher than can be verified, so that it is only known to be at least `order`.
+    pub order_is_lower_bound: bool,
+    /// The order on autonomous problems, of a tableau whose nodes differ from its row sums.
+    pub autonomous_order: Option<usize>,
+    /// A Rosenbrock method's order with any matrix in place of the Jacobian, as a W-method.
+    pub inexact_jacobian_order: Option<usize>,
+    /// A splitting's order on every separable Hamiltonian.
+    pub any_kinetic_energy_order: Option<usize>,
     /// The order of the embedded row, if there is one.
     pub embedded_order: Option<usize>,
     /// The order of the declared dense output, if there is one.
@@ -58,7 +74,7 @@ pub struct Tableau {
     pub imaginary_stability_interval: f64,
     /// The radius of absolute monotonicity, to 14 digits.
     pub ssp_coefficient: f64,
-    /// The 2-norm of `(Phi - 1 / gamma) / sigma` over the trees of the next order.
+    /// The 2-norm of `(Phi - 1 / gamma) / sigma` over the trees of the next order. NaN if that is not known.
     pub principal_error_norm: f64,
     /// The same for the embedded row.
     pub embedded_principal_error_norm: Option<f64>,
@@ -75,9 +91,10 @@ pub struct Tableau {
     pub dense_order_residual: Option<f64>,
     /// The largest difference between a written node and the sum of its row.
     pub row_sum_residual: f64,
-    /// P of R = P / Q, in lowest terms and ascending powers, for the coefficients as written.
+    /// P of R = P / Q, in lowest terms and ascending powers, for the coefficients as written. For a
+    /// second-order method, the trace of a step.
     pub stability_numerator: &'static [f64],
-    /// Q of R = P / Q, likewise.
+    /// Q of R = P / Q, likewise, or the determinant of that step.
     pub stability_denominator: &'static [f64],
     /// P of the ideal method: R agrees with exp up to the order, and leading coefficients that are only
     /// rounding are dropped. Equal to `stability_numerator` unless the method is `rounded`.
@@ -97,6 +114,9 @@ pub struct Tableau {
     pub defect_series: &'static [f64],
     /// The tableau in aligned columns. Long entries are shown as the `f64` that is used for them.
     pub printed: &'static str,
+    /// The step with every digit, from which the command computes further properties.
+    #[doc(hidden)]
+    pub source: &'static str,
     /// The ideal R(z) in closed form, such as `1 + z + z^2/2`.
     pub stability_formula: &'static str,
     /// The ideal learnability equation in closed form, such as `1 + w + w^2/2 = exp(z)`.
@@ -114,9 +134,14 @@ pub struct Tableau {
 
 impl Tableau {
     /// The stability function R(z), the factor by which a step multiplies the solution of `u' = lambda u`,
-    /// with `z = h lambda`.
+    /// with `z = h lambda`. For a second-order method it is the larger eigenvalue of a step on `q'' = lambda^2 q`.
     #[must_use]
     pub fn stability(&self, z: Complex<f64>) -> Complex<f64> {
+        if self.family.is_second_order() {
+            let mean = horner(self.stability_numerator.iter().rev(), z) / 2.0;
+            let spread = (mean * mean - horner(self.stability_denominator.iter().rev(), z)).sqrt();
+            return if (mean * spread.conj()).re < 0.0 { mean - spread } else { mean + spread };
+        }
         ratio(self.stability_numerator, self.stability_denominator, z)
     }
 
@@ -151,6 +176,10 @@ fn ratio(p: &[f64], q: &[f64], z: Complex<f64>) -> Complex<f64> {
 /// The rows of [`Unrolled`](super::unrolled::Unrolled), whose functions say what each is for.
 #[derive(Debug, PartialEq)]
 pub struct Steps {
+    /// The two halves of each stage. Empty for a plain tableau.
+    pub halves: &'static [(Half, Half)],
+    /// The weights of the solution, or of each of its parts.
+    pub solution: &'static [&'static [f64]],
     /// The weights of each error estimate.
     pub errors: &'static [&'static [f64]],
     /// The node and the row of each stage that only dense output needs. They follow the others.
@@ -162,6 +191,9 @@ pub struct Steps {
     /// Their order, or zero. A collocation method that declares no interpolant gets its collocation polynomial.
     pub interpolant_order: usize,
 }
+
+/// A number and a row of weights.
+type Half = (f64, &'static [f64]);
 
 /// The local error estimate `h (start_weight f(t, u) + sum(weights[i] k[i]))`.
 #[derive(Debug, PartialEq)]

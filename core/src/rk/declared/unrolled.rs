@@ -27,6 +27,28 @@ pub trait Stages {
     }
 }
 
+/// Evaluates the stages of the families whose stages have two halves, each a number and a row.
+///
+/// | family | first | second |
+/// |---|---|---|
+/// | IMEX | the explicit node and row | the implicit ones, without the diagonal |
+/// | Rosenbrock | the node and the row of the argument | the weights of the time derivative and of earlier slopes |
+/// | Nystrom | the node and the position's row | the node and the velocity's row |
+/// | splitting | the kick | the drift |
+/// | low-storage | A | B |
+pub trait Halves {
+    /// Why a stage can fail.
+    type Error;
+
+    /// Evaluates one stage.
+    fn stage<const N: usize, const M: usize>(
+        &mut self,
+        stage: usize,
+        first: (f64, Terms<N>),
+        second: (f64, Terms<M>),
+    ) -> Result<(), Self::Error>;
+}
+
 /// Forms weighted sums of slopes.
 pub trait Sums {
     /// Sum number `row` is `h sum(weight k[j])`.
@@ -49,10 +71,16 @@ pub trait Unrolled {
         Ok(())
     }
 
-    /// Row 0 is b.
-    fn solution<K: Sums>(kernel: &mut K);
+    /// Every stage, in order. Empty for a plain tableau.
+    fn halves<K: Halves>(_kernel: &mut K) -> Result<(), K::Error> {
+        Ok(())
+    }
 
-    /// Row 0 is the embedded weights minus b, and row 1 the same for a second embedded solution.
+    /// Row 0 is b. Row 1 is that of a Nystrom method's velocity. An IMEX method's explicit slopes follow the
+    /// implicit ones.
+    fn solution<K: Sums>(_kernel: &mut K) {}
+
+    /// Row 0 is the embedded weights minus b, and row 1 the same for a second embedded solution or a velocity.
     fn errors<K: Sums>(_kernel: &mut K) {}
 
     /// The stages that only dense output needs, in order.

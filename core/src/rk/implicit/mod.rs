@@ -1,7 +1,9 @@
-//! Implicit stages, by simplified Newton iteration.
+//! Implicit stages, by simplified Newton iteration, or by a Rosenbrock method's one iteration.
 
 mod convergence;
+mod imex;
 mod newton;
 mod predictor;
+mod rosenbrock;
 
 pub use newton::{Newton, no_mass_matrix};

@@ -9,7 +9,10 @@ use crate::linear::{Coupling, LinearSolver};
 use crate::number::simd::{Portable, Simd};
 use crate::number::slices::{add_scaled, rewrite};
 use crate::number::{Linear, Real, Scalar, Time};
-use crate::problem::{Error, ErrorKind, RightSide, State, System, TimeOf, copy, dimension, times_matrix};
+use crate::problem::{
+    Directed, Error, ErrorKind, RightSide, State, System, TimeOf, copy, dimension, times_matrix,
+};
+use crate::rk::declared::Family;
 use crate::rk::explicit::StageKernel;
 use crate::rk::formula::Formula;
 use crate::rk::plan::Plan;
@@ -20,14 +23,16 @@ const SAME_STEP: f64 = 1e-6;
 
 pub struct Newton<S: State> {
     /// For `M - h lambda J`, with each eigenvalue lambda of A.
-    linear: LinearSolver<S>,
+    pub(super) linear: LinearSolver<S>,
     /// The time at which the Jacobian was taken, or NaN if a new one is due.
-    jacobian_time: f64,
+    pub(super) jacobian_time: f64,
     /// The step that the factors are for, or NaN.
     factored_h: f64,
     predictor: Predictor<S>,
     convergence: Convergence,
-    slope: S,
+    pub(super) slope: S,
+    /// Room for a Rosenbrock method's `df/dt`.
+    pub(super) duals: Vec<Directed<S>>,
     /// The stages' residuals and then their corrections, and the same in eigenvectors. Room for two at least.
     residual: Vec<S::Scalar>,
     transformed: Vec<S::Scalar>,
@@ -50,7 +55,11 @@ impl<S: State> Newton<S> {
             Some(transform) => (stages, !transform.real.contains(&0.0)),
             None => (plan.diagonal_entries().count(), (1..stages).all(|i| tableau.a[i][i] != 0.0)),
         };
-        if system.task.options.mass.is_some() && !(tableau.stiffly_accurate && regular) {
+        let takes_mass = match tableau.family {
+            Family::Rosenbrock => true,
+            family => family.is_butcher() && tableau.stiffly_accurate && regular,
+        };
+        if system.task.options.mass.is_some() && !takes_mass {
             return Err(no_mass_matrix(tableau.name));
         }
         let (d, zero, rtol) = (dimension(start), S::Scalar::constant(0.0), system.tolerance.rtol);
@@ -61,6 +70,7 @@ impl<S: State> Newton<S> {
             predictor: Predictor::new(stages, d, if system.adaptive { rtol } else { 0.0 }),
             convergence: Convergence::new(plan, rtol, system.adaptive),
             slope: start.clone(),
+            duals: Vec::new(),
             residual: vec![zero; stages.max(2) * d],
             transformed: vec![zero; stages.max(2) * d],
             finite: true,
@@ -86,6 +96,20 @@ impl<S: State> Newton<S> {
         method: &impl Formula,
         step: &mut StageKernel<F, S, I>,
     ) -> Result<bool, Error> {
+        self.with_jacobian(
+            step,
+            #[inline(always)]
+            |newton, step| newton.all_stages(method, step),
+        )
+    }
+
+    /// Runs `stages`, and again with a new Jacobian where there is no smaller step to try.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn with_jacobian<'s, 'a, F: ?Sized, I>(
+        &mut self,
+        step: &mut StageKernel<'s, 'a, F, S, I>,
+        stages: impl Fn(&mut Self, &mut StageKernel<'s, 'a, F, S, I>) -> Result<bool, Error>,
+    ) -> Result<bool, Error> {
         let (t, h) = (step.t, step.h);
         loop {
             if self.jacobian_time.is_nan() {
@@ -93,7 +117,7 @@ impl<S: State> Newton<S> {
                 self.linear.linearise(step.system, (t, h), step.u)?;
             }
             self.convergence.slowest = 0.0;
-            if self.all_stages(method, step)? {
+            if stages(self, step)? {
                 if self.convergence.is_stale(dimension(step.u)) {
                     self.jacobian_time = f64::NAN;
                 }
@@ -133,34 +157,44 @@ impl<S: State> Newton<S> {
             return Ok(converged);
         }
         for stage in 0..plan.stages {
-            let (row, before) =
-                (plan.tableau.a[stage], if stage == 0 { step.k.len() - 1 } else { stage - 1 });
-            let [slope, before] = step.k.get_disjoint_mut([stage, before]).expect("they are distinct stages");
-            copy(slope, before);
-            if row[stage] == 0.0 && stage > 0 {
-                stage_argument(simd, row, h, step.u, step.k, step.argument);
-                let time = step.system.stage_time(t, plan.tableau.c[stage], h);
-                step.system.eval_with(step.field, time, step.argument, &mut step.k[stage])?;
-            } else if row[stage] != 0.0 {
-                if !step.system.adaptive {
-                    // A fixed step can be far longer than a transient, so its slope is no guide: start at `u`.
-                    let (earlier, slope) = step.k.split_at_mut(stage);
-                    slope[0].components_mut().fill(Scalar::constant(0.0));
-                    for (weight, earlier) in row.iter().zip(earlier) {
-                        add_scaled(
-                            simd,
-                            slope[0].components_mut(),
-                            -weight / row[stage],
-                            earlier.components(),
-                        );
-                    }
-                }
-                if !self.iterate(method, step, stage..stage + 1)? {
-                    return Ok(false);
-                }
+            if stage == 0 && plan.tableau.a[0][0] == 0.0 {
+                let (first, rest) = step.k.split_at_mut(1);
+                copy(&mut first[0], &rest[rest.len() - 1]);
+            } else if !self.diagonal_stage(method, step, stage)? {
+                return Ok(false);
             }
         }
         Ok(true)
+    }
+
+    /// Finds the slope of a stage that depends on no later one.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn diagonal_stage<F: RightSide<S> + ?Sized, I: Simd>(
+        &mut self,
+        method: &impl Formula,
+        step: &mut StageKernel<F, S, I>,
+        stage: usize,
+    ) -> Result<bool, Error> {
+        let (tableau, &mut StageKernel { simd, t, h, .. }) = (method.plan().tableau, &mut *step);
+        let row = &tableau.a[stage][..=stage];
+        if row[stage] == 0.0 {
+            stage_argument(simd, row, h, step.u, step.k, step.argument);
+            let time = step.system.stage_time(t, tableau.c[stage], h);
+            return step.system.eval_with(step.field, time, step.argument, &mut step.k[stage]).map(|()| true);
+        }
+        if step.system.adaptive && (stage > 0 || tableau.family.is_butcher()) {
+            let before = if stage == 0 { step.k.len() - 1 } else { stage - 1 };
+            let [slope, before] = step.k.get_disjoint_mut([stage, before]).expect("they are distinct stages");
+            copy(slope, before);
+        } else {
+            // A fixed step can be far longer than a transient, so its slope is no guide: start at `u`.
+            let (earlier, slope) = step.k.split_at_mut(stage);
+            slope[0].components_mut().fill(Scalar::constant(0.0));
+            for (weight, earlier) in row.iter().zip(earlier) {
+                add_scaled(simd, slope[0].components_mut(), -weight / row[stage], earlier.components());
+            }
+        }
+        self.iterate(method, step, stage..stage + 1)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -342,7 +376,14 @@ fn mix<T: Real>(simd: impl Simd, matrix: &[&[f64]], x: &[T], out: &mut [T], d: u
 }
 
 #[inline(always)]
-fn stage_argument<S: State>(simd: impl Simd, row: &[f64], h: f64, u: &S, k: &[S], argument: &mut S) {
+pub(super) fn stage_argument<S: State>(
+    simd: impl Simd,
+    row: &[f64],
+    h: f64,
+    u: &S,
+    k: &[S],
+    argument: &mut S,
+) {
     let d = dimension(u);
     let (argument, u) = (&mut argument.components_mut()[..d], &u.components()[..d]);
     argument.fill(Scalar::constant(-0.0));

@@ -49,6 +49,11 @@ pub fn dot(x: &[Real], y: &[Real]) -> Real {
     x.iter().zip(y).filter(|(x, _)| !x.is_zero()).map(|(x, y)| x * y).sum()
 }
 
+pub fn product(left: &[Vec<Real>], right: &[Vec<Real>]) -> Matrix {
+    let columns = transposed(right);
+    left.iter().map(|row| columns.iter().map(|column| dot(row, column)).collect()).collect()
+}
+
 /// The row, from `first` on, with the largest entry in the column, unless all are zero.
 fn pivot_row<T: Field>(matrix: &[Vec<T>], first: usize, column: usize) -> Option<usize> {
     let sizes = (first..matrix.len()).map(|i| (i, matrix[i][column].size()));

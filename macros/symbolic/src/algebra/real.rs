@@ -106,6 +106,12 @@ impl Real {
         Self::new(shifted(&self.mantissa, shift).sqrt(), (self.exponent - shift) / 2, precision)
     }
 
+    pub fn cbrt(&self) -> Self {
+        let precision = finite(self.precision);
+        let shift = 3 * precision as i64 + self.exponent.rem_euclid(3);
+        Self::new(shifted(&self.mantissa, shift).cbrt(), (self.exponent - shift) / 3, precision)
+    }
+
     /// The nearest `f64`.
     pub fn to_f64(&self) -> f64 {
         if self.is_zero() {

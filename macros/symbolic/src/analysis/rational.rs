@@ -1,12 +1,10 @@
 //! The stability function R = P / Q, as written and as meant (Hairer and Wanner, volume II, IV.2 and IV.3).
 
+use super::uncertain::Uncertain;
 use crate::algebra::linear::{dot, reversed_characteristic};
 use crate::algebra::polynomial::Polynomial;
-use crate::algebra::real::{Real, WORKING_BITS};
-use crate::coefficients::Coefficients;
-
-/// The size of a trial change to the entries: small enough for its effect to be linear.
-const NUDGE: f64 = 1e-30;
+use crate::algebra::real::Real;
+use crate::table::Table;
 
 /// P / Q with `P(0) = Q(0) = 1`.
 #[derive(Clone, Debug)]
@@ -17,17 +15,17 @@ pub struct Rational {
 
 impl Rational {
     /// R of the coefficients as written, in lowest terms.
-    pub fn of(coefficients: &Coefficients) -> Self {
-        let full = Self::uncancelled(coefficients);
+    pub fn of(table: &Table) -> Self {
+        let full = Self::uncancelled(table);
         full.without(&full.common_factor())
     }
 
     /// `Q = det(I - z A)`, and P from the Taylor coefficients `b^T A^(k - 1) 1` of R.
-    fn uncancelled(coefficients: &Coefficients) -> Self {
-        let a = coefficients.step_matrix();
+    fn uncancelled(table: &Table) -> Self {
+        let a = table.step_matrix();
         let mut vector = vec![Real::integer(1); a.len()];
         let higher = (0..a.len()).map(|_| {
-            let coefficient = dot(coefficients.b(), &vector);
+            let coefficient = dot(table.b(), &vector);
             vector = a.iter().map(|row| dot(row, &vector)).collect();
             coefficient
         });
@@ -68,61 +66,22 @@ impl Rational {
     }
 }
 
-/// R of the method that the coefficients stand for, and how far their rounding can move it.
-///
-/// A coefficient of P, Q or a polynomial made of them may be tiny and real, or tiny and only rounding. No
-/// fixed threshold tells the two apart, so R is computed again from nudged entries.
-#[derive(Debug)]
-pub struct Ideal {
-    pub r: Rational,
-    nudged: Vec<Rational>,
-    /// The uncertainty of an entry over [`NUDGE`].
-    scale: Real,
-}
+/// R of the method that the coefficients stand for.
+pub type Ideal = Uncertain<Rational>;
 
 impl Ideal {
     /// Returns R as written too. `exponential` is the series of exp up to the method's order, and
     /// `uncertainty` that of an entry.
-    pub fn of(coefficients: &Coefficients, exponential: &Polynomial, uncertainty: f64) -> (Rational, Self) {
-        let full = Rational::uncancelled(coefficients);
+    pub fn of(table: &Table, exponential: &Polynomial, uncertainty: f64) -> (Rational, Self) {
+        let full = Rational::uncancelled(table);
         let factor = full.common_factor();
         let written = full.without(&factor);
-        let scale = Real::from_f64(uncertainty / NUDGE);
-        if uncertainty == 0.0 {
-            return (written.clone(), Self { r: written, nudged: Vec::new(), scale });
-        }
-        // Two patterns, since one may happen to leave some coefficient unmoved.
-        let nudged = [0x9e37_79b9_7f4a_7c15, 0xc2b2_ae3d_27d4_eb4f].map(|pattern| {
-            Rational::uncancelled(&nudge(coefficients, pattern)).without(&factor).matched_to(exponential)
-        });
-        let mut ideal = Self { r: written.matched_to(exponential), nudged: nudged.into(), scale };
+        let ideal =
+            Self::new(written.matched_to(exponential), std::slice::from_ref(table), uncertainty, |nudged| {
+                Rational::uncancelled(&nudged[0]).without(&factor).matched_to(exponential)
+            });
         let (p, q) =
             (ideal.significant(|r| r.p.clone()).degree(), ideal.significant(|r| r.q.clone()).degree());
-        for r in ideal.nudged.iter_mut().chain([&mut ideal.r]) {
-            *r = Rational { p: r.p.truncated(p), q: r.q.truncated(q) };
-        }
-        (written, ideal)
+        (written, ideal.map(|r| Rational { p: r.p.truncated(p), q: r.q.truncated(q) }))
     }
-
-    /// A polynomial made of P and Q, without the terms that rounding alone could have made.
-    pub fn significant(&self, polynomial: impl Fn(&Rational) -> Polynomial) -> Polynomial {
-        let value = polynomial(&self.r);
-        let changes: Vec<_> = self.nudged.iter().map(|r| polynomial(r).minus(&value)).collect();
-        value.map(|k, x| {
-            let swamps =
-                |change: &Polynomial| (x.abs() - change.coefficient(k).abs() * &self.scale).is_negative();
-            if k > 0 && changes.iter().any(swamps) { Real::ZERO } else { x.clone() }
-        })
-    }
-}
-
-/// Changes the entries as rounding would: zeros stay zero, and equal entries stay equal.
-fn nudge(coefficients: &Coefficients, pattern: u64) -> Coefficients {
-    let mut nudged = coefficients.clone();
-    for x in nudged.a.iter_mut().chain(&mut nudged.weights).flatten().filter(|x| !x.is_zero()) {
-        let bits = x.to_f64().to_bits();
-        let hash = (bits ^ (bits >> 32)).wrapping_mul(pattern) as i64 as f64 / i64::MAX as f64;
-        *x = x.limited_to(2 * WORKING_BITS) + Real::from_f64(NUDGE * f64::midpoint(hash, hash.signum()));
-    }
-    nudged
 }

@@ -1,8 +1,11 @@
 //! Tableau files.
 
-use proc_macro2::{Delimiter, Span, TokenStream};
+use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
+use syn::Token;
+use syn::parse::ParseStream;
 
-use super::cursor::Cursor;
+use super::slashes;
+use super::tokens::{check_size, eat, expect, expect_end, inside, parse_with};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::limits;
 
@@ -17,10 +20,17 @@ pub fn tokens(text: &str) -> Result<TokenStream> {
     // Rust ends a comment, and counts a line, only at a line feed.
     let text = text.replace("\r\n", "\n").replace(['\r', '\u{85}', '\u{2028}', '\u{2029}'], "\n");
     let tokens = text.parse().map_err(|error: proc_macro2::LexError| unreadable(&text, error.span()))?;
-    unwrapped(tokens)
+    check_size(&tokens)?;
+    parse_with(tokens, unwrapped)
 }
 
 fn unreadable(text: &str, span: Span) -> Diagnostic {
+    if let Some((line, column)) = slashes::find(text) {
+        // Only a token has a place, so one is put where the slashes are.
+        let marker: TokenStream =
+            format!("{}{}/", "\n".repeat(line), " ".repeat(column)).parse().unwrap_or_default();
+        return slashes::error(marker.into_iter().next().map_or(span, |token| token.span()));
+    }
     let start = span.start();
     let line = text.split('\n').nth(start.line.saturating_sub(1)).unwrap_or_default();
     let message = match line.chars().nth(start.column) {
@@ -38,21 +48,22 @@ fn unreadable(text: &str, span: Span) -> Diagnostic {
 }
 
 /// Takes off `use` lines and `tableau! { }`, so that source code can be saved as it is.
-fn unwrapped(tokens: TokenStream) -> Result<TokenStream> {
-    let mut cursor = Cursor::new(tokens);
-    while cursor.at_word("use") {
-        while !cursor.eat(';') && cursor.advance().is_some() {}
+fn unwrapped(input: ParseStream) -> Result<TokenStream> {
+    while input.peek(Token![use]) {
+        while !eat::<Token![;]>(input) && input.parse::<TokenTree>().is_ok() {}
     }
-    if cursor.punct(1) == Some(':') && cursor.punct(2) == Some(':') {
-        (0..3).for_each(|_| drop(cursor.advance()));
+    if input.peek2(Token![::]) {
+        input.parse::<TokenTree>()?;
+        input.parse::<Token![::]>()?;
     }
-    if !cursor.eat_word("tableau") {
-        return Ok(cursor.rest());
+    if input.cursor().ident().is_none_or(|(name, _)| name != "tableau") {
+        return Ok(input.parse()?);
     }
-    cursor.expect('!', "after `tableau`")?;
-    let body = cursor.eat_group(Delimiter::Brace).or_else(|| cursor.eat_group(Delimiter::Parenthesis));
-    let body = body.ok_or_else(|| cursor.expected("`{` after `tableau!`"))?;
-    cursor.eat(';');
-    cursor.expect_end("the end of the file after its one method")?;
-    Ok(body.stream())
+    input.parse::<TokenTree>()?;
+    expect::<Token![!]>(input, "`!` after `tableau`")?;
+    let delimiter = if input.peek(syn::token::Paren) { Delimiter::Parenthesis } else { Delimiter::Brace };
+    let body = inside(input, delimiter, "`{` after `tableau!`", |body| Ok(body.parse()?))?;
+    eat::<Token![;]>(input);
+    expect_end(input, "the end of the file after its one method")?;
+    Ok(body)
 }

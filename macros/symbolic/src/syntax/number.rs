@@ -1,9 +1,11 @@
 //! Numbers, read from their digits so that nothing is rounded.
 
 use num_bigint::BigInt;
-use proc_macro2::TokenTree;
+use proc_macro2::{Literal, TokenTree};
+use syn::Token;
+use syn::parse::ParseStream;
 
-use super::cursor::Cursor;
+use super::tokens::{eat, next_span, since};
 use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::limits;
 
@@ -17,30 +19,33 @@ pub struct Number {
     pub text: String,
 }
 
-pub fn starts(cursor: &Cursor) -> bool {
-    matches!(cursor.peek(usize::from(cursor.punct(0) == Some('.'))), Some(TokenTree::Literal(_)))
+pub fn starts(input: ParseStream) -> bool {
+    let cursor = input.cursor();
+    let after_point = cursor.punct().filter(|(punct, _)| punct.as_char() == '.');
+    after_point.map_or(cursor, |(_, rest)| rest).literal().is_some()
 }
 
-pub fn parse(cursor: &mut Cursor) -> Result<Number> {
-    let first = cursor.span();
-    let text = spelling(cursor);
-    read(text, cursor.since(first))
+pub fn parse(input: ParseStream) -> Result<Number> {
+    let first = next_span(input);
+    let text = spelling(input)?;
+    read(text, since(input, first))
 }
 
 /// Joins what Rust's lexer splits: `.5`, `1.e-3` and `1.5d-3`.
-fn spelling(cursor: &mut Cursor) -> String {
-    let take = |cursor: &mut Cursor| cursor.advance().map(|token| token.to_string()).unwrap_or_default();
-    let mut text = if cursor.eat('.') { ".".to_string() } else { String::new() };
-    text += &take(cursor);
-    if cursor.punct(0) == Some('.') && matches!(cursor.peek(1), Some(TokenTree::Ident(_))) {
-        text += &(take(cursor) + &take(cursor));
+fn spelling(input: ParseStream) -> Result<String> {
+    let take = || input.parse::<TokenTree>().map(|token| token.to_string());
+    let mut text = if eat::<Token![.]>(input) { ".".to_string() } else { String::new() };
+    text += &input.parse::<Literal>()?.to_string();
+    if input.peek(Token![.]) && input.peek2(syn::Ident) {
+        text += &(take()? + &take()?);
     }
-    let signed = matches!(cursor.punct(0), Some('+' | '-'));
-    if text.ends_with(['e', 'E', 'd', 'D']) && signed && matches!(cursor.peek(1), Some(TokenTree::Literal(_)))
+    if text.ends_with(['e', 'E', 'd', 'D'])
+        && (input.peek(Token![+]) || input.peek(Token![-]))
+        && input.peek2(syn::Lit)
     {
-        text += &(take(cursor) + &take(cursor));
+        text += &(take()? + &take()?);
     }
-    text
+    Ok(text)
 }
 
 fn read(text: String, place: Place) -> Result<Number> {

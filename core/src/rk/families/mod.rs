@@ -1,0 +1,71 @@
+//! The steps of the families that are not Butcher tableaus.
+//!
+//! They fill the same [`Workspace`], so step doubling, output and events are those of any method. The two that
+//! solve linear systems have their stages in [`implicit`](super::implicit).
+
+pub mod registers;
+pub mod second_order;
+pub mod weights;
+
+use super::declared::Family;
+use super::explicit::SumKernel;
+use super::formula::{Formula, is};
+use super::plan::Plan;
+use super::step::Workspace;
+use crate::number::simd::Simd;
+use crate::problem::{Error, RightSide, State, System, keep_apart};
+
+/// What a family assumes of the field is checked at the start, and then whenever the steps have grown by this factor.
+const CHECK_SPACING: usize = 4;
+
+/// Refuses what a family cannot solve.
+#[inline]
+pub fn admit<S: State>(plan: &Plan, system: &System<S>, in_parts: bool) -> Result<(), Error> {
+    let (name, options) = (plan.tableau.name, system.task.options);
+    let reason = match plan.tableau.family {
+        family if family.is_second_order() && !options.second_order => {
+            "solves q'' = f: give the state as positions and then velocities, and add `.second_order()`"
+        }
+        Family::Rosenbrock if plan.tableau.steps.halves.is_empty() => {
+            "can be analysed but not run, since the diagonal of gamma is not one positive number"
+        }
+        Family::Rosenbrock if in_parts && options.mass.is_some() => {
+            "would have to repeat its steps to know their error, which it cannot with a mass matrix; use Rodas5P"
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::unsupported(format!("{name} {reason}")))
+}
+
+impl<M: Formula, F: RightSide<S> + ?Sized, S: State> Workspace<'_, M, F, S> {
+    /// As [`Workspace::step`].
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn family_step(&mut self, simd: impl Simd, t: f64, h: f64) -> Result<bool, Error> {
+        let (method, steps) = (self.method, self.system.stats.steps);
+        let (plan, is_checked) = (method.plan(), steps >= self.next_check);
+        if is_checked {
+            self.next_check = CHECK_SPACING * steps.max(1);
+        }
+        self.has_end_slope = false;
+        if (plan.start == 0 && !plan.ends_on_slope) || is!(M, plan, Rosenbrock) {
+            self.keep_start_slope(t)?;
+        }
+        if is!(M, plan, Nystrom | Splitting) {
+            if is_checked {
+                second_order::check(plan, &mut self.system, t, &self.u)?;
+            }
+            return second_order::step(&method, &mut self.kernel(simd, (t, h), plan.step_slopes))
+                .map(|()| true);
+        }
+        let (newton, mut step) = self.newton_and_kernel(simd, (t, h));
+        if is!(M, plan, Rosenbrock) {
+            newton.rosenbrock(&method, &mut step, is_checked)?;
+        } else if is!(M, plan, Imex) && !newton.imex(&method, &mut step)? {
+            return Ok(false);
+        }
+        let (base, rows) = (Some(step.u.components()), [step.next.components_mut()]);
+        method.solution(&mut SumKernel { simd, h, base, k: step.k, rows });
+        keep_apart(step.next);
+        Ok(true)
+    }
+}
