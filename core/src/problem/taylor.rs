@@ -9,36 +9,38 @@ impl<S: State> System<'_, S> {
     /// a model and they are finite.
     #[inline]
     pub fn taylor(&self, at: (f64, f64), u: &S, out: &mut [Wide<S>]) -> bool {
-        match self.task.field.model() {
-            None => return false,
-            Some(model) if out.len() <= (SHORT + 1) * u.components().len() => {
-                self.expand(at, u, out, |t, u, p, du| model.on_short_series(t, u, p, du));
-            }
-            Some(model) => self.expand(at, u, out, |t, u, p, du| model.on_long_series(t, u, p, du)),
+        let Some(model) = self.task.field.model() else { return false };
+        let d = u.components().len();
+        out.iter_mut().zip(u.components()).for_each(|(out, x)| *out = x.widen());
+        let short = out.len().min((SHORT + 1) * d);
+        self.expand(at, (&mut out[..short], d), 1, |t, u, p, du| model.on_short_series(t, u, p, du));
+        if out.len() > short {
+            self.expand(at, (out, d), SHORT + 1, |t, u, p, du| model.on_long_series(t, u, p, du));
         }
         out.iter().all(|x| x.finite())
     }
 
-    /// Each evaluation gives one more coefficient.
+    /// Each evaluation gives one more coefficient of `d` components, after those that are `known`.
     #[inline]
     fn expand<const N: usize>(
         &self,
         (t, h): (f64, f64),
-        u: &S,
-        out: &mut [Wide<S>],
+        (out, d): (&mut [Wide<S>], usize),
+        known: usize,
         field: impl Fn(Jet<Wide<S>, N>, &[Jet<Wide<S>, N>], &[Jet<Wide<S>, N>], &mut [Jet<Wide<S>, N>]),
     ) {
-        let (u, parameters) = (u.components(), self.task.field.parameters());
-        let d = u.len();
-        let mut jets: Vec<_> = u.iter().chain(u).chain(parameters).map(|x| Jet::fixed(x.widen())).collect();
+        let parameters = self.task.field.parameters();
+        let mut jets = Vec::with_capacity(2 * d + parameters.len());
+        jets.resize(2 * d, Jet::constant(0.0));
+        jets.extend(parameters.iter().map(|x| Jet::fixed(x.widen())));
         let (x, rest) = jets.split_at_mut(d);
         let (slope, p) = rest.split_at_mut(d);
         let mut time = Jet::constant(self.inside(t).value());
         time.0[1] = Scalar::constant(h);
-        for i in 0..d {
-            out[i] = x[i].0[0];
+        for (k, level) in out.chunks_exact(d).take(known).enumerate() {
+            x.iter_mut().zip(level).for_each(|(x, &term)| x.0[k] = term);
         }
-        for k in 1..out.len() / d {
+        for k in known..out.len() / d {
             slope.fill(Scalar::constant(0.0));
             field(time, x, p, slope);
             for i in 0..d {

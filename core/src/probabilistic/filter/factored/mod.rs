@@ -44,7 +44,7 @@ impl<'o, S: State> Factored<'o, S> {
         Self { work: Box::new(Workspace::new(shared, usual)), observer }
     }
 
-    #[inline(never)]
+    #[inline]
     fn step(&mut self, shared: &mut Shared<S>, t: f64, h: f64) -> Result<f64, Error> {
         let Some(observer) = &mut self.observer else {
             return self.work.step(shared, Guidance { t, h, point: None, has_noise: false });

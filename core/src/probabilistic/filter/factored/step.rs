@@ -4,7 +4,7 @@ use super::linearise::{Lineariser, Observation};
 use super::pre_array::Geometry;
 use super::scaling::Scaling;
 use super::update::{Exchange, Update};
-use crate::number::simd::{Portable, Simd, dispatch};
+use crate::number::simd::{Portable, Simd};
 use crate::number::slices::{sum_of_squares, zero_if_finite};
 use crate::number::{Linear, Real, Scalar};
 use crate::probabilistic::filter::belief::{Means, Shared, judge};
@@ -25,29 +25,32 @@ pub struct Guidance<'g, T> {
     pub has_noise: bool,
 }
 
-/// A step that is compiled for one order and one layout, since small loops cost more than their arithmetic. It
-/// declines any step but a steady one of that layout, under the Wiener prior and on wide instructions.
-pub struct UsualStep<S: State>(StepIfUsual<S>);
+/// A step that is compiled for one order and one layout, since small loops cost more than their arithmetic. It is
+/// for the steps after the first, under the Wiener prior, without a mass matrix or conserved quantities.
+pub struct UsualStep<S: State> {
+    layout: fn(Layout) -> Layout,
 
-type StepIfUsual<S> = fn(&mut Workspace<S>, &mut Shared<S>, &Guidance<Wide<S>>) -> Option<Result<f64, Error>>;
+    step: StepIfWide<S>,
+}
+
+type StepIfWide<S> = fn(&mut Workspace<S>, &mut Shared<S>, &Guidance<Wide<S>>) -> Option<Result<f64, Error>>;
 
 impl<S: State> UsualStep<S> {
     pub fn of<const Q: usize, const JACOBIAN: bool>() -> Self {
-        Self(|work, shared, guidance| {
-            dispatch!(shared.system.cpu, &mut (work, shared), |simd, (work, shared)| {
-                let layout = shared.layout.usual::<Q, JACOBIAN, S>();
-                let steady = Geometry::steady(&layout, work.update.smooths);
-                let is_usual = simd.is_wide()
-                    && layout == shared.layout
-                    && work.update.wiener
-                    && steady == work.update.geometry(Some(&work.observation));
-                if is_usual {
-                    Some(work.step_in::<true>(simd, Const::<Q>, layout, shared, guidance))
-                } else {
-                    None
-                }
-            })
-        })
+        Self {
+            layout: Layout::usual::<Q, JACOBIAN, S>,
+            step: |work, shared, guidance| {
+                shared.system.cpu.run(
+                    work,
+                    #[inline(always)]
+                    |simd, work| {
+                        let layout = shared.layout.usual::<Q, JACOBIAN, S>();
+                        Some(work.step_in::<true>(simd, Const::<Q>, layout, shared, guidance))
+                    },
+                    |_, _| None,
+                )
+            },
+        }
     }
 }
 
@@ -60,7 +63,8 @@ impl<S: State> Clone for UsualStep<S> {
 impl<S: State> Copy for UsualStep<S> {}
 
 pub struct Workspace<S: State> {
-    usual: UsualStep<S>,
+    /// If the filter is of the usual kind.
+    usual: Option<StepIfWide<S>>,
     pub means: Means<Wide<S>>,
     pub update: Update<Wide<S>>,
     pub(super) lineariser: Lineariser<S>,
@@ -85,8 +89,12 @@ impl<S: State> Workspace<S> {
         let Shared { system, settings, layout, .. } = shared;
         let (task, zero) = (system.task, Wide::<S>::constant(0.0));
         let smooths = settings.smooth && *task.save() != Save::End;
+        let is_usual = (usual.layout)(*layout) == *layout
+            && settings.prior == Prior::Wiener
+            && task.options.mass.is_none()
+            && task.field.invariants() == 0;
         Self {
-            usual,
+            usual: is_usual.then_some(usual.step),
             means: Means::new(layout),
             update: Update::new(*layout, Algebra::new(system.cpu), settings.prior == Prior::Wiener, smooths),
             lineariser: Lineariser::new(system, settings, layout),
@@ -102,10 +110,18 @@ impl<S: State> Workspace<S> {
         }
     }
 
+    #[inline(always)]
     pub(super) fn step(&mut self, shared: &mut Shared<S>, guidance: Guidance<Wide<S>>) -> Result<f64, Error> {
-        (self.usual.0)(self, shared, &guidance).unwrap_or_else(|| {
-            self.step_in::<false>(Portable, Dyn(shared.layout.order), shared.layout, shared, &guidance)
-        })
+        let steady = self.update.factor.shape().inputs == shared.layout.order * shared.layout.width;
+        self.usual
+            .filter(|_| steady)
+            .and_then(|step| step(self, shared, &guidance))
+            .unwrap_or_else(|| self.any_step(shared, &guidance))
+    }
+
+    #[inline(never)]
+    fn any_step(&mut self, shared: &mut Shared<S>, guidance: &Guidance<Wide<S>>) -> Result<f64, Error> {
+        self.step_in::<false>(Portable, Dyn(shared.layout.order), shared.layout, shared, guidance)
     }
 
     /// A step without an observation, over the fraction `theta` of the one that the noise is for.
@@ -167,7 +183,7 @@ impl<S: State> Workspace<S> {
         }
         layout.read_state(point.unwrap_or(&self.means.next), h, &mut self.point);
         system.eval(t + h, &self.point, &mut self.slope)?;
-        self.write_residual(simd, &layout, h)?;
+        self.write_residual::<USUAL>(simd, &layout, h)?;
         if settings.jacobian || !self.observation.invariants.is_empty() || !self.lineariser.rate.is_empty() {
             self.lineariser.linearise(
                 system,
@@ -217,7 +233,7 @@ impl<S: State> Workspace<S> {
     }
 
     #[inline(always)]
-    fn write_residual(
+    fn write_residual<const USUAL: bool>(
         &mut self,
         simd: impl Simd,
         &Layout { d, degree, .. }: &Layout,
@@ -232,7 +248,7 @@ impl<S: State> Workspace<S> {
         let (highest, residual) = (&self.means.next[degree * d..][..d], &mut self.observation.residual[..d]);
         let (field, scale) =
             (&self.slope.components()[(degree - 1) * d..][..d], if degree == 1 { -h } else { -0.5 * h * h });
-        times_matrix(self.observation.mass.as_ref(), highest, residual);
+        times_matrix(self.observation.mass.as_ref().filter(|_| !USUAL), highest, residual);
         for i in 0..d {
             residual[i] = field[i].widen().times_plus(simd, scale, residual[i]);
         }
@@ -246,10 +262,14 @@ impl<S: State> Workspace<S> {
         let own = wiener::noise(layout.order, layout.degree, layout.degree);
         let rounding = rounding_floor::<S>(layout.order) / (count as f64 * own);
         for block in 0..layout.blocks {
-            let noise = constant.unwrap_or_else(|| {
-                let floor = sum_of_squares(Portable, &highest[block * count..][..count]).value() * rounding;
-                self.fitted[block] + Scalar::constant(floor + LEAST_NOISE)
-            });
+            let noise = match constant {
+                Some(noise) => noise,
+                None => {
+                    let floor =
+                        sum_of_squares(Portable, &highest[block * count..][..count]).value() * rounding;
+                    self.fitted[block] + Scalar::constant(floor + LEAST_NOISE)
+                }
+            };
             for member in block * layout.width..(block + 1) * layout.width {
                 out[member] = noise * self.scaling.shares[member];
             }

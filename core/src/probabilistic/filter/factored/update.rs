@@ -147,7 +147,7 @@ impl<T: Real> Update<T> {
 
     /// The geometry of the next step.
     #[inline(always)]
-    pub fn geometry(&self, observation: Option<&Observation<T>>) -> Geometry {
+    fn geometry(&self, observation: Option<&Observation<T>>) -> Geometry {
         let Layout { width, degree, columns, order, .. } = self.layout;
         Geometry {
             width,
