@@ -26,7 +26,9 @@ fn partial<S: Scalar>(node: &Node, k: usize, values: &[S], y: S) -> S {
         (Op::Select, 0) => zero,
         (Op::Select, 1) => x(0).if_less(zero, one, zero),
         (Op::Select, _) => x(0).if_less(zero, zero, one),
-        (Op::Input | Op::Constant | Op::AddProduct | Op::SubProduct, _) => unreachable!("it is not traced"),
+        (Op::Input | Op::Constant | Op::AddProduct | Op::SubProduct | Op::Fused, _) => {
+            unreachable!("no field has it")
+        }
     }
 }
 

@@ -4,7 +4,7 @@
 //! one function that is traced again with other numbers. It is freed with the last program that has it.
 
 use super::node::{Graph, Node, Op};
-use super::program::Output;
+use super::program::{MISFIT, Output, Program};
 use crate::number::Elementary;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::condcodes::FloatCC;
@@ -13,16 +13,20 @@ use cranelift_codegen::ir::{AbiParam, InstBuilder, MemFlagsData, SigRef, Type, V
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{Module, default_libcall_names};
 use rustc_hash::FxHashMap;
+use std::any::TypeId;
+use std::collections::VecDeque;
 use std::fmt;
+use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, Weak};
 
-/// Compiling takes microseconds for each operation, and a graph this large has wide batches for the interpreter.
-const MOST_NODES: usize = 4096;
 /// By then the interpreter has cost about a tenth of what compiling will.
 const RUNS_BEFORE_COMPILING: u32 = 1000;
 /// The most slices that a program may have, its constants included.
-const MOST_SLICES: usize = 8;
+const MOST_SLICES: usize = 48;
+
+/// Of the constants, of each slice of inputs and of each slice of outputs.
+type Addresses = [MaybeUninit<*const f64>; MOST_SLICES];
 
 /// A graph whose constants are numbered, and what it does to its outputs.
 type Shape = (Graph, Vec<Output>);
@@ -42,15 +46,14 @@ struct Shared {
 }
 
 struct Code {
-    /// It takes the addresses of the constants, of each slice of inputs and of each slice of outputs.
-    entry: unsafe extern "C" fn(&[*const f64; MOST_SLICES]),
+    entry: unsafe extern "C" fn(&Addresses),
     /// The lock is never contended. It makes the module `Sync`.
     module: Mutex<Option<JITModule>>,
 }
 
 impl Machine {
     pub fn new(graph: &Graph, outputs: &[Output]) -> Option<Self> {
-        if graph.nodes.len() + graph.outputs.len() > MOST_NODES
+        if graph.nodes.len() + graph.outputs.len() > Program::LARGEST_COMPILED
             || graph.inputs.len() + outputs.len() >= MOST_SLICES
         {
             return None;
@@ -75,28 +78,36 @@ impl Machine {
         self.shared.code.get_or_init(|| Code::new(&self.shared.shape)).is_some()
     }
 
-    /// Returns false, having done nothing, if there is no code yet.
-    ///
-    /// # Safety
-    /// The slices must be those of the graph, in number and in length.
+    /// Whether there is code. Each call counts towards making it.
     #[inline(always)]
-    pub unsafe fn try_run(&self, inputs: &[&[f64]], outputs: &mut [&mut [f64]]) -> bool {
-        let Some(Some(code)) = self.shared.code.get() else {
-            if self.shared.runs.fetch_add(1, Relaxed) == RUNS_BEFORE_COMPILING {
-                self.compile();
-            }
-            return false;
+    pub fn is_ready(&self) -> bool {
+        match self.shared.code.get() {
+            Some(code) => code.is_some(),
+            None => self.shared.runs.fetch_add(1, Relaxed) == RUNS_BEFORE_COMPILING && self.compile(),
+        }
+    }
+
+    /// # Panics
+    /// Unless there is code, and the slices are of `f64` and as the graph has them.
+    #[inline(always)]
+    pub fn run<'o, S: 'static>(&self, inputs: &[&[S]], mut outputs: impl Iterator<Item = &'o mut [S]>) {
+        let (Some(Some(code)), (graph, kinds)) = (self.shared.code.get(), &*self.shared.shape) else {
+            panic!("a program was not compiled")
         };
-        let mut slices = [self.constants.as_ptr(); MOST_SLICES];
+        assert!(TypeId::of::<S>() == TypeId::of::<f64>() && inputs.len() == graph.inputs.len(), "{MISFIT}");
+        let mut addresses = [MaybeUninit::uninit(); MOST_SLICES];
+        addresses[0].write(self.constants.as_ptr());
         for k in 0..inputs.len() {
-            slices[1 + k] = inputs[k].as_ptr();
+            assert!(inputs[k].len() == graph.inputs[k], "{MISFIT}");
+            addresses[1 + k].write(inputs[k].as_ptr().cast());
         }
-        for k in 0..outputs.len() {
-            slices[1 + inputs.len() + k] = outputs[k].as_mut_ptr();
+        for k in 0..kinds.len() {
+            let output = outputs.next().expect(MISFIT);
+            assert!(output.len() == kinds[k].length(), "{MISFIT}");
+            addresses[1 + inputs.len() + k].write(output.as_mut_ptr().cast());
         }
-        // SAFETY: the code reads and writes only inside slices of the graph's lengths.
-        unsafe { (code.entry)(&slices) };
-        true
+        // SAFETY: the code reads these addresses alone, and stays inside slices of the lengths that were checked.
+        unsafe { (code.entry)(&addresses) };
     }
 }
 
@@ -143,14 +154,14 @@ impl Code {
         let table = context.func.dfg.append_block_param(block, address);
         let mut cursor = FuncCursor::new(&mut context.func);
         cursor.insert_block(block);
-        Emitter { cursor, address, callee }.function(shape, table);
+        Emitter { cursor, address, callee, loaded: VecDeque::new() }.function(shape, table);
 
         let id = module.declare_anonymous_function(&context.func.signature).ok()?;
         module.define_function(id, &mut context).ok()?;
         module.finalize_definitions().ok()?;
         // SAFETY: this is the signature above, in the platform's convention.
         let entry = unsafe {
-            std::mem::transmute::<*const u8, unsafe extern "C" fn(&[*const f64; MOST_SLICES])>(
+            std::mem::transmute::<*const u8, unsafe extern "C" fn(&Addresses)>(
                 module.get_finalized_function(id),
             )
         };
@@ -164,9 +175,9 @@ extern "C" fn compute(op: &Op, x: f64, y: f64) -> f64 {
 }
 
 /// Where a node's number is.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Place {
-    /// A leaf is loaded wherever it is read, which takes no register.
+    /// A leaf is loaded near where it is read, so that it holds no register for long.
     Memory(Value, usize),
     Register(Value),
 }
@@ -175,6 +186,8 @@ struct Emitter<'f> {
     cursor: FuncCursor<'f>,
     address: Type,
     callee: SigRef,
+    /// The leaves that were loaded last, which neighbouring operations often read again.
+    loaded: VecDeque<(Place, Value)>,
 }
 
 impl Emitter<'_> {
@@ -215,12 +228,20 @@ impl Emitter<'_> {
     }
 
     fn read(&mut self, place: Place) -> Value {
-        match place {
-            Place::Memory(slice, index) => {
-                self.cursor.ins().load(F64, MemFlagsData::trusted(), slice, 8 * index as i32)
-            }
-            Place::Register(value) => value,
-        }
+        const KEPT: usize = 4;
+        let (slice, index) = match place {
+            Place::Memory(slice, index) => (slice, index),
+            Place::Register(value) => return value,
+        };
+        let known =
+            self.loaded.iter().position(|&(known, _)| known == place).and_then(|at| self.loaded.remove(at));
+        let value = known.map_or_else(
+            || self.cursor.ins().load(F64, MemFlagsData::trusted(), slice, 8 * index as i32),
+            |known| known.1,
+        );
+        self.loaded.push_front((place, value));
+        self.loaded.truncate(std::env::var("K").map_or(KEPT, |k| k.parse().unwrap()));
+        value
     }
 
     fn node(&mut self, node: &Node, places: &[Place]) -> Value {
@@ -232,6 +253,7 @@ impl Emitter<'_> {
             Op::Sub => code.ins().fsub(x, y),
             Op::Mul => code.ins().fmul(x, y),
             Op::Div => code.ins().fdiv(x, y),
+            Op::Fused => code.ins().fma(x, operands[1], y),
             Op::Apply(Elementary::Sqrt) => code.ins().sqrt(x),
             Op::Apply(Elementary::Powi(exponent)) => self.powi(x, exponent),
             Op::Chain => {

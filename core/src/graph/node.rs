@@ -25,6 +25,8 @@ pub enum Op {
     /// The third operand plus the product of the others, rounded twice. It saves the interpreter a pass.
     AddProduct,
     SubProduct,
+    /// See [`Scalar::fused`]. Only a traced step has it, never a field.
+    Fused,
 }
 
 impl Op {
@@ -34,7 +36,7 @@ impl Op {
             Self::Input | Self::Constant => 0,
             Self::Neg | Self::Apply(_) => 1,
             Self::Add | Self::Sub | Self::Mul | Self::Div | Self::Power | Self::Chain => 2,
-            Self::Select | Self::AddProduct | Self::SubProduct => 3,
+            Self::Select | Self::AddProduct | Self::SubProduct | Self::Fused => 3,
         }
     }
 
@@ -54,6 +56,7 @@ impl Op {
             Self::Select => operand(0).if_less(S::constant(0.0), operand(1), operand(2)),
             Self::AddProduct => operand(2) + operand(0) * operand(1),
             Self::SubProduct => operand(2) - operand(0) * operand(1),
+            Self::Fused => operand(0).fused(operand(1), operand(2)),
         }
     }
 }

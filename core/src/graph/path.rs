@@ -5,7 +5,7 @@ use super::node::{Graph, Reads};
 use super::program::{Output, Program};
 use super::record::{Comparison, MOST_OPERATIONS, Recording, Symbol, Untraced};
 use crate::number::Scalar;
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, OnceLock};
 
 /// A field on symbols: `|t, u, p, du|`, where `du` arrives filled with zeros.
 pub type Traceable<'f> = &'f dyn Fn(Symbol, &[Symbol], &[Symbol], &mut [Symbol]);
@@ -80,12 +80,17 @@ pub struct Path {
     guards: Vec<Guard>,
     /// Gives the two sides of each guard.
     sides: Program,
-    pub(super) size: usize,
+    size: usize,
     jacobian: Derived<SparseJacobian>,
     time_derivative: Derived<Program>,
     forward_product: Derived<Program>,
     reverse_product: Derived<Program>,
+    /// What others have made of it.
+    guests: Mutex<Vec<(Key, Option<Arc<Program>>)>>,
 }
+
+/// Tells apart the programs that others make of a path.
+pub type Key = [usize; 5];
 
 /// It is made when it is first asked for, unless it is too large.
 type Derived<T> = OnceLock<Option<T>>;
@@ -129,6 +134,7 @@ impl Path {
             time_derivative: OnceLock::new(),
             forward_product: OnceLock::new(),
             reverse_product: OnceLock::new(),
+            guests: Mutex::default(),
         })
     }
 
@@ -143,18 +149,44 @@ impl Path {
     }
 
     /// The slope on this path, wherever the point lies. `room` is scratch that grows as needed.
+    #[inline(always)]
     pub fn eval<S: Scalar>(&self, at: Point<'_, S>, du: &mut [S], room: &mut Vec<S>) {
         self.slope().run(&at.inputs(), &mut [du], room);
     }
 
+    /// The slope as part of another recording, in the order in which the field computed it.
+    pub fn retrace(&self, at: Point<'_, Symbol>) -> Vec<Symbol> {
+        let mut values = Vec::new();
+        self.graph.evaluate(&at.inputs(), &mut values);
+        self.graph.outputs.iter().map(|&id| values[id as usize]).collect()
+    }
+
+    /// A program that contains this path. It is made once for each key, and freed with the path.
+    pub fn compiled_with(&self, key: Key, make: impl FnOnce() -> Option<Program>) -> Option<Arc<Program>> {
+        let mut guests = self.guests.lock().ok()?;
+        let index = guests.iter().position(|(known, _)| *known == key).unwrap_or_else(|| {
+            guests.push((key, make().map(Arc::new)));
+            guests.len() - 1
+        });
+        guests[index].1.clone()
+    }
+
+    /// The number of its inputs and operations.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
     /// The two numbers that each guard compares. Its g is the first less the second.
+    #[inline(never)]
     pub fn sides<'r, S: Scalar>(&self, at: Point<'_, S>, room: &'r mut Vec<S>) -> &'r [[S; 2]] {
         if self.guards.is_empty() { &[] } else { self.sides.results(&at.inputs(), room).as_chunks().0 }
     }
 
     /// Whether the field takes this path at a point.
+    #[inline(always)]
     pub fn holds<S: Scalar>(&self, at: Point<'_, S>, room: &mut Vec<S>) -> bool {
-        self.sides(at, room).iter().zip(&self.guards).all(|(&[x, y], guard)| x.is(guard.outcomes, y))
+        self.guards.is_empty()
+            || self.sides(at, room).iter().zip(&self.guards).all(|(&[x, y], guard)| x.is(guard.outcomes, y))
     }
 
     /// Whether each component is shown to keep the sign that it has in `u`, for as long as the solution stays on this

@@ -68,7 +68,7 @@ impl Paths {
     }
 
     fn insert(&mut self, path: Arc<Path>) {
-        self.recent.truncate((MOST_OPERATIONS / path.size).clamp(1, Self::MOST) - 1);
+        self.recent.truncate((MOST_OPERATIONS / path.size()).clamp(1, Self::MOST) - 1);
         self.recent.insert(0, path);
     }
 }

@@ -3,11 +3,14 @@
 #[cfg(feature = "jit")]
 use super::jit::Machine;
 use super::node::Graph;
+use super::record::{Symbol, Untraced};
 use super::schedule::Schedule;
 use crate::number::Scalar;
 use crate::number::simd::{Cpu, dispatch_widest};
 use std::any::TypeId;
 use std::cell::RefCell;
+
+pub const MISFIT: &str = "a program was given other slices than it was traced with";
 
 /// What a program does to a slice of outputs, which has this length.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -35,6 +38,19 @@ pub struct Program {
 }
 
 impl Program {
+    /// The most operations, inputs and outputs that are made machine code. That takes microseconds for each, and a
+    /// larger graph has wide batches for the interpreter.
+    pub const LARGEST_COMPILED: usize = 4096;
+
+    /// The program of a function that does not branch, on slices of these lengths.
+    pub fn record(
+        inputs: &[usize],
+        outputs: &[Output],
+        function: impl FnOnce(&[&[Symbol]]) -> Vec<Symbol>,
+    ) -> Result<Self, Untraced> {
+        Ok(Self::new(&Graph::record(inputs, function)?, outputs))
+    }
+
     pub(super) fn new(graph: &Graph, outputs: &[Output]) -> Self {
         Self {
             inputs: graph.inputs.clone(),
@@ -85,19 +101,28 @@ impl Program {
         outputs: &mut [&mut [S]],
         memory: impl FnOnce() -> &'m mut [S],
     ) {
-        self.check(inputs, outputs);
         if TypeId::of::<S>() != TypeId::of::<f64>() {
             return self.interpret(inputs, outputs, memory());
+        }
+        #[cfg(feature = "jit")]
+        if let Some(machine) = self.machine.as_ref().filter(|machine| machine.is_ready()) {
+            return machine.run(inputs, outputs.iter_mut().map(|output| &mut **output));
         }
         // SAFETY: `S` is `f64`, so no type changes.
         let (inputs, outputs): (&[&[f64]], &mut [&mut [f64]]) =
             unsafe { std::mem::transmute((inputs, outputs)) };
-        #[cfg(feature = "jit")]
-        // SAFETY: the slices have the lengths that the machine was made for.
-        if self.machine.as_ref().is_some_and(|machine| unsafe { machine.try_run(inputs, outputs) }) {
-            return;
-        }
         self.interpret_floats(inputs, outputs);
+    }
+
+    /// As `run`, for `f64` once `compile` has succeeded.
+    #[inline(always)]
+    #[cfg_attr(not(feature = "jit"), allow(unused_variables))]
+    pub fn run_compiled<'o, S: Scalar>(&self, inputs: &[&[S]], outputs: impl Iterator<Item = &'o mut [S]>) {
+        #[cfg(feature = "jit")]
+        if let Some(machine) = &self.machine {
+            return machine.run(inputs, outputs);
+        }
+        panic!("a program was not compiled");
     }
 
     #[inline]
@@ -113,11 +138,12 @@ impl Program {
         let mut fits = inputs.len() == self.inputs.len() && outputs.len() == self.outputs.len();
         fits = fits && (0..inputs.len()).all(|k| inputs[k].len() == self.inputs[k]);
         fits = fits && (0..outputs.len()).all(|k| outputs[k].len() == self.outputs[k].length());
-        assert!(fits, "a program was given slices of other lengths than it was traced with");
+        assert!(fits, "{MISFIT}");
     }
 
     #[inline(never)]
     fn interpret<S: Scalar>(&self, inputs: &[&[S]], outputs: &mut [&mut [S]], memory: &mut [S]) {
+        self.check(inputs, outputs);
         if const { S::IS_LANES } {
             return dispatch_widest!(Cpu::detect(false), &mut (outputs, memory), |_, (outputs, memory)| {
                 self.schedule.interpret::<S, false>(inputs, outputs, memory);
@@ -131,6 +157,7 @@ impl Program {
             /// All programs share it, so it stays in the cache, and a model can be run through a shared reference.
             static ROOM: RefCell<Vec<f64>> = const { RefCell::new(Vec::new()) };
         }
+        self.check(inputs, outputs);
         ROOM.with_borrow_mut(|room| {
             dispatch_widest!(Cpu::detect(false), &mut (outputs, self.memory(room, 0)), |_,
                                                                                         (

@@ -3,7 +3,8 @@
 //! Its operations are out of line, so that a model of many equations compiles to a list of calls.
 
 use super::node::{Graph, Id, Node, Op};
-use crate::number::{Elementary, Outcomes, Scalar};
+use crate::number::simd::Simd;
+use crate::number::{Elementary, Lane, Linear, Outcomes, Scalar, squared_error};
 use std::cell::RefCell;
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
@@ -217,7 +218,7 @@ impl Symbol {
             self.guard(Self::constant(floor + 1.0), Outcomes::LESS);
             return Self::constant(floor);
         }
-        self.if_less(Self::constant(0.0), -self, self).is(Outcomes::LESS, Self::constant(WHOLE));
+        self.magnitude().is(Outcomes::LESS, Self::constant(WHOLE));
         self
     }
 }
@@ -290,6 +291,42 @@ impl Scalar for Symbol {
     #[inline(never)]
     fn power(self, exponent: Self) -> Self {
         Self::compute(Op::Power, [self, exponent])
+    }
+}
+
+/// This lets a step be traced, with its size as a symbol too.
+impl Linear for Symbol {
+    type Step = Self;
+
+    fn times(self, factor: Self) -> Self {
+        self * factor
+    }
+
+    fn times_plus(self, simd: impl Simd, factor: Self, sum: Self) -> Self {
+        if simd.is_wide() && !sum.is_exactly(-0.0) {
+            Self::compute(Op::Fused, [self, factor, sum])
+        } else {
+            self * factor + sum
+        }
+    }
+
+    fn squared_error(self, simd: impl Simd, before: Self, after: Self, atol: f64, rtol: f64) -> Self {
+        squared_error(simd, self, before, after, atol, rtol)
+    }
+}
+
+/// A graph has no operations on bits, so they make it opaque.
+impl Lane for Symbol {
+    fn magnitude(self) -> Self {
+        self.if_less(Self::constant(0.0), -self, self)
+    }
+
+    fn bits_to_fraction(self) -> Self {
+        Self::constant(self.value().bits_to_fraction())
+    }
+
+    fn fraction_to_bits(self) -> Self {
+        Self::constant(self.value().fraction_to_bits())
     }
 }
 

@@ -22,5 +22,5 @@ pub use lanes::{LANES, Lane, Lanes, lanes_diverged};
 pub use num::Num;
 pub use outlined::Outlined;
 pub use pack::Pack;
-pub use real::{Linear, Real, Time};
+pub use real::{Linear, Real, Time, squared_error};
 pub use scalar::{Elementary, Outcomes, Scalar};

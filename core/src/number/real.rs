@@ -65,14 +65,7 @@ pub trait Real: Linear<Step = f64> + PartialEq {
 
 /// The body of [`Linear::squared_error`] for plain numbers. The division does not wait for the error.
 #[inline(always)]
-pub(super) fn squared_error<L: Lane>(
-    simd: impl Simd,
-    error: L,
-    before: L,
-    after: L,
-    atol: f64,
-    rtol: f64,
-) -> L {
+pub fn squared_error<L: Lane>(simd: impl Simd, error: L, before: L, after: L, atol: f64, rtol: f64) -> L {
     let size = before.magnitude().larger(after.magnitude());
     let tolerance = size.times_plus(simd, L::constant(rtol), L::constant(atol));
     // An infinite state has an infinite tolerance, which would hide it.

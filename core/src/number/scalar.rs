@@ -44,6 +44,13 @@ pub trait Scalar:
         self * Self::constant(factor)
     }
 
+    /// `self * factor + sum`, which a float rounds once.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn fused(self, factor: Self, sum: Self) -> Self {
+        self * factor + sum
+    }
+
     #[doc(hidden)]
     #[inline(always)]
     fn compare(self, other: Self) -> Option<Ordering> {
@@ -216,6 +223,11 @@ macro_rules! float_scalar {
                     Elementary::Floor => self.floor(),
                     Elementary::Powi(n) => self.powi(n),
                 }
+            }
+
+            #[inline(always)]
+            fn fused(self, factor: Self, sum: Self) -> Self {
+                self.mul_add(factor, sum)
             }
 
             #[inline(always)]

@@ -118,7 +118,8 @@ impl<S: State, M: Model, P: AsRef<[S::Scalar]>> Slope<S, TimeOf<S>> for ModelFie
 impl<S: State, M: Model, P: AsRef<[S::Scalar]>> RightSide<S> for ModelField<M, P> {
     #[inline(always)]
     fn value(&self, cpu: Cpu, t: TimeOf<S>, u: &S, du: &mut S) -> Result<(), FieldError> {
-        evaluate(self, cpu, t, u, du)
+        // A program sets every component, and brings its own instructions.
+        if const { M::IS_TRACED } { self.eval(t, u, du) } else { evaluate(self, cpu, t, u, du) }
     }
 
     #[inline(always)]

@@ -76,11 +76,14 @@ impl Traced {
     /// The first path, if the point lies on it. Its programs are worth compiling at once.
     #[inline(always)]
     pub(crate) fn usual_path<S: Scalar>(&self, at: Point<'_, S>, room: &mut Vec<S>) -> Option<&Arc<Path>> {
-        let first = self
-            .0
-            .first
-            .get_or_init(|| on_values(at, |at| Path::trace(&self.0.function, at).ok().map(Arc::new)));
-        first.as_ref().filter(|path| path.holds(at, room))
+        let first = self.0.first.get_or_init(|| on_values(at, |at| self.trace(at))).as_ref()?;
+        first.holds(at, room).then_some(first)
+    }
+
+    fn trace(&self, at: Point<'_, f64>) -> Option<Arc<Path>> {
+        let path = Path::trace(&self.0.function, at).ok()?;
+        path.slope().compile();
+        Some(Arc::new(path))
     }
 
     /// Calls `compute` with the way to compute at a point. It must not evaluate this model.
@@ -100,7 +103,6 @@ impl Traced {
     #[inline(always)]
     fn eval_in<S: Scalar>(&self, at: Point<'_, S>, du: &mut [S], room: &mut Vec<S>) {
         let Some(path) = self.usual_path(at, room) else { return self.eval_elsewhere(at, du, room) };
-        path.slope().compile();
         path.eval(at, du, room);
     }
 
@@ -145,7 +147,7 @@ fn with_room<S: Scalar>(compute: impl FnOnce(&mut Vec<S>)) {
 impl Model for Traced {
     const IS_TRACED: bool = true;
 
-    #[inline]
+    #[inline(always)]
     fn eval<S: Scalar>(&self, t: Num<S>, u: &[Num<S>], p: &[Num<S>], du: &mut [Num<S>]) {
         let (at, du) =
             (Point { t: t.0, u: Num::peel_slice(u), p: Num::peel_slice(p) }, Num::peel_slice_mut(du));

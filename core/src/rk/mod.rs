@@ -8,6 +8,7 @@ pub mod declared;
 mod explicit;
 mod families;
 mod formula;
+mod fused;
 mod implicit;
 mod interpolant;
 mod lanes;

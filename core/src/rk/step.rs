@@ -3,13 +3,14 @@
 use super::explicit::{StageKernel, SumKernel};
 use super::families::second_order::Parts;
 use super::formula::{Formula, is};
+use super::fused::Fused;
 use super::implicit::{Newton, no_mass_matrix};
 use super::plan::{LOOSEST_RTOL, joined_error};
 use crate::linear::Coupling;
 use crate::number::simd::Simd;
 use crate::number::slices::add_scaled;
 use crate::problem::{
-    Error, RightSide, State, System, copy, dimension, is_small, keep_apart, take, zeros_like,
+    Error, RightSide, State, System, copy, dimension, is_inlined, is_small, keep_apart, take, zeros_like,
 };
 
 pub struct Workspace<'a, M, F: ?Sized, S: State> {
@@ -32,9 +33,14 @@ pub struct Workspace<'a, M, F: ?Sized, S: State> {
     /// The number of steps at which to check next what the family assumes of the field.
     pub(super) next_check: usize,
     pub newton: Option<Box<Newton<S>>>,
+    /// It takes the whole step, and forms the error estimates too.
+    fused: Option<Fused<'a, S>>,
 }
 
 impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> Workspace<'a, M, F, S> {
+    /// A declared method on a small array is the fast path, which must not pay for the question.
+    const MAY_FUSE: bool = cfg!(feature = "jit") && (M::FAMILY.is_none() || !is_inlined::<S>());
+
     #[inline]
     pub fn new(
         method: M,
@@ -53,6 +59,7 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> Workspace<'a, M, F, S> 
         };
         let zeros = zeros_like(start);
         Ok(Self {
+            fused: if Self::MAY_FUSE { Fused::new(plan, &system) } else { None },
             method,
             field,
             system,
@@ -170,6 +177,11 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> Workspace<'a, M, F, S> 
         let Self { method, field, system, u, next, argument, .. } = self;
         let (plan, field) = (method.plan(), *field);
         let (tableau, k) = (plan.tableau, &mut self.k[..plan.step_slopes]);
+        if Self::MAY_FUSE && let Some(fused) = &mut self.fused {
+            let sums = [Some(next), plan.embedded.then_some(argument), self.second_error.as_mut()];
+            fused.step((plan, system), (t, h), u, k, sums);
+            return Ok(true);
+        }
         let ends_on_a_stage = tableau.explicit && tableau.fsal;
         let result = ends_on_a_stage.then_some(plan.stages - 1);
         let kernel = &mut StageKernel { simd, field, system, t, h, u, k, argument, next, result };
@@ -206,8 +218,7 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> Workspace<'a, M, F, S> 
         };
         if is!(M, plan, Nystrom) {
             self.method.errors(&mut Parts { simd, h, bases: [None; 2], k, out: &mut self.argument });
-        } else {
-            let rows = [self.argument.components_mut(), &mut *second];
+        } else if !Self::MAY_FUSE || self.fused.is_none() { let rows = [self.argument.components_mut(), &mut *second];
             self.method.errors(&mut SumKernel { simd, h, base: None, k, rows });
         }
         let (u, next, error) = (self.u.components(), self.next.components(), self.argument.components_mut());

@@ -1,14 +1,19 @@
 //! A model and a tableau that are given at run time, beside `field!` and `tableau!`.
 //!
-//! The first solves on a `Vec`, and the second on an array. Build with `--features jit` for machine code.
+//! The first solves on a `Vec` and on an array, and the second on an array. Build with `--features jit` for machine code.
 
 use benchmark::{Data, Task, cpu_seconds, least_seconds, problems, relative_error, wanted};
 use contestant::{Posed, problem};
 use kutta::methods::{Radau5, Tsit5, Vern7};
 use kutta::prelude::*;
-use kutta::{State, Traced};
+use kutta::{Solution, State, Tableau, Traced};
 use serde_json::json;
 use std::hint::black_box;
+
+fn at_run_time<S: State<Scalar = f64>>(model: &Traced, start: S, task: &Task, tableau: &Tableau) -> Solution<S> {
+    let problem = Problem::new(model.field(), start, (task.t0, task.t1)).rtol(task.rtol).atol(task.atol);
+    problem.save(Save::End).solve(black_box(tableau)).expect("a solution")
+}
 
 fn measure<P: Posed<N, Model: 'static>, M: Method, const N: usize>() {
     if !wanted(P::NAME) {
@@ -17,13 +22,11 @@ fn measure<P: Posed<N, Model: 'static>, M: Method, const N: usize>() {
     let data = Data::read(P::NAME);
     let task = Task::new(&data, &[], 1e-6);
     let model = Traced::new(N, 0, |t, u, p, du| P::MODEL.eval(t, u, p, du));
-    let at_run_time = || {
-        let problem = Problem::new((&model).field(), task.u0.to_vec(), (task.t0, task.t1));
-        problem.rtol(task.rtol).atol(task.atol).save(Save::End).solve(black_box(M::TABLEAU)).expect("a solution")
-    };
+    let on_vec = || at_run_time(&model, task.u0.to_vec(), &task, M::TABLEAU);
+    let on_array = || at_run_time(&model, task.start::<N>(), &task, M::TABLEAU);
     let compiled = || problem::<P, N>(black_box(&task)).solve(M::default()).expect("a solution");
     let start = cpu_seconds();
-    let first = at_run_time();
+    let first = on_vec();
     let first_seconds = cpu_seconds() - start;
     assert!(relative_error(first.end(), compiled().end().components()) < 1e-6);
 
@@ -33,7 +36,8 @@ fn measure<P: Posed<N, Model: 'static>, M: Method, const N: usize>() {
     };
     for _ in 0..3 {
         row("macros", least_seconds(cpu_seconds, &mut || drop(black_box(compiled()))));
-        row("traced", least_seconds(cpu_seconds, &mut || drop(black_box(at_run_time()))));
+        row("traced_vec", least_seconds(cpu_seconds, &mut || drop(black_box(on_vec()))));
+row("traced_array", least_seconds(cpu_seconds, &mut || drop(black_box(on_array()))));
     }
     row("traced_first_solve", first_seconds);
 }
