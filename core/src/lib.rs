@@ -58,7 +58,7 @@ pub use problem::{BoxedProblem, PerComponent, Problem, Save, Slope, State, Stats
 pub use problem::{
     Crossing, Error, ErrorKind, Event, Events, Failure, Field, FieldError, Flow, Model, ModelField,
 };
-pub use problem::{Structure, Table, Traced};
+pub use problem::{Quantity, Structure, Table, Traced};
 pub use rk::catalog as methods;
 pub use rk::declared::{Family, Method, Tableau, property};
 pub use rk::{Combine, Solution, Stepper};

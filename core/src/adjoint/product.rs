@@ -58,12 +58,12 @@ pub struct Derived<'f, S> {
     paths: Paths,
     /// The path, if the model is known to have no other.
     only: Option<Arc<Path>>,
-    room: [Vec<f64>; 2],
+    room: Vec<f64>,
 }
 
 impl<'f, S: State> Derived<'f, S> {
     pub fn new(model: &'f dyn Instances<S>, params: &'f [f64]) -> Self {
-        Self { model, params, paths: Paths::default(), only: None, room: Default::default() }
+        Self { model, params, paths: Paths::default(), only: None, room: Vec::new() }
     }
 
     #[inline(never)]
@@ -76,7 +76,7 @@ impl<'f, S: State> Derived<'f, S> {
             }
             Route::Once(recording) => match recording.fault() {
                 None | Some(Untraced::Opaque) => {
-                    recording.pull(at, w, sums, room);
+                    recording.pull(w, sums, room);
                     Ok(())
                 }
                 Some(fault) => Err(needs_product(fault)),

@@ -9,26 +9,35 @@ use crate::number::{Elementary, Scalar};
 /// A derivative that nothing has been added to. It is negative, since that zero vanishes from a sum.
 const NOTHING: f64 = -0.0;
 
-/// The derivative of a node, whose value is `y`, by its operand `k`.
+/// Calls `give` with each `wanted` operand of a node, whose value is `y`, and with the derivative by it.
 #[inline(always)]
-fn partial<S: Scalar>(node: &Node, k: usize, values: &[S], y: S) -> S {
+fn partials<S: Scalar>(
+    node: &Node,
+    values: &[S],
+    y: S,
+    wanted: impl Fn(usize) -> bool,
+    mut give: impl FnMut(usize, S),
+) {
     let x = |k: usize| values[node.args[k] as usize];
-    let [zero, one] = [0.0, 1.0].map(S::constant);
-    match (node.op, k) {
-        (Op::Add, _) | (Op::Sub, 0) => one,
-        (Op::Neg | Op::Sub, _) => -one,
-        (Op::Apply(function), _) => function.derivative(x(0), || y),
-        (Op::Mul | Op::Chain, _) => x(1 - k),
-        (Op::Div, 0) => one / x(1),
-        (Op::Div, _) => -(y * (one / x(1))),
-        (Op::Power, 0) => x(1).chain(x(0).power(x(1) - one)),
-        (Op::Power, _) => y.chain(x(0).apply(Elementary::Ln)),
-        (Op::Select, 0) => zero,
-        (Op::Select, 1) => x(0).if_less(zero, one, zero),
-        (Op::Select, _) => x(0).if_less(zero, zero, one),
-        (Op::Input | Op::Constant | Op::AddProduct | Op::SubProduct | Op::Fused, _) => {
-            unreachable!("no field has it")
-        }
+    let (zero, one) = (S::constant(0.0), S::constant(1.0));
+    macro_rules! by {
+        ($($k:literal => $partial:expr),*) => {{$(
+            if wanted(node.args[$k] as usize) {
+                give(node.args[$k] as usize, $partial);
+            }
+        )*}};
+    }
+    match node.op {
+        Op::Input | Op::Constant => {}
+        Op::Neg => by!(0 => -one),
+        Op::Apply(function) => by!(0 => function.derivative(x(0), || y)),
+        Op::Add => by!(0 => one, 1 => one),
+        Op::Sub => by!(0 => one, 1 => -one),
+        Op::Mul | Op::Chain => by!(0 => x(1), 1 => x(0)),
+        Op::Div => by!(0 => one / x(1), 1 => -(y * (one / x(1)))),
+        Op::Power => by!(0 => x(1).chain(x(0).power(x(1) - one)), 1 => y.chain(x(0).apply(Elementary::Ln))),
+        Op::Select => by!(1 => x(0).if_less(zero, one, zero), 2 => x(0).if_less(zero, zero, one)),
+        Op::AddProduct | Op::SubProduct | Op::Fused => unreachable!("no field has it"),
     }
 }
 
@@ -42,11 +51,15 @@ impl Graph {
         cotangents: &mut [S],
         wanted: impl Fn(usize) -> bool,
     ) {
-        let node = &self.nodes[id];
-        for (k, operand) in node.operands().enumerate().filter(|&(_, operand)| wanted(operand)) {
-            cotangents[operand] =
-                cotangents[operand] + cotangents[id].chain(partial(node, k, values, values[id]));
-        }
+        let (node, cotangent) = (&self.nodes[id], cotangents[id]);
+        partials(
+            node,
+            values,
+            values[id],
+            wanted,
+            #[inline(always)]
+            |operand, partial| cotangents[operand] = cotangents[operand] + cotangent.chain(partial),
+        );
     }
 
     /// Replaces `cotangents` with the derivatives of `w` times the outputs by each node.
@@ -57,16 +70,19 @@ impl Graph {
             cotangents[id as usize] = cotangents[id as usize] + w;
         }
         for id in (self.input_count()..self.nodes.len()).rev() {
-            self.pull_node(id, values, cotangents, |operand| self.nodes[operand].op != Op::Constant);
+            self.pull_node(id, values, cotangents, |_| true);
         }
     }
 
     /// The rates of the outputs, given those of the first inputs.
     fn push(&self, values: &[Symbol], mut rates: Vec<Symbol>) -> Vec<Symbol> {
         for (id, node) in self.nodes.iter().enumerate().skip(rates.len()) {
-            let moving = node.operands().enumerate().filter(|&(_, operand)| !is_zero(rates[operand]));
-            let terms = moving.map(|(k, operand)| rates[operand].chain(partial(node, k, values, values[id])));
-            rates.push(terms.fold(Symbol::constant(NOTHING), |sum, term| sum + term));
+            let mut rate = Symbol::constant(NOTHING);
+            let moves = |operand: usize| !is_zero(rates[operand]);
+            partials(node, values, values[id], moves, |operand, partial| {
+                rate = rate + rates[operand].chain(partial)
+            });
+            rates.push(rate);
         }
         self.outputs.iter().map(|&id| rates[id as usize]).collect()
     }

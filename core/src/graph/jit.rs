@@ -14,7 +14,6 @@ use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{Module, default_libcall_names};
 use rustc_hash::FxHashMap;
 use std::any::TypeId;
-use std::collections::VecDeque;
 use std::fmt;
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -154,7 +153,7 @@ impl Code {
         let table = context.func.dfg.append_block_param(block, address);
         let mut cursor = FuncCursor::new(&mut context.func);
         cursor.insert_block(block);
-        Emitter { cursor, address, callee, loaded: VecDeque::new() }.function(shape, table);
+        Emitter { cursor, address, callee }.function(shape, table);
 
         let id = module.declare_anonymous_function(&context.func.signature).ok()?;
         module.define_function(id, &mut context).ok()?;
@@ -175,9 +174,9 @@ extern "C" fn compute(op: &Op, x: f64, y: f64) -> f64 {
 }
 
 /// Where a node's number is.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 enum Place {
-    /// A leaf is loaded near where it is read, so that it holds no register for long.
+    /// A leaf is loaded wherever it is read, so that it holds no register.
     Memory(Value, usize),
     Register(Value),
 }
@@ -186,8 +185,6 @@ struct Emitter<'f> {
     cursor: FuncCursor<'f>,
     address: Type,
     callee: SigRef,
-    /// The leaves that were loaded last, which neighbouring operations often read again.
-    loaded: VecDeque<(Place, Value)>,
 }
 
 impl Emitter<'_> {
@@ -228,20 +225,12 @@ impl Emitter<'_> {
     }
 
     fn read(&mut self, place: Place) -> Value {
-        const KEPT: usize = 4;
-        let (slice, index) = match place {
-            Place::Memory(slice, index) => (slice, index),
-            Place::Register(value) => return value,
-        };
-        let known =
-            self.loaded.iter().position(|&(known, _)| known == place).and_then(|at| self.loaded.remove(at));
-        let value = known.map_or_else(
-            || self.cursor.ins().load(F64, MemFlagsData::trusted(), slice, 8 * index as i32),
-            |known| known.1,
-        );
-        self.loaded.push_front((place, value));
-        self.loaded.truncate(std::env::var("K").map_or(KEPT, |k| k.parse().unwrap()));
-        value
+        match place {
+            Place::Memory(slice, index) => {
+                self.cursor.ins().load(F64, MemFlagsData::trusted(), slice, 8 * index as i32)
+            }
+            Place::Register(value) => value,
+        }
     }
 
     fn node(&mut self, node: &Node, places: &[Place]) -> Value {

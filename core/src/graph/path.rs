@@ -48,16 +48,9 @@ impl Recording {
         }
     }
 
-    /// As [`Path::reverse_product`], where it was recorded.
-    pub fn pull(
-        &self,
-        at: Point<'_, f64>,
-        w: &[f64],
-        [by_u, by_p]: [&mut [f64]; 2],
-        [values, cotangents]: &mut [Vec<f64>; 2],
-    ) {
-        self.graph.evaluate(&at.inputs(), values);
-        self.graph.pull(values, w, cotangents);
+    /// As [`Path::reverse_product`], where it was recorded. `cotangents` is scratch.
+    pub fn pull(&self, w: &[f64], [by_u, by_p]: [&mut [f64]; 2], cotangents: &mut Vec<f64>) {
+        self.graph.pull(&self.values, w, cotangents);
         by_u.copy_from_slice(&cotangents[self.graph.states()]);
         by_p.iter_mut().zip(&cotangents[self.graph.states().end..]).for_each(|(sum, term)| *sum += term);
     }

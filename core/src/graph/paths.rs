@@ -49,7 +49,8 @@ impl Paths {
             self.repeats =
                 if recording.fault.is_none() && recording == self.last { self.repeats + 1 } else { 0 };
             self.last = recording;
-            let lasting = self.repeats >= Self::PATIENCE || self.last.comparisons.is_empty();
+            let lasting = self.repeats >= Self::PATIENCE
+                || (self.last.comparisons.is_empty() && self.last.fault.is_none());
             let Some(Ok(path)) = lasting.then(|| build(&self.last)) else { return Route::Once(&self.last) };
             self.last = Recording::default();
             self.insert(path);

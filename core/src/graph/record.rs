@@ -12,8 +12,8 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-/// The most inputs, operations and comparisons that a graph may have. That many take 1 GB to simplify.
-pub const MOST_OPERATIONS: usize = 1 << 24;
+/// The most inputs, operations and comparisons that a graph may have. That many take about 2 GB to simplify.
+pub const MOST_OPERATIONS: usize = 1 << 25;
 
 /// Why a field has no graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,12 +43,21 @@ pub struct Comparison {
 }
 
 /// One evaluation, operation by operation.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 pub struct Recording {
     pub(super) graph: Graph,
+    /// Each node's, at the point where it was made.
+    pub(super) values: Vec<f64>,
     pub(super) comparisons: Vec<Comparison>,
     /// The gravest reason that this is not the whole truth.
     pub(super) fault: Option<Untraced>,
+}
+
+/// Whether the same was done, if to other values.
+impl PartialEq for Recording {
+    fn eq(&self, other: &Self) -> bool {
+        (self.fault, &self.comparisons, &self.graph) == (other.fault, &other.comparisons, &other.graph)
+    }
 }
 
 struct Recorder {
@@ -78,14 +87,17 @@ impl Recording {
     pub fn new(inputs: &[&[f64]], limit: usize, function: impl FnOnce(&[&[Symbol]]) -> Vec<Symbol>) -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let serial = COUNT.fetch_add(1, Relaxed) % u32::MAX + 1;
-        let mut recorder = Recorder { serial, limit, recording: Self::default() };
-        recorder.recording.graph.inputs = inputs.iter().map(|input| input.len()).collect();
-        let count = recorder.recording.graph.input_count();
-        recorder.recording.graph.nodes.reserve((8 * count).min(limit));
-        let mut symbols = Vec::with_capacity(count);
-        for input in inputs {
-            symbols.extend(input.iter().map(|&value| recorder.symbol(Node::INPUT, value)));
-        }
+        let count: usize = inputs.iter().map(|input| input.len()).sum();
+        let room = (4 * count + 64).min(limit).max(count);
+        let (mut nodes, mut values) = (Vec::with_capacity(room), Vec::with_capacity(room));
+        nodes.resize(count, Node::INPUT);
+        inputs.iter().for_each(|input| values.extend_from_slice(input));
+        let symbols: Vec<_> =
+            values.iter().enumerate().map(|(id, &value)| Symbol::at(serial, id, value)).collect();
+        let graph =
+            Graph { inputs: inputs.iter().map(|input| input.len()).collect(), nodes, outputs: Vec::new() };
+        let mut recorder = Recorder { serial, limit, recording: Self { graph, values, ..Self::default() } };
+        recorder.has_room();
         let mut rest = &symbols[..];
         let slices: Vec<_> = inputs.iter().filter_map(|input| rest.split_off(..input.len())).collect();
 
@@ -120,9 +132,9 @@ impl Recorder {
         if !self.has_room() {
             return Symbol::constant(value);
         }
-        let nodes = &mut self.recording.graph.nodes;
-        nodes.push(node);
-        Symbol { value, place: u64::from(self.serial) << 32 | (nodes.len() - 1) as u64 }
+        self.recording.graph.nodes.push(node);
+        self.recording.values.push(value);
+        Symbol::at(self.serial, self.recording.values.len() - 1, value)
     }
 
     #[inline(always)]
@@ -131,7 +143,7 @@ impl Recorder {
             return symbol.place as Id;
         }
         symbol.stray();
-        self.symbol(Node::constant(symbol.value), 0.0).place as Id
+        self.symbol(Node::constant(symbol.value), symbol.value).place as Id
     }
 }
 
@@ -158,6 +170,11 @@ fn with_ids<const N: usize, R>(
 }
 
 impl Symbol {
+    #[inline(always)]
+    fn at(serial: u32, id: usize, value: f64) -> Self {
+        Self { value, place: u64::from(serial) << 32 | id as u64 }
+    }
+
     /// The value, if it depends on no input.
     #[inline]
     pub fn as_constant(self) -> Option<f64> {

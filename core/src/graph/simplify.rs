@@ -3,10 +3,13 @@
 use super::node::{Graph, Id, Node, Op};
 use crate::number::Elementary;
 use rustc_hash::FxHashMap;
+use std::num::NonZero;
 
 struct Simplifier {
     nodes: Vec<Node>,
-    known: FxHashMap<Node, Id>,
+    /// The first node whose latest operand each node is. Most have no other, which spares them the map's cache misses.
+    first_reader: Vec<Option<NonZero<Id>>>,
+    others: FxHashMap<Node, Id>,
     /// Whether each node is finite wherever the inputs are, short of overflow.
     tame: Vec<bool>,
 }
@@ -23,10 +26,10 @@ impl Graph {
         let inputs = self.input_count();
         let mut simplifier = Simplifier {
             nodes: vec![Node::INPUT; inputs],
-            known: FxHashMap::default(),
+            first_reader: vec![None; inputs],
+            others: FxHashMap::default(),
             tame: vec![true; inputs],
         };
-        simplifier.known.reserve(self.nodes.len() - inputs);
         let mut names: Vec<Id> = (0..inputs as Id).collect();
         for node in &self.nodes[inputs..] {
             names.push(simplifier.add(node.renamed(&names)));
@@ -78,16 +81,29 @@ impl Simplifier {
     }
 
     fn intern(&mut self, node: Node) -> Id {
-        use Elementary::{Atan, Cbrt, Cos, Powi, Sin, Tanh};
-        *self.known.entry(node).or_insert_with(|| {
-            let keeps_tame = match node.op {
-                Op::Constant => node.as_constant().is_some_and(f64::is_finite),
-                Op::Apply(function) => matches!(function, Atan | Cbrt | Cos | Powi(0..) | Sin | Tanh),
-                op => !matches!(op, Op::Div | Op::Power),
-            };
-            self.tame.push(keeps_tame && node.operands().all(|operand| self.tame[operand]));
+        let new = self.nodes.len() as Id;
+        let id = match node.operands().max().map(|latest| &mut self.first_reader[latest]) {
+            Some(first @ None) => {
+                *first = NonZero::new(new);
+                new
+            }
+            Some(Some(first)) if self.nodes[first.get() as usize] == node => first.get(),
+            _ => *self.others.entry(node).or_insert(new),
+        };
+        if id == new {
+            self.tame.push(keeps_tame(&node) && node.operands().all(|operand| self.tame[operand]));
+            self.first_reader.push(None);
             self.nodes.push(node);
-            (self.nodes.len() - 1) as Id
-        })
+        }
+        id
+    }
+}
+
+fn keeps_tame(node: &Node) -> bool {
+    use Elementary::{Atan, Cbrt, Cos, Powi, Sin, Tanh};
+    match node.op {
+        Op::Constant => node.as_constant().is_some_and(f64::is_finite),
+        Op::Apply(function) => matches!(function, Atan | Cbrt | Cos | Powi(0..) | Sin | Tanh),
+        op => !matches!(op, Op::Div | Op::Power),
     }
 }

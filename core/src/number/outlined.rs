@@ -23,6 +23,18 @@ impl<X: Scalar> Scalar for Outlined<X> {
     fn value(self) -> f64 {
         self.0.value()
     }
+    #[inline]
+    fn peek(self) -> f64 {
+        self.0.peek()
+    }
+    #[inline(never)]
+    fn if_less(self, other: Self, less: Self, otherwise: Self) -> Self {
+        Self(self.0.if_less(other.0, less.0, otherwise.0))
+    }
+    #[inline(never)]
+    fn switch(self, other: Self, less: Self, otherwise: Self) -> Self {
+        Self(self.0.switch(other.0, less.0, otherwise.0))
+    }
     #[inline(never)]
     fn apply(self, function: Elementary) -> Self {
         Self(self.0.apply(function))

@@ -2,9 +2,10 @@
 
 use super::field::Supplied;
 use super::instances::Instances;
+use super::quantity::{self, Quantity};
 use super::{FieldError, Outcome, RightSide, Slope, State, TimeOf};
-use crate::number::Scalar;
 use crate::number::simd::Cpu;
+use crate::number::{Real, Scalar};
 use nalgebra::DMatrix;
 
 /// A field with one more fact about it.
@@ -15,8 +16,11 @@ pub trait Extra<S: State> {
     const INVARIANTS: usize = 0;
     const IS_JACOBIAN: bool = false;
 
-    fn invariant(&self, _u: &S) -> S::Scalar {
+    fn invariant(&self, _at: (f64, &[S::Scalar]), _u: &S) -> S::Scalar {
         Scalar::constant(0.0)
+    }
+    fn invariant_gradient(&self, _at: (f64, &[S::Scalar]), _u: &S, _out: &mut S) -> bool {
+        false
     }
     fn jacobian(&self, _t: TimeOf<S>, _u: &S, _out: &mut DMatrix<S::Scalar>) -> Supplied {
         None
@@ -56,8 +60,23 @@ pub struct Conserved<G>(pub(super) G);
 impl<S: State, G: Fn(&S) -> S::Scalar> Extra<S> for Conserved<G> {
     const INVARIANTS: usize = 1;
 
-    fn invariant(&self, u: &S) -> S::Scalar {
+    fn invariant(&self, _at: (f64, &[S::Scalar]), u: &S) -> S::Scalar {
         self.0(u)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ConservedQuantity<Q>(pub(super) Q);
+
+impl<S: State, Q: Quantity> Extra<S> for ConservedQuantity<Q> {
+    const INVARIANTS: usize = 1;
+
+    fn invariant(&self, (t, p): (f64, &[S::Scalar]), u: &S) -> S::Scalar {
+        quantity::value(&self.0, Scalar::constant(t), u.components(), p)
+    }
+    fn invariant_gradient(&self, (t, p): (f64, &[S::Scalar]), u: &S, out: &mut S) -> bool {
+        quantity::gradient(&self.0, Scalar::constant(t), u.components(), p, out.components_mut());
+        out.components().iter().all(|slope| slope.finite())
     }
 }
 
@@ -88,8 +107,19 @@ impl<S: State, F: RightSide<S>, X: Extra<S>> RightSide<S> for With<F, X> {
     fn invariants(&self) -> usize {
         self.0.invariants() + X::INVARIANTS
     }
-    fn invariant(&self, index: usize, u: &S) -> S::Scalar {
-        if index < self.0.invariants() { self.0.invariant(index, u) } else { self.1.invariant(u) }
+    fn invariant(&self, index: usize, t: f64, u: &S) -> S::Scalar {
+        if index < self.0.invariants() {
+            self.0.invariant(index, t, u)
+        } else {
+            self.1.invariant((t, self.parameters()), u)
+        }
+    }
+    fn invariant_gradient(&self, index: usize, t: f64, u: &S, out: &mut S) -> bool {
+        if index < self.0.invariants() {
+            self.0.invariant_gradient(index, t, u, out)
+        } else {
+            self.1.invariant_gradient((t, self.parameters()), u, out)
+        }
     }
     fn is_model() -> bool {
         F::is_model()

@@ -104,8 +104,13 @@ pub trait RightSide<S: State> {
         0
     }
 
-    fn invariant(&self, _index: usize, _u: &S) -> S::Scalar {
+    fn invariant(&self, _index: usize, _t: f64, _u: &S) -> S::Scalar {
         Scalar::constant(0.0)
+    }
+
+    /// Returns whether it has written the exact gradient, and that is finite.
+    fn invariant_gradient(&self, _index: usize, _t: f64, _u: &S, _out: &mut S) -> bool {
+        false
     }
 
     /// Whether fields of this type can be evaluated on any number.

@@ -11,6 +11,7 @@ mod jacobian;
 mod mass;
 mod model;
 mod options;
+mod quantity;
 mod split;
 mod state;
 mod structure;
@@ -32,6 +33,7 @@ pub use jacobian::Differentiator;
 pub use mass::times_matrix;
 pub use model::{Model, ModelField};
 pub use options::{Options, Save, Steps, check_times, rounding};
+pub use quantity::Quantity;
 pub use state::{State, TimeOf, Wide};
 pub(crate) use state::{copy, dimension, is_inlined, is_small, keep_apart, take, zeros_like};
 pub use structure::Structure;
@@ -41,7 +43,7 @@ pub use tolerance::{PerComponent, Tolerance};
 pub use traced::Traced;
 
 use crate::number::{Scalar, Time};
-use extras::{Conserved, Diagonal, Jacobian, With};
+use extras::{Conserved, ConservedQuantity, Diagonal, Jacobian, With};
 use nalgebra::DMatrix;
 use split::Split;
 use std::fmt;
@@ -207,6 +209,15 @@ impl<F: Field<S>, S: State, E: Events<S>> Problem<F, S, E> {
     /// needs a dense covariance, with EK0 too. A Runge-Kutta method cannot, and refuses the problem.
     pub fn conserving<G: Fn(&S) -> S::Scalar>(self, quantity: G) -> Problem<With<F, Conserved<G>>, S, E> {
         self.with(Conserved(quantity))
+    }
+
+    /// As [`conserving`](Self::conserving), for a [`quantity!`](crate::quantity). That may read the time and the field's
+    /// parameters, and its gradient is exact.
+    pub fn conserving_quantity<Q: Quantity>(
+        self,
+        quantity: Q,
+    ) -> Problem<With<F, ConservedQuantity<Q>>, S, E> {
+        self.with(ConservedQuantity(quantity))
     }
 
     fn with<X>(self, extra: X) -> Problem<With<F, X>, S, E> {

@@ -40,7 +40,11 @@ impl<S: State, F: RightSide<S>, G: RightSide<S>> RightSide<S> for Split<F, G> {
         self.0.invariants()
     }
 
-    fn invariant(&self, index: usize, u: &S) -> S::Scalar {
-        self.0.invariant(index, u)
+    fn invariant(&self, index: usize, t: f64, u: &S) -> S::Scalar {
+        self.0.invariant(index, t, u)
+    }
+
+    fn invariant_gradient(&self, index: usize, t: f64, u: &S, out: &mut S) -> bool {
+        self.0.invariant_gradient(index, t, u, out)
     }
 }

@@ -28,8 +28,9 @@ impl<'a, S: State> Fused<'a, S> {
     #[inline(never)]
     pub fn new(plan: &Plan, system: &System<'a, S>) -> Option<Self> {
         let (task, Tableau { a, b, c, steps, explicit, family, .. }) = (system.task, plan.tableau);
-        let traced =
-            task.field.traced().filter(|_| *explicit && family.is_butcher() && TypeId::of::<S::Scalar>() == TypeId::of::<f64>())?;
+        let traced = task.field.traced().filter(|_| {
+            *explicit && family.is_butcher() && TypeId::of::<S::Scalar>() == TypeId::of::<f64>()
+        })?;
         let at = Point {
             t: Scalar::constant(task.options.span.0),
             u: task.start.components(),

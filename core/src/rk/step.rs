@@ -177,7 +177,9 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> Workspace<'a, M, F, S> 
         let Self { method, field, system, u, next, argument, .. } = self;
         let (plan, field) = (method.plan(), *field);
         let (tableau, k) = (plan.tableau, &mut self.k[..plan.step_slopes]);
-        if Self::MAY_FUSE && let Some(fused) = &mut self.fused {
+        if Self::MAY_FUSE
+            && let Some(fused) = &mut self.fused
+        {
             let sums = [Some(next), plan.embedded.then_some(argument), self.second_error.as_mut()];
             fused.step((plan, system), (t, h), u, k, sums);
             return Ok(true);
@@ -218,7 +220,8 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> Workspace<'a, M, F, S> 
         };
         if is!(M, plan, Nystrom) {
             self.method.errors(&mut Parts { simd, h, bases: [None; 2], k, out: &mut self.argument });
-        } else if !Self::MAY_FUSE || self.fused.is_none() { let rows = [self.argument.components_mut(), &mut *second];
+        } else if !Self::MAY_FUSE || self.fused.is_none() {
+            let rows = [self.argument.components_mut(), &mut *second];
             self.method.errors(&mut SumKernel { simd, h, base: None, k, rows });
         }
         let (u, next, error) = (self.u.components(), self.next.components(), self.argument.components_mut());

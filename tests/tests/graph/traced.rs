@@ -170,3 +170,17 @@ fn a_long_table_has_few_guards_on_each_piece() {
     assert!(structure.reads_time && (2..=14).contains(&structure.switches));
     assert_near!(problem.stops(knots).solve(Tsit5).unwrap().end()[0], 2000.0, 1e-6);
 }
+
+#[test]
+fn a_conserved_quantity_may_read_time_and_parameters() {
+    // Five components, so that the gradient takes two passes. Their sum decays at the rate p.
+    let model = Traced::new(5, 1, |_t, u, p, du| {
+        (0..5).for_each(|i| du[i] = u[(i + 1) % 5].sin() - u[i].sin() - p[0] * u[i])
+    });
+    let total = kutta::quantity!(|t, u, p| (p[0] * t).exp() * u.iter().sum::<Num<_>>());
+    let problem = posed(&model, &[0.5], &[1.0, 2.0, 3.0, 4.0, 5.0], 3.0).rtol(1e-3).save(Save::End);
+    let filter = Ek1::<3>::new().calibration(Calibration::Dynamic);
+    let [free, held] = [problem.solve(filter), problem.clone().conserving_quantity(total).solve(filter)]
+        .map(|found| (found.unwrap().end().mean().iter().sum::<f64>() - 15.0 * f64::exp(-1.5)).abs());
+    assert!(held < 1e-12 && free > 1e-8, "{held:e} against {free:e}");
+}

@@ -89,7 +89,7 @@ pub trait Belief<S: State> {
     fn clear(&mut self);
 
     /// Goes on from the mean that was just written, at the state `u`.
-    fn begin(&mut self, shared: &Shared<S>, u: &S);
+    fn begin(&mut self, shared: &Shared<S>, t: f64, u: &S);
 
     /// As [`Scheme::attempt`](crate::stepping::Scheme::attempt).
     fn attempt(&mut self, simd: impl Simd, shared: &mut Shared<S>, t: f64, h: f64) -> Result<f64, Error>;

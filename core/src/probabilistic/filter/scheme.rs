@@ -58,7 +58,7 @@ impl<'a, B: Belief<S>, S: State> Filter<'a, B, S> {
         let means = self.belief.means(&self.shared, false);
         let exact = start::derivatives(&mut self.shared, self.reference, (t, h, self.reach), u, means)?;
         self.fitted_for = if exact { 0.0 } else { h.abs() };
-        self.belief.begin(&self.shared, u);
+        self.belief.begin(&self.shared, t, u);
         Ok(())
     }
 

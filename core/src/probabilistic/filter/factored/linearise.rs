@@ -37,10 +37,15 @@ impl<T: Real> Observation<T> {
     }
 
     /// Takes the conserved quantities' values at `u` as those to keep.
-    pub fn anchor<S: State<Scalar: Real<Wide = T>>>(&mut self, field: &dyn RightSide<S>, u: &S, d: usize) {
+    pub fn anchor<S: State<Scalar: Real<Wide = T>>>(
+        &mut self,
+        field: &dyn RightSide<S>,
+        (t, u): (f64, &S),
+        d: usize,
+    ) {
         let invariant = |index| {
             let (target, gradient) =
-                (field.invariant(index, u).widen(), vec![T::constant(0.0); u.components().len()]);
+                (field.invariant(index, t, u).widen(), vec![T::constant(0.0); u.components().len()]);
             Invariant { target, gradient, rounding: 0.0 }
         };
         self.invariants = (0..field.invariants()).map(invariant).collect();
@@ -190,43 +195,70 @@ impl<S: State> Lineariser<S> {
             }
         }
         if !observation.invariants.is_empty() {
-            self.linearise_invariants(system, h, u, d, observation);
+            self.linearise_invariants(system, (t, h), u, d, observation);
         }
         Ok(())
     }
 
-    /// By central differences: the gradient only steers a correction that is already small.
+    /// Central differences serve for a closure: the gradient only steers a correction that is already small.
     fn linearise_invariants(
         &mut self,
         system: &System<S>,
-        h: f64,
+        (t, h): (f64, f64),
         u: &S,
         d: usize,
         observation: &mut Observation<Wide<S>>,
     ) {
         let (field, epsilon) = (system.task.field, TimeOf::<S>::EPSILON);
+        for (index, invariant) in observation.invariants.iter_mut().enumerate() {
+            let value = field.invariant(index, t, u).widen();
+            observation.residual[d + index] = value - invariant.target;
+            if field.invariant_gradient(index, t, u, &mut self.scratch) {
+                invariant
+                    .gradient
+                    .iter_mut()
+                    .zip(self.scratch.components())
+                    .for_each(|(to, slope)| *to = slope.widen());
+            } else {
+                self.difference(
+                    system,
+                    |u| field.invariant(index, t, u).widen(),
+                    (u, value),
+                    &mut invariant.gradient,
+                );
+            }
+            let terms = invariant
+                .gradient
+                .iter()
+                .zip(u.components())
+                .map(|(slope, x)| (slope.value() * x.value()).abs());
+            let size = terms.fold(invariant.target.value().abs(), |size, term| size + term);
+            invariant.rounding = (epsilon * size) * (epsilon * size);
+            invariant.gradient[d..].iter_mut().for_each(|slope| *slope = slope.scale_by(h.recip()));
+        }
+    }
+
+    /// The gradient of `function` at `u`, where it has `value`.
+    fn difference(
+        &mut self,
+        system: &System<S>,
+        function: impl Fn(&S) -> Wide<S>,
+        (u, value): (&S, Wide<S>),
+        gradient: &mut [Wide<S>],
+    ) {
         let largest = u.components().iter().fold(0.0, |largest, x| x.value().abs().max(largest));
         copy(&mut self.scratch, u);
-        for (index, invariant) in observation.invariants.iter_mut().enumerate() {
-            let base = [field.invariant(index, u).widen()];
-            observation.residual[d + index] = base[0] - invariant.target;
-            let mut size = invariant.target.value().abs();
-            for (i, &x) in u.components().iter().enumerate() {
-                let step =
-                    (epsilon.cbrt() * x.value().abs().max(1e-3 * largest)).max(system.tolerance.of(i).0);
-                let mut along = |offset: f64, out: &mut [Wide<S>]| {
-                    self.scratch.components_mut()[i] = x + Scalar::constant(offset);
-                    out[0] = field.invariant(index, &self.scratch).widen();
-                    Ok::<_, std::convert::Infallible>((self.scratch.components()[i] - x).value())
-                };
-                let [mut slope, mut sample] = [base; 2];
-                let Ok(()) = slopes((Stencil::CENTRAL, step), &base, &mut along, [&mut slope, &mut sample]);
-                let [slope] = slope;
-                self.scratch.components_mut()[i] = x;
-                size += (slope.value() * x.value()).abs();
-                invariant.gradient[i] = if i < d { slope } else { slope.scale_by(h.recip()) };
-            }
-            invariant.rounding = (epsilon * size) * (epsilon * size);
+        for (i, &x) in u.components().iter().enumerate() {
+            let step = (TimeOf::<S>::EPSILON.cbrt() * x.value().abs().max(1e-3 * largest))
+                .max(system.tolerance.of(i).0);
+            let mut along = |offset: f64, out: &mut [Wide<S>]| {
+                self.scratch.components_mut()[i] = x + Scalar::constant(offset);
+                out[0] = function(&self.scratch);
+                Ok::<_, std::convert::Infallible>((self.scratch.components()[i] - x).value())
+            };
+            let Ok(()) =
+                slopes((Stencil::CENTRAL, step), &[value], &mut along, [&mut gradient[i..=i], &mut [value]]);
+            self.scratch.components_mut()[i] = x;
         }
     }
 }

@@ -97,8 +97,8 @@ impl<S: State> Belief<S> for Factored<'_, S> {
         self.work.update.clear();
     }
 
-    fn begin(&mut self, shared: &Shared<S>, u: &S) {
-        self.work.observation.anchor(shared.system.task.field, u, shared.layout.d);
+    fn begin(&mut self, shared: &Shared<S>, t: f64, u: &S) {
+        self.work.observation.anchor(shared.system.task.field, (t, u), shared.layout.d);
     }
 
     #[inline(always)]

@@ -168,7 +168,7 @@ impl<const Q: usize, F: RightSide<S> + ?Sized, S: State> Belief<S> for Plain<'_,
     }
 
     #[inline]
-    fn begin(&mut self, _: &Shared<S>, u: &S) {
+    fn begin(&mut self, _: &Shared<S>, _: f64, u: &S) {
         self.mean.load::<Q>(&self.means.now, dimension(u));
         self.behind = false;
     }

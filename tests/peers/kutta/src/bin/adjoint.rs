@@ -24,6 +24,17 @@ impl Model for Network {
     }
 }
 
+/// The same model, made opaque.
+#[derive(Clone, Copy)]
+struct Opaque<M>(M);
+
+impl<M: Model> Model for Opaque<M> {
+    #[inline]
+    fn eval<S: Scalar>(&self, _t: Num<S>, u: &[Num<S>], p: &[Num<S>], du: &mut [Num<S>]) {
+        self.0.eval(u[0].value().into(), u, p, du);
+    }
+}
+
 fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
@@ -83,7 +94,7 @@ fn loss<S: State<Scalar = f64>>(_times: &[f64], states: &[S], by_states: &mut [S
 
 fn measure<S: State<Scalar = f64>>(
     name: &str,
-    (model, params): (impl Model, Vec<f64>),
+    (model, params): (impl Model + Copy, Vec<f64>),
     mut start: S,
     product: impl Fn(&[f64], &[f64], &[f64], &mut [f64], &mut [f64]),
 ) {
@@ -92,20 +103,30 @@ fn measure<S: State<Scalar = f64>>(
     }
     start.components_mut().iter_mut().zip(0..).for_each(|(u, i)| *u = 1.0 + 0.5 * f64::from(i).sin());
     let saves = Save::At((1..=20).map(f64::from).collect());
-    let problem = Problem::new(model.params(&params[..]), start, (0.0, 20.0)).save(saves);
+    let posed = |params| Problem::new(model.params(params), start.clone(), (0.0, 20.0)).save(saves.clone());
+    let problem = posed(&params[..]);
     let product = |_t, u: &S, w: &S, by_u: &mut S, by_p: &mut [f64]| {
         product(&params, u.components(), w.components(), by_u.components_mut(), by_p);
     };
     let supplied = || problem.gradient_with(Tsit5, params.len(), product, loss).expect("a gradient");
-    let taped = || problem.gradient(Tsit5, loss).expect("a gradient");
-    assert!(relative_error(supplied().params(), taped().params()) < 1e-4, "the product of {name} is wrong");
-    let time = |method: &str, call: &mut dyn FnMut()| {
-        let seconds = least_seconds(cpu_seconds, call).min(least_seconds(cpu_seconds, call));
+    // As in a training loop, each gradient is of a new problem.
+    let derived = || posed(&params[..]).gradient(Tsit5, loss).expect("a gradient");
+    let opaque =
+        Problem::new(Opaque(model).params(&params[..]), start.clone(), (0.0, 20.0)).save(saves.clone());
+    let before = cpu_seconds();
+    let first = derived();
+    let first_seconds = cpu_seconds() - before;
+    assert!(relative_error(supplied().params(), first.params()) < 1e-4, "the product of {name} is wrong");
+    let row = |method: &str, seconds: f64| {
         println!("{}", json!({"library": "kutta", "method": method, "problem": name, "seconds": seconds}));
     };
-    time("solve", &mut || drop(black_box(problem.solve(Tsit5))));
-    time("reverse_supplied", &mut || drop(black_box(supplied())));
-    time("reverse_model", &mut || drop(black_box(taped())));
+    let time =
+        |call: &mut dyn FnMut()| least_seconds(cpu_seconds, call).min(least_seconds(cpu_seconds, call));
+    row("solve", time(&mut || drop(black_box(problem.solve(Tsit5)))));
+    row("reverse_supplied", time(&mut || drop(black_box(supplied()))));
+    row("reverse_model", time(&mut || drop(black_box(derived()))));
+    row("reverse_model_first", first_seconds);
+    row("reverse_opaque", time(&mut || drop(black_box(opaque.gradient(Tsit5, loss)))));
 }
 
 fn main() {

@@ -10,7 +10,12 @@ use kutta::{Solution, State, Tableau, Traced};
 use serde_json::json;
 use std::hint::black_box;
 
-fn at_run_time<S: State<Scalar = f64>>(model: &Traced, start: S, task: &Task, tableau: &Tableau) -> Solution<S> {
+fn at_run_time<S: State<Scalar = f64>>(
+    model: &Traced,
+    start: S,
+    task: &Task,
+    tableau: &Tableau,
+) -> Solution<S> {
     let problem = Problem::new(model.field(), start, (task.t0, task.t1)).rtol(task.rtol).atol(task.atol);
     problem.save(Save::End).solve(black_box(tableau)).expect("a solution")
 }
@@ -32,12 +37,15 @@ fn measure<P: Posed<N, Model: 'static>, M: Method, const N: usize>() {
 
     let row = |interface: &str, seconds: f64| {
         let problem = format!("{}_{}", P::NAME, M::TABLEAU.name.to_lowercase());
-        println!("{}", json!({"library": "kutta", "method": interface, "problem": problem, "seconds": seconds}));
+        println!(
+            "{}",
+            json!({"library": "kutta", "method": interface, "problem": problem, "seconds": seconds})
+        );
     };
     for _ in 0..3 {
         row("macros", least_seconds(cpu_seconds, &mut || drop(black_box(compiled()))));
         row("traced_vec", least_seconds(cpu_seconds, &mut || drop(black_box(on_vec()))));
-row("traced_array", least_seconds(cpu_seconds, &mut || drop(black_box(on_array()))));
+        row("traced_array", least_seconds(cpu_seconds, &mut || drop(black_box(on_array()))));
     }
     row("traced_first_solve", first_seconds);
 }
