@@ -5,10 +5,11 @@
 use super::node::{Graph, Id, Node, Op};
 use crate::number::simd::Simd;
 use crate::number::{Elementary, Lane, Linear, Outcomes, Scalar, squared_error};
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
 use std::ops::{Add, Div, Mul, Neg, Sub};
+use std::ptr::NonNull;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -67,18 +68,19 @@ struct Recorder {
 }
 
 thread_local! {
-    static RECORDER: RefCell<Option<Recorder>> = const { RefCell::new(None) };
+    /// It lies in the frame of the innermost [`Recording::new`]. Owned here, it would double an operation's cost.
+    static RECORDER: Cell<Option<NonNull<Recorder>>> = const { Cell::new(None) };
 }
 
 /// The recordings whose symbols were used where they were not being made.
 static STRAYED: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
 
 /// Puts back the recorder that was at work before, also if the model panics.
-struct Suspended(Option<Recorder>);
+struct Suspended(Option<NonNull<Recorder>>);
 
 impl Drop for Suspended {
     fn drop(&mut self) {
-        RECORDER.set(self.0.take());
+        RECORDER.set(self.0);
     }
 }
 
@@ -101,9 +103,9 @@ impl Recording {
         let mut rest = &symbols[..];
         let slices: Vec<_> = inputs.iter().filter_map(|input| rest.split_off(..input.len())).collect();
 
-        let _earlier = Suspended(RECORDER.replace(Some(recorder)));
+        let earlier = Suspended(RECORDER.replace(Some(NonNull::from(&mut recorder))));
         let outputs = function(&slices);
-        let mut recorder = RECORDER.take().expect("a nested recording puts this one back");
+        drop(earlier);
         recorder.recording.graph.outputs = outputs.into_iter().map(|output| recorder.id(output)).collect();
         if STRAYED.lock().is_ok_and(|mut strayed| strayed.remove(&serial)) {
             recorder.note(Untraced::Threads);
@@ -156,17 +158,16 @@ fn with_ids<const N: usize, R>(
     if operands.iter().all(|operand| operand.place == 0) {
         return None;
     }
-    RECORDER.with_borrow_mut(|recorder| {
-        let Some(recorder) = recorder else {
-            operands.into_iter().for_each(Symbol::stray);
-            return None;
-        };
-        let mut ids = [0; 3];
-        for k in 0..N {
-            ids[k] = recorder.id(operands[k]);
-        }
-        Some(record(recorder, ids))
-    })
+    let Some(mut recorder) = RECORDER.get() else {
+        operands.into_iter().for_each(Symbol::stray);
+        return None;
+    };
+    // SAFETY: its frame is waiting for the model, and nothing that `record` does comes back here.
+    let (recorder, mut ids) = (unsafe { recorder.as_mut() }, [0; 3]);
+    for k in 0..N {
+        ids[k] = recorder.id(operands[k]);
+    }
+    Some(record(recorder, ids))
 }
 
 impl Symbol {
@@ -203,8 +204,12 @@ impl Symbol {
     #[inline(always)]
     fn compute<const N: usize>(op: Op, operands: [Self; N]) -> Self {
         let value = op.of(|k| operands[k].value);
-        with_ids(operands, |recorder, args| recorder.symbol(Node { op, args }, value))
-            .unwrap_or(Self::constant(value))
+        with_ids(
+            operands,
+            #[inline(always)]
+            |recorder, args| recorder.symbol(Node { op, args }, value),
+        )
+        .unwrap_or(Self::constant(value))
     }
 
     /// `self` or `other` if the other one is `neutral`, which changes no bit of any number.
