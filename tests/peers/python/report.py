@@ -13,7 +13,9 @@ ENSEMBLES = ["lotka_volterra_ensemble", "rigid_body_ensemble"]
 LIKELIHOOD = ["lotka_volterra_likelihood"]
 FURTHER_NON_STIFF = ["forced_growth", "kepler", "fermi_pasta_ulam", "fisher_lattice"]
 FURTHER_STIFF = ["oregonator", "brusselator"]
-SWEPT = NON_STIFF + STIFF + ENSEMBLES + LIKELIHOOD + FURTHER_NON_STIFF + FURTHER_STIFF
+SECOND_ORDER = ["pleiades", "kepler", "fermi_pasta_ulam"]
+FISHER = ["fisher_64", "fisher_256"]
+SWEPT = NON_STIFF + STIFF + ENSEMBLES + LIKELIHOOD + FURTHER_NON_STIFF + FURTHER_STIFF + FISHER
 
 CLASSICAL = ["cvode", "differential-equations", "differential-equations-rs", "diffsol", "ivp"]
 CLASSICAL += ["numeris", "ode_solvers", "odeint"]
@@ -49,6 +51,8 @@ COMPARISONS = [
     Comparison("Likelihood with gradient / probdiffeq", "kutta", ["probdiffeq"], LIKELIHOOD, 10),
     Comparison("Further problems, non-stiff / best classical peer", "kutta", CLASSICAL, FURTHER_NON_STIFF),
     Comparison("Further problems, stiff / best classical peer", "kutta", CLASSICAL, FURTHER_STIFF),
+    Comparison("Nystrom methods / kutta on the first-order form", "kutta second order", ["kutta"], SECOND_ORDER),
+    Comparison("IMEX methods / kutta on the whole field", "kutta split", ["kutta"], [*FISHER, "brusselator"]),
 ]  # fmt: skip
 
 

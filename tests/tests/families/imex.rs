@@ -45,6 +45,17 @@ fn a_stiff_component_that_the_explicit_part_forces_meets_the_tolerance() {
 }
 
 #[test]
+fn a_stiff_part_that_stops_being_linear_is_noticed() {
+    let stiff = |t: f64, u: &Vec<f64>, du: &mut Vec<f64>| {
+        du[0] = -(1.0 + 1e4 * (t - 2.0).max(0.0).powi(3)) * (u[0] - t.sin());
+    };
+    let problem =
+        Problem::new(field!(|t, _u, du| du[0] = t.cos()), vec![0.0], (0.0, 3.0)).split(stiff).save(Save::End);
+    assert_near!(problem.solve(Ark436::TABLEAU).unwrap().end()[0], f64::sin(3.0), 1e-6);
+    assert_near!(problem.fixed_step(0.01).solve(Ark436::TABLEAU).unwrap().end()[0], f64::sin(3.0), 1e-6);
+}
+
+#[test]
 fn any_solver_takes_the_sum_and_a_pair_takes_a_field_that_is_not_split() {
     let split = problems::fehlberg_split().on_vec();
     assert!(relative_error(split.problem().solve(Tsit5::TABLEAU).unwrap().end(), split.end()) < 1e-5);

@@ -30,6 +30,8 @@ pub fn html(tableau: &'static Tableau, properties: &[Vec<String>], note: &str) -
         format!("<tr><th>{}</th><td>{}</td></tr>\n", encode_text(&row[0]), encode_text(&row[1]))
     };
     let rows: String = properties.iter().map(row).collect();
+    // The size at which the longest line fills the page. A tableau that would then be unreadable scrolls.
+    let fitting = 112.0 / tableau.printed.lines().map(str::len).fold(1, usize::max) as f64;
     let linear = if tableau.family.is_second_order() { oscillation(tableau) } else { first_order(tableau)? };
     Ok(format!(
         r#"<!doctype html>
@@ -43,7 +45,7 @@ pub fn html(tableau: &'static Tableau, properties: &[Vec<String>], note: &str) -
 <body>
 <h1>{name}</h1>
 <p>{summary}</p>
-<pre>{printed}</pre>
+<pre style="font-size: clamp(0.6rem, {fitting:.2}rem, 0.8rem)">{printed}</pre>
 <h2>Properties</h2>
 <table>
 {rows}</table>

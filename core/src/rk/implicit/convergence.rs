@@ -28,6 +28,9 @@ const LAST_CORRECTION: (f64, f64) = (0.25, 0.05);
 /// the system, the more iterations a factorisation is worth.
 const STALE: (f64, f64) = (1e-3, 0.1);
 
+/// An iteration that contracts by more has met a linear field, on which one correction is enough.
+const LINEAR: f64 = 1e-7;
+
 /// What to do with a correction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -53,6 +56,11 @@ pub struct Convergence {
     pub slack: f64,
     /// The slowest contraction since it was last reset.
     pub slowest: f64,
+    /// Whether an iteration may stop unconfirmed if the field has been linear. See [`Self::confirms`].
+    pub presumes: bool,
+    /// The latest contraction, and the slowest with which those iterations would have reached their goal.
+    latest: f64,
+    presumed: f64,
 }
 
 /// The history of one iteration.
@@ -78,7 +86,7 @@ impl Convergence {
         let slack =
             if spare_order >= 0.5 && adaptive { (0.7 * rough_power(rtol, -0.14)).max(1.0) } else { 1.0 };
         let goal = slack * rough_power(slack * rtol, spare_order.min(1.0)).min(LOOSEST_GOAL);
-        Self { adaptive, goal, slack, slowest: 0.0 }
+        Self { adaptive, goal, slack, slowest: 0.0, presumes: false, latest: 1.0, presumed: f64::INFINITY }
     }
 
     /// For an iteration on so many stages at once.
@@ -97,6 +105,9 @@ impl Convergence {
         }
         let contraction = size / std::mem::replace(&mut progress.previous, size);
         let slow = contraction > SLOW;
+        if !contraction.is_nan() {
+            self.latest = contraction;
+        }
         if size
             <= if slow { (NOISE.1 * rounding).min(LOUDEST_NOISE).max(NOISE.0 * rounding) } else { rounding }
         {
@@ -115,12 +126,22 @@ impl Convergence {
                 return Verdict::Diverged;
             }
         }
+        if self.presumes && self.latest <= LINEAR && self.latest * size <= goal {
+            self.presumed = self.presumed.min(goal / size);
+            return Verdict::Converged;
+        }
         let largest = self.slack * if progress.stages > 3 { LAST_CORRECTION.1 } else { LAST_CORRECTION.0 };
         if size <= largest && progress.leftover * size <= goal {
             Verdict::Converged
         } else {
             Verdict::Continue
         }
+    }
+
+    /// After an iteration that presumed nothing: whether it bears out those before it.
+    #[inline(always)]
+    pub fn confirms(&mut self) -> bool {
+        self.latest <= std::mem::replace(&mut self.presumed, f64::INFINITY).max(LINEAR)
     }
 
     /// Whether the next step should have a new Jacobian.
@@ -169,6 +190,19 @@ mod tests {
         );
         assert_eq!(verdicts(&mut rules(false), [100.0, 50.0, 40.0]), [Continue, Relinearise, Continue]);
         assert_eq!(verdicts(&mut rules(false), [1e-5, 1e-5]), [Continue, Exhausted]);
+    }
+
+    #[test]
+    fn a_linear_field_takes_one_correction_until_a_full_iteration_says_otherwise() {
+        let mut rules = rules(true);
+        for (last_stage, confirmed) in [([100.0, 1e-9], true), ([100.0, 0.1], false)] {
+            verdicts(&mut rules, [100.0, 1e-9]);
+            rules.presumes = true;
+            assert_eq!(verdicts(&mut rules, [100.0]), [Converged]);
+            rules.presumes = false;
+            assert_eq!(verdicts(&mut rules, last_stage), [Continue, Converged]);
+            assert_eq!(rules.confirms(), confirmed);
+        }
     }
 
     #[test]

@@ -31,7 +31,7 @@ impl<S: State> Newton<S> {
             #[inline(always)]
             |newton, step| {
                 let mut kernel = Imex { newton, method, step, explicit, converged: true };
-                method.halves(&mut kernel).map(|()| kernel.converged)
+                method.halves(&mut kernel).map(|()| kernel.converged & kernel.newton.convergence.confirms())
             },
         );
         system.task.field = whole;
@@ -83,6 +83,9 @@ impl<M: Formula, S: State, I> Imex<'_, '_, '_, M, S, I> {
         let [k @ .., next, _] = &mut **k else { unreachable!("the ends have places of their own") };
         let step =
             &mut StageKernel { simd, field, system, t, h, u: &**moved, k, argument, next, result: None };
+        // A stiff part is often linear, and the last stage tells whether it still is.
+        self.newton.convergence.presumes =
+            stage + 1 < plan.stages && plan.tableau.a[plan.stages - 1][plan.stages - 1] != 0.0;
         if !self.newton.diagonal_stage(self.method, step, stage)? {
             return Ok(false);
         }

@@ -29,7 +29,7 @@ pub struct Newton<S: State> {
     /// The step that the factors are for, or NaN.
     factored_h: f64,
     predictor: Predictor<S>,
-    convergence: Convergence,
+    pub(super) convergence: Convergence,
     pub(super) slope: S,
     /// Room for a Rosenbrock method's `df/dt`.
     pub(super) duals: Vec<Directed<S>>,
