@@ -231,11 +231,14 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> Workspace<'a, M, F, S> 
         }
         let mut slack = 1.0;
         if M::MAY_BE_IMPLICIT
-            && plan.tableau.family.is_butcher()
+            && !is!(M, plan, Rosenbrock)
             && let Some(newton) = &mut self.newton
         {
             // The embedded solution is not stable where the method is, so stiff components would swamp it.
-            if plan.tableau.stiffly_accurate {
+            // Under an explicit part their error is real.
+            if plan.tableau.stiffly_accurate
+                && !(is!(M, plan, Imex) && self.system.task.field.parts().is_some())
+            {
                 newton.damp(simd, &self.method, &self.system, error);
             }
             slack = newton.slack();

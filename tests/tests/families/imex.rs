@@ -61,7 +61,9 @@ fn any_solver_takes_the_sum_and_a_pair_takes_a_field_that_is_not_split() {
     assert!(relative_error(split.problem().solve(Tsit5::TABLEAU).unwrap().end(), split.end()) < 1e-5);
     let whole = problems::robertson().on_vec();
     let solution = whole.problem().solve(Ark436::TABLEAU).unwrap();
-    assert!(relative_error(solution.end(), whole.end()) < 1e-5 && solution.stats().steps < 500);
+    let implicit_part = whole.problem().solve(KenCarp4::TABLEAU).unwrap();
+    assert!(relative_error(solution.end(), whole.end()) < 1e-5);
+    assert!(solution.stats().steps.abs_diff(implicit_part.stats().steps) < 5);
     assert_refused(
         whole.problem().mass_matrix(nalgebra::DMatrix::identity(3, 3)).solve(Ark436::TABLEAU),
         "mass matrix",

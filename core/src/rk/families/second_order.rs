@@ -51,6 +51,7 @@ pub fn step<M: Formula, F: RightSide<S> + ?Sized, S: State, I: Simd>(
         StageKernel { simd, field, system: step.system, t, h, u, k: step.k, argument, next, result: None };
     if is!(M, plan, Splitting) {
         copy(kernel.next, u);
+        keep_apart(kernel.next);
         method.halves(&mut KickAndDrift { plan, step: &mut kernel })?;
     } else if is!(M, plan, Nystrom) {
         method.halves(&mut Nystrom { plan, step: &mut kernel })?;
@@ -101,6 +102,7 @@ impl<F: RightSide<S> + ?Sized, S: State, I: Simd> Stage for Nystrom<'_, '_, '_, 
         if self.plan.forms_velocities {
             velocity.combine(simd, (speed, Some(v)), h, |j| halves(&k[j]).1);
         }
+        keep_apart(*argument);
         system.eval_with(field, system.stage_time(t, c, h), argument, &mut k[stage])
     }
 }
@@ -133,6 +135,7 @@ impl<F: RightSide<S> + ?Sized, S: State, I: Simd> Stage for KickAndDrift<'_, '_,
         if drift != 0.0 {
             add_scaled(simd, q, h * drift, v);
         }
+        keep_apart(*next);
         Ok(())
     }
 }

@@ -80,7 +80,13 @@ impl<M: Formula, S: State, I> Imex<'_, '_, '_, M, S, I> {
         let (plan, &mut StageKernel { field, t, h, .. }) = (self.method.plan(), &mut *self.step);
         let StageKernel { system, k, argument, next: moved, .. } = self.step;
         // Newton's iteration has no use for a result, so the place of the slope at the end stands in.
-        let [k @ .., next, _] = &mut **k else { unreachable!("the ends have places of their own") };
+        let [k @ .., next, start] = &mut **k else { unreachable!("the ends have places of their own") };
+        if stage == 0 && self.explicit.is_none() && plan.ends_on_slope && plan.tableau.a[0][0] == 0.0 {
+            // The last step ended on a stage, whose slope is better than the field there.
+            copy(&mut k[0], start);
+            k[plan.stages].components_mut().fill(Scalar::constant(0.0));
+            return Ok(true);
+        }
         let step =
             &mut StageKernel { simd, field, system, t, h, u: &**moved, k, argument, next, result: None };
         // A stiff part is often linear, and the last stage tells whether it still is.
