@@ -14,6 +14,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 PREAMBLE = "//! A user's crate.\n#![forbid(unsafe_code)]\n#![deny(missing_docs)]\n"
 SHOWN = ["Rk4", "Ssprk104", "Dopri5", "Tsit5", "Radau5", "Sdirk4", "KenCarp4", "Dop853", "Vern9", "Radau9", "Radau13"]
+SHOWN += ["Verlet", "Yoshida6", "Rodas5P", "Ark436", "Ark548", "Dprkn8", "Dprkn12"]
 
 
 def catalog() -> dict[str, str]:

@@ -47,7 +47,7 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> RungeKutta<'a, M, F, S>
             Purpose::Reference(_) => Some(Richardson::extrapolating(plan.tableau.order, task.start)),
             Purpose::Result => (!plan.embedded).then(|| Richardson::doubling(plan.tableau.order, task.start)),
         };
-        if is!(M, plan, Rosenbrock | Nystrom | Splitting) {
+        if is!(M, plan, Imex | Rosenbrock | Nystrom | Splitting) {
             admit(plan, &system, richardson.is_some())?;
         }
         Ok(Self {

@@ -5,6 +5,7 @@ use crate::coefficients::Coefficients;
 use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::limits;
 use crate::printing::number;
+use crate::rounding::Rounding;
 use crate::syntax::{Declaration, Form};
 use crate::table::Table;
 use crate::typos::{self, Line, Part, Suspect};
@@ -14,41 +15,14 @@ const ROWS: [&str; 3] = ["weights", "embedded weights", "second embedded weights
 /// Where entries may stand.
 pub fn shapes(declaration: &Declaration, coefficients: &Coefficients) -> Result<()> {
     for (block, table) in declaration.blocks.iter().zip(&coefficients.tables) {
-        let refuse = |(i, j): (usize, usize), message: String| {
-            Err(Diagnostic::new(block.stages[i].entries[j].place, message))
+        let misplaced = match declaration.form {
+            Form::Butcher => misplaced_in_tableau(table),
+            Form::Williamson => (!table.a[0][0].is_zero())
+                .then(|| ((0, 0), "the first A must be 0: a stage is `A, B`".into())),
+            _ => misplaced_in_block(table, &block.name),
         };
-        let (diagonal, which) = match (declaration.form, block.name.as_str()) {
-            (Form::Butcher, _) => {
-                let (s, most) = (table.stages(), limits::FULLY_IMPLICIT_STAGES);
-                let ahead = |i: usize| Some((i, (i..table.a[i].len()).find(|&j| !table.a[i][j].is_zero())?));
-                if let Some((i, j)) = (s..table.a.len()).find_map(ahead) {
-                    return refuse(
-                        (i, j),
-                        format!("stage {} serves dense output, so it can use only the {i} before it", i + 1),
-                    );
-                }
-                let message = format!(
-                    "this entry makes the method fully implicit, and those may have at most {most} stages"
-                );
-                return table
-                    .first_from(1)
-                    .filter(|_| s > most)
-                    .map_or(Ok(()), |entry| refuse(entry, message));
-            }
-            (Form::Williamson, _) if table.a[0][0].is_zero() => continue,
-            (Form::Williamson, _) => {
-                return refuse((0, 0), "the first A must be 0: a stage is `A, B`".into());
-            }
-            (_, "implicit" | "gamma") => (1, "itself and those before it"),
-            _ => (0, "those before it"),
-        };
-        if let Some((i, j)) = table.first_from(diagonal) {
-            let name = if block.name.is_empty() {
-                "a Rosenbrock method".into()
-            } else {
-                format!("`{}`", block.name)
-            };
-            return refuse((i, j), format!("stage {} of {name} can use only {which}", i + 1));
+        if let Some(((i, j), message)) = misplaced {
+            return Err(Diagnostic::new(block.stages[i].entries[j].place, message));
         }
     }
     let is_large = |table: &Table| {
@@ -61,6 +35,31 @@ pub fn shapes(declaration: &Declaration, coefficients: &Coefficients) -> Result<
         }
         _ => Ok(()),
     }
+}
+
+/// The row and column of an entry, and why it may not be there.
+type Misplaced = Option<((usize, usize), String)>;
+
+fn misplaced_in_tableau(table: &Table) -> Misplaced {
+    let (s, most) = (table.stages(), limits::FULLY_IMPLICIT_STAGES);
+    let ahead = |i: usize| Some((i, (i..table.a[i].len()).find(|&j| !table.a[i][j].is_zero())?));
+    if let Some((i, j)) = (s..table.a.len()).find_map(ahead) {
+        return Some((
+            (i, j),
+            format!("stage {} serves dense output, so it can use only the {i} before it", i + 1),
+        ));
+    }
+    let message =
+        format!("this entry makes the method fully implicit, and those may have at most {most} stages");
+    table.first_from(1).filter(|_| s > most).map(|entry| (entry, message))
+}
+
+fn misplaced_in_block(table: &Table, name: &str) -> Misplaced {
+    let has_diagonal = matches!(name, "implicit" | "gamma");
+    let (i, j) = table.first_from(usize::from(has_diagonal))?;
+    let block = if name.is_empty() { "a Rosenbrock method".into() } else { format!("`{name}`") };
+    let itself = if has_diagonal { "itself and " } else { "" };
+    Some(((i, j), format!("stage {} of {block} can use only {itself}those before it", i + 1)))
 }
 
 /// What must add up, which takes no rooted trees.
@@ -88,7 +87,7 @@ pub fn blame(
 
 /// Advice for a miss that is small enough to be rounding.
 pub fn too_few_digits(miss: f64, coefficients: &Coefficients) -> Option<String> {
-    let crate::rounding::Rounding { tolerance, last_place, has_rounded_decimal } = coefficients.rounding;
+    let Rounding { tolerance, last_place, has_rounded_decimal } = coefficients.rounding;
     let rounding = if last_place > 0.0 { 1e3 * last_place } else { 1.0 };
     (has_rounded_decimal && miss.abs() < rounding.min(1e-4))
         .then(|| format!("the tolerance is {tolerance:e}; rounded coefficients may need more digits"))

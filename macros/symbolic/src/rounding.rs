@@ -12,7 +12,7 @@ use crate::analysis::trees::Forest;
 use crate::coefficients::Coefficients;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::evaluation::Reading;
-use crate::syntax::{Declaration, Number, Operation};
+use crate::syntax::{Declaration, Expression, Number, Operation};
 
 /// Listings in full precision have often lost several digits to the arithmetic that made them.
 const LEAST_TOLERANCE: f64 = 1e-9;
@@ -58,9 +58,7 @@ impl Rounding {
     }
 }
 
-fn numbers<'a>(
-    expressions: impl Iterator<Item = &'a crate::syntax::Expression>,
-) -> impl Iterator<Item = &'a Number> {
+fn numbers<'a>(expressions: impl Iterator<Item = &'a Expression>) -> impl Iterator<Item = &'a Number> {
     expressions.flat_map(|expression| &expression.operations).filter_map(|operation| match operation {
         Operation::Number(number) => Some(number),
         _ => None,

@@ -71,6 +71,12 @@ fn any_solver_takes_the_sum_and_a_pair_takes_a_field_that_is_not_split() {
 }
 
 #[test]
+fn a_pair_without_an_implicit_stage_is_refused() {
+    let pair = crate::read("struct M { explicit { |; --- | 1; } implicit { |; --- | 1; } }");
+    assert_refused(problems::fehlberg_split().on_vec().problem().solve(pair), "no implicit stage");
+}
+
+#[test]
 fn a_supplied_jacobian_is_used() {
     let calls = std::cell::Cell::new(0);
     let problem = Problem::new(field!(|_t, u, du| du[0] = u[0]), vec![1.0], (0.0, 1.0))

@@ -26,6 +26,9 @@ pub fn admit<S: State>(plan: &Plan, system: &System<S>, in_parts: bool) -> Resul
         family if family.is_second_order() && !options.second_order => {
             "solves q'' = f: give the state as positions and then velocities, and add `.second_order()`"
         }
+        Family::Imex if plan.tableau.explicit => {
+            "can be analysed but not run, since it has no implicit stage"
+        }
         Family::Rosenbrock if plan.tableau.steps.halves.is_empty() => {
             "can be analysed but not run, since the diagonal of gamma is not one positive number"
         }

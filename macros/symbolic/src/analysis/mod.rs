@@ -7,6 +7,7 @@ mod nonlinear;
 pub mod order;
 mod oscillator;
 mod rational;
+mod shape;
 mod stability;
 mod steps;
 pub mod survey;
@@ -25,6 +26,7 @@ use crate::table::{Table, same_row};
 use crate::{ErrorEstimate, Family, Method, Tableau, Transform, layout};
 use linear::Linear;
 use order::{Accuracy, Orders};
+use shape::Shape;
 
 /// How far rounded coefficients may miss an identity that the ideal method meets. Zero for exact ones.
 #[derive(Clone, Copy, Debug)]
@@ -51,8 +53,7 @@ pub fn describe(
     orders: &Orders,
     other: Option<&Orders>,
 ) -> Result<Method> {
-    let (family, tables, tolerance) =
-        (coefficients.family(), coefficients.linear(), coefficients.tolerance());
+    let (family, tables) = (coefficients.family(), coefficients.linear());
     let (table, s) = (&tables[0], tables[0].stages());
     let (main, embedded) = (&orders.weights[0], orders.weights.get(1));
     let other_order = |of: Family| other.filter(|_| family == of).map(|other| other.weights[0].order);
@@ -60,31 +61,18 @@ pub fn describe(
     let linear_order = other_order(Family::RungeKutta).unwrap_or(main.order);
     let linear = Linear::of(declaration, coefficients, &tables, linear_order, slack);
 
-    let (is_butcher, is_second_order) = (family.is_butcher(), family.is_second_order());
-    let reads_velocity = family == Family::Nystrom && !tables[1].a.is_empty();
-    let nodes = match family {
-        _ if coefficients.nodes_as_given => given_nodes(table, tolerance),
-        _ if is_second_order => steps::nodes(&table.given_nodes(), tolerance),
-        Family::Rosenbrock => steps::nodes(&coefficients.standard()[0].row_sums(), tolerance),
-        _ => steps::nodes(&table.row_sums(), tolerance),
-    };
-    let equals_b = |table: &Table, row: usize| same_row(&table.a[row], table.b(), slack.identity);
-    let ends_on_a_stage = equals_b(table, s - 1) && (is_butcher || nodes[s - 1] == 1.0);
-    let starts_explicitly = table.a[0].iter().all(Real::is_zero) && nodes[0] == 0.0;
-    let stage_order = if is_butcher || family == Family::Imex {
-        order::stage_order(table, main.order, tolerance)
-    } else {
-        1
-    };
+    let shape = Shape::of(coefficients, &tables, main, slack);
+    let (nodes, stage_order) = (&shape.nodes, shape.stage_order);
     let transform = transform(declaration, table)?;
 
     let dense_order = orders.dense.as_ref().map(|dense| dense.order);
     let mut steps = steps::of_family(coefficients);
-    if is_butcher {
+    if family.is_butcher() {
         let collocation = || interpolant::collocation(&table.row_sums());
         let polynomials = table.dense.clone().or_else(|| (stage_order >= s).then(collocation).flatten());
         steps.dense_stages = (s..nodes.len()).map(|i| (nodes[i], rounded(&table.a[i]))).collect();
-        steps.dense_starts_at_end = table.a.len() > s && equals_b(table, s) && nodes[s] == 1.0;
+        steps.dense_starts_at_end =
+            table.a.get(s).is_some_and(|row| same_row(row, table.b(), slack.identity)) && nodes[s] == 1.0;
         steps.dense = steps::dense(polynomials.as_ref());
         steps.interpolant_order = if polynomials.is_some() { s } else { 0 };
     }
@@ -124,26 +112,15 @@ pub fn describe(
         dense_order,
         stage_order,
         explicit: table.is_zero_from(0),
-        fsal: ends_on_a_stage
-            && starts_explicitly
-            && nodes[s - 1] == 1.0
-            && if family == Family::Imex { equals_b(&tables[1], s - 1) } else { !reads_velocity },
-        stiffly_accurate: ends_on_a_stage && !is_second_order,
+        fsal: shape.fsal,
+        stiffly_accurate: shape.stiffly_accurate,
         a_stable: linear.a_stable,
         l_stable: linear.l_stable,
-        algebraically_stable: is_butcher && nonlinear::is_algebraically_stable(table, slack),
-        symplectic: if is_second_order {
-            nonlinear::is_symplectic_nystrom(table, tables[1].b(), slack)
-        } else {
-            is_butcher && nonlinear::is_symplectic(table, slack)
-        },
+        algebraically_stable: shape.algebraically_stable,
+        symplectic: shape.symplectic,
         real_stability_interval: linear.real_interval,
         imaginary_stability_interval: linear.imaginary_interval,
-        ssp_coefficient: match family {
-            Family::RungeKutta | Family::LowStorage => nonlinear::ssp_coefficient(table, main.residual),
-            Family::Imex => nonlinear::ssp_coefficient(&tables[1], main.residual),
-            _ => 0.0,
-        },
+        ssp_coefficient: shape.ssp_coefficient,
         principal_error_norm: main.error_norm(),
         embedded_principal_error_norm: embedded.map(Accuracy::error_norm),
         rounded: main.residual > 0.0 || linear.rounded,
@@ -167,11 +144,6 @@ pub fn describe(
         transform,
     };
     Ok(Method { header: declaration.header.clone(), tableau, steps })
-}
-
-fn given_nodes(table: &Table, tolerance: f64) -> Vec<f64> {
-    let sums = steps::nodes(&table.row_sums(), tolerance);
-    table.nodes.iter().zip(sums).map(|(given, sum)| given.as_ref().map_or(sum, Real::to_f64)).collect()
 }
 
 fn transform(declaration: &Declaration, table: &Table) -> Result<Option<Transform>> {

@@ -1,7 +1,7 @@
 //! Properties that only a designer asks for. The macro does not spend time on them.
 
 use super::Slack;
-use super::conditions::residuals;
+use super::conditions::{Residual, residuals};
 use super::order::Orders;
 use super::oscillator::StepMatrix;
 use super::stability::Stability;
@@ -118,7 +118,7 @@ fn conditions(coefficients: &Coefficients, orders: &Orders) -> Vec<Condition> {
     let mut all = residuals(&method, &mut forest, (0..orders.weights.len()).map(last).fold(1, usize::max));
     all.retain(|residual| residual.order <= last(residual.formula));
     all.sort_by_key(|residual| residual.formula);
-    let condition = |residual: super::conditions::Residual| {
+    let condition = |residual: Residual| {
         let (left, right) = forest.condition(residual.tree);
         let equation = format!("{left} = {right}");
         Condition { row: residual.formula, order: residual.order, equation, residual: residual.value }

@@ -1,13 +1,15 @@
-//! Finds the likely typing error: the one small repair that gives the method back its order.
+//! Tries small repairs, and compares the orders that they give.
 
-use crate::algebra::real::{Real, WORKING_BITS, rounded};
-use crate::analysis::order::{Accuracy, order_of, search};
-use crate::analysis::trees::{Forest, Tree};
+use super::Suspect;
+use super::line::{Line, Part};
+use crate::algebra::real::{Real, WORKING_BITS};
+use crate::analysis::order::{order_of, search};
+use crate::analysis::trees::Forest;
 use crate::coefficients::Coefficients;
 use crate::diagnostic::Place;
 use crate::printing::{mended_fraction, number};
 use crate::rounding::Rounding;
-use crate::syntax::{Declaration, Expression, Form, Row};
+use crate::syntax::{Declaration, Expression, Form};
 use crate::table::same_row;
 
 /// Repairs are compared up to the order that has about this many trees: the eighth, for a plain tableau. That
@@ -17,62 +19,15 @@ const TREES: usize = 200;
 /// The search gives up after this many products: a few seconds, unoptimised.
 const WORK: usize = 50_000_000;
 
-pub struct Suspect {
-    pub place: Place,
-    pub advice: String,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Part {
-    Stage,
-    /// The node of a stage, as a line of one entry.
-    Node,
-    Weights,
-    Dense,
-}
-
-/// A row of entries.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Line {
-    pub block: usize,
-    pub part: Part,
-    pub row: usize,
-}
-
-impl Line {
-    fn written(self, declaration: &Declaration) -> &Row {
-        let block = &declaration.blocks[self.block];
-        match self.part {
-            Part::Stage | Part::Node => &block.stages[self.row],
-            Part::Weights => &block.weights[self.row],
-            Part::Dense => &block.dense.as_ref().expect("it has dense rows").rows[self.row],
-        }
-    }
-
-    fn entries(self, declaration: &Declaration) -> &[Expression] {
-        let row = self.written(declaration);
-        if self.part == Part::Node { row.node.as_slice() } else { &row.entries }
-    }
-
-    fn values(self, coefficients: &mut Coefficients) -> &mut [Real] {
-        let table = &mut coefficients.tables[self.block];
-        match self.part {
-            Part::Stage => &mut table.a[self.row],
-            Part::Node => table.nodes[self.row].as_mut_slice(),
-            Part::Weights => &mut table.weights[self.row],
-            Part::Dense => &mut table.dense.as_mut().expect("it has dense rows")[self.row],
-        }
-    }
-}
-
 /// Tries repairs, and keeps the best.
-struct Search<'a> {
+pub struct Search<'a> {
     declaration: &'a Declaration,
     trial: Coefficients,
-    forest: Forest,
+    pub forest: Forest,
     /// The formula that a repair must bring to some order, and that order.
     goal: (usize, usize),
-    depth: usize,
+    /// The highest order that is looked at.
+    pub depth: usize,
     /// The highest sum of orders so far, which starts as that of the tableau as written.
     best: usize,
     /// The repairs that reach it.
@@ -81,10 +36,10 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    fn new(declaration: &'a Declaration, coefficients: &Coefficients, goal: (usize, usize)) -> Self {
+    pub fn new(declaration: &'a Declaration, coefficients: &Coefficients, goal: (usize, usize)) -> Self {
         let mut forest = Forest::new(coefficients.coloured().theory);
         let depth = (1..).find(|&order| forest.of_order(order).end >= TREES).unwrap_or(1);
-        // Without a claim to meet, the highest order is the best evidence. With one, so is every order up to it.
+        // Other families have more trees to an order, and are followed up to their claim.
         let depth = if declaration.form == Form::Butcher {
             depth
         } else {
@@ -98,7 +53,7 @@ impl<'a> Search<'a> {
     }
 
     /// A search for a repair that brings the propagated solution to its claimed order, if any.
-    fn for_claim(declaration: &'a Declaration, coefficients: &Coefficients) -> Self {
+    pub fn for_claim(declaration: &'a Declaration, coefficients: &Coefficients) -> Self {
         Self::new(declaration, coefficients, (0, declaration.claims.orders[0].map_or(0, |claim| claim.value)))
     }
 
@@ -123,7 +78,7 @@ impl<'a> Search<'a> {
     }
 
     /// The row of weights that repeats a stage, or the other way round, as in a first-same-as-last method.
-    fn copy_of(&self, line: Line) -> Option<Line> {
+    pub fn copy_of(&self, line: Line) -> Option<Line> {
         let table = &self.trial.tables[line.block];
         let same = |i: usize, r: usize| same_row(&table.a[i], &table.weights[r], self.trial.tolerance());
         let (part, row) = match line.part {
@@ -206,7 +161,7 @@ impl<'a> Search<'a> {
     }
 
     /// Adds what a row lacks to each entry in turn, and tries it as an entry that was left out.
-    fn make_up(&mut self, line: Line, miss: &Real) {
+    pub fn make_up(&mut self, line: Line, miss: &Real) {
         let values = line.values(&mut self.trial).to_vec();
         let entries = &line.written(self.declaration).entries;
         let has_room = self.has_room(line);
@@ -223,7 +178,7 @@ impl<'a> Search<'a> {
     }
 
     /// Tries the slips that keep a row's sum: a lost comma, a lost zero, and two entries exchanged.
-    fn rearrange(&mut self, line: Line) {
+    pub fn rearrange(&mut self, line: Line) {
         let values = line.values(&mut self.trial).to_vec();
         let entries: &[Expression] = &line.written(self.declaration).entries;
         let has_room = self.has_room(line);
@@ -257,7 +212,7 @@ impl<'a> Search<'a> {
     }
 
     /// Tries, for each entry of a line, the value that makes `miss` vanish.
-    fn solve_for_each(&mut self, line: Line, miss: &dyn Fn(&Coefficients) -> f64) {
+    pub fn solve_for_each(&mut self, line: Line, miss: &dyn Fn(&Coefficients) -> f64) {
         for j in 0..line.entries(self.declaration).len().min(self.width(line)) {
             if self.work > WORK {
                 return;
@@ -274,7 +229,7 @@ impl<'a> Search<'a> {
     }
 
     /// Few conditions may not tell the entries of a row apart, and then the row is blamed.
-    fn verdict(mut self) -> Option<Suspect> {
+    pub fn verdict(mut self) -> Option<Suspect> {
         let (line, suspect) = self.suspects.pop().filter(|_| self.work <= WORK)?;
         if self.suspects.is_empty() {
             return Some(suspect);
@@ -291,107 +246,6 @@ fn inserted(values: &[Real], position: usize, value: Real) -> Vec<Real> {
     row.insert(position, value);
     row.pop();
     row
-}
-
-/// The entry of a row whose sum is short by `miss`.
-pub fn in_line(
-    declaration: &Declaration,
-    coefficients: &Coefficients,
-    line: Line,
-    miss: &Real,
-) -> Option<Suspect> {
-    let mut search = Search::for_claim(declaration, coefficients);
-    search.make_up(line, miss);
-    search.verdict()
-}
-
-/// The lines of stages and of weights, in every block.
-fn lines(declaration: &Declaration) -> impl Iterator<Item = Line> {
-    declaration.blocks.iter().enumerate().flat_map(|(block, written)| {
-        let lines = move |part, rows: usize| (0..rows).map(move |row| Line { block, part, row });
-        lines(Part::Weights, written.weights.len()).chain(lines(Part::Stage, written.stages.len()))
-    })
-}
-
-/// The entry that keeps `miss` from vanishing, where any may.
-pub fn anywhere(
-    declaration: &Declaration,
-    coefficients: &Coefficients,
-    miss: impl Fn(&Coefficients) -> f64,
-) -> Option<Suspect> {
-    let mut search = Search::for_claim(declaration, coefficients);
-    for line in lines(declaration) {
-        search.solve_for_each(line, &miss);
-        if line.part == Part::Stage || line.block == 0 {
-            search.rearrange(line);
-        }
-    }
-    search.verdict()
-}
-
-/// The slip that keeps a formula from its claimed order although every row has the right sum.
-pub fn for_order(
-    declaration: &Declaration,
-    coefficients: &Coefficients,
-    forest: &Forest,
-    formula: usize,
-    found: &Accuracy,
-    claimed: usize,
-) -> Option<Suspect> {
-    let mut search = Search::new(declaration, coefficients, (formula, claimed));
-    if found.order >= search.depth || forest.theory.symbols.len() != search.forest.theory.symbols.len() {
-        return None;
-    }
-    if found.next.worst.power > 0 {
-        let stages = coefficients.tables[0].a.len();
-        (0..stages).for_each(|row| search.rearrange(Line { block: 0, part: Part::Dense, row }));
-        return search.verdict();
-    }
-    let miss = |trial: &Coefficients| residual(trial, forest, found.next.worst.tree, formula);
-    let stages = coefficients.standard()[0].stages();
-    for line in lines(declaration)
-        .filter(|line| if line.part == Part::Stage { line.row < stages } else { line.row == formula })
-    {
-        // Written nodes, and the sum of the weights, have vouched for the entries of all rows but a position's.
-        let is_position = declaration.form == Form::Nystrom && line.block == 0;
-        if is_position && line.part == Part::Stage {
-            search.solve_for_each(Line { part: Part::Node, ..line }, &miss);
-        }
-        // A stage that repeats the weights was tried with them, and one repair found twice would look like a tie.
-        if line.part == Part::Stage && search.copy_of(line).is_some_and(|copy| copy.row == formula) {
-            continue;
-        }
-        search.rearrange(line);
-        if is_position || (line.part == Part::Stage && line.written(declaration).node.is_none()) {
-            search.solve_for_each(line, &miss);
-        }
-    }
-    search.verdict()
-}
-
-/// One tree's residual, in `f64`.
-fn residual(coefficients: &Coefficients, forest: &Forest, tree: usize, formula: usize) -> f64 {
-    let (tables, tree) = (coefficients.coloured().tables, &forest.trees[tree]);
-    let Some(root) = forest.root(tree).filter(|_| tables.len() == forest.theory.symbols.len()) else {
-        return f64::NAN;
-    };
-    let matrices: Vec<Vec<_>> =
-        tables.iter().map(|table| table.a.iter().map(|row| rounded(row)).collect()).collect();
-    let phi = dot(&stage_weights(forest, &matrices, tree), &rounded(&tables[root].weights[formula]));
-    phi - tree.density().map_or(0.0, |density| 1.0 / density as f64)
-}
-
-fn stage_weights(forest: &Forest, matrices: &[Vec<Vec<f64>>], tree: &Tree) -> Vec<f64> {
-    if tree.branches == 0 {
-        return vec![1.0; matrices[0].len()];
-    }
-    let [stem, branch] =
-        [tree.stem, tree.branch].map(|part| stage_weights(forest, matrices, &forest.trees[part]));
-    stem.iter().zip(&matrices[tree.link]).map(|(x, row)| x * dot(row, &branch)).collect()
-}
-
-fn dot(x: &[f64], y: &[f64]) -> f64 {
-    x.iter().zip(y).map(|(x, y)| x * y).sum()
 }
 
 /// A root near `start`, to the twelve digits that can be trusted.
