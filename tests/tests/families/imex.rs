@@ -60,10 +60,11 @@ fn any_solver_takes_the_sum_and_a_pair_takes_a_field_that_is_not_split() {
     let split = problems::fehlberg_split().on_vec();
     assert!(relative_error(split.problem().solve(Tsit5::TABLEAU).unwrap().end(), split.end()) < 1e-5);
     let whole = problems::robertson().on_vec();
-    let solution = whole.problem().solve(Ark436::TABLEAU).unwrap();
-    let implicit_part = whole.problem().solve(KenCarp4::TABLEAU).unwrap();
+    let solution = whole.problem().save(Save::End).solve(Ark436::TABLEAU).unwrap();
+    let implicit_part = whole.problem().save(Save::End).solve(KenCarp4::TABLEAU).unwrap();
     assert!(relative_error(solution.end(), whole.end()) < 1e-5);
-    assert!(solution.stats().steps.abs_diff(implicit_part.stats().steps) < 5);
+    let (steps, alone) = (solution.stats().steps, implicit_part.stats().steps);
+    assert!(steps.abs_diff(alone) < 5, "{steps} steps against {alone}");
     assert_refused(
         whole.problem().mass_matrix(nalgebra::DMatrix::identity(3, 3)).solve(Ark436::TABLEAU),
         "mass matrix",

@@ -103,11 +103,11 @@ impl Convergence {
         if !size.is_finite() {
             return Verdict::NotFinite;
         }
-        let contraction = size / std::mem::replace(&mut progress.previous, size);
+        let previous = std::mem::replace(&mut progress.previous, size);
+        let contraction = size / previous;
         let slow = contraction > SLOW;
-        if !contraction.is_nan() {
-            self.latest = contraction;
-        }
+        // Near rounding a correction only bounds the contraction.
+        self.latest = self.latest.min(size.max(rounding) / previous);
         if size
             <= if slow { (NOISE.1 * rounding).min(LOUDEST_NOISE).max(NOISE.0 * rounding) } else { rounding }
         {
@@ -115,7 +115,7 @@ impl Convergence {
         }
         let goal = if self.adaptive { self.goal.max(rounding) } else { rounding };
         if !contraction.is_nan() {
-            self.slowest = self.slowest.max(contraction);
+            (self.latest, self.slowest) = (contraction, self.slowest.max(contraction));
             progress.leftover = contraction / (1.0 - contraction);
             if !self.adaptive && slow {
                 (progress.previous, progress.leftover) = (f64::NAN, 1.0);
@@ -126,7 +126,7 @@ impl Convergence {
                 return Verdict::Diverged;
             }
         }
-        if self.presumes && self.latest <= LINEAR && self.latest * size <= goal {
+        if self.presumes && self.latest.max(self.slowest) <= LINEAR && self.latest * size <= goal {
             self.presumed = self.presumed.min(goal / size);
             return Verdict::Converged;
         }
@@ -141,7 +141,7 @@ impl Convergence {
     /// After an iteration that presumed nothing: whether it bears out those before it.
     #[inline(always)]
     pub fn confirms(&mut self) -> bool {
-        self.latest <= std::mem::replace(&mut self.presumed, f64::INFINITY).max(LINEAR)
+        self.slowest <= std::mem::replace(&mut self.presumed, f64::INFINITY).max(LINEAR)
     }
 
     /// Whether the next step should have a new Jacobian.

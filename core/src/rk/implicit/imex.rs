@@ -30,8 +30,16 @@ impl<S: State> Newton<S> {
             step,
             #[inline(always)]
             |newton, step| {
-                let mut kernel = Imex { newton, method, step, explicit, converged: true };
-                method.halves(&mut kernel).map(|()| kernel.converged & kernel.newton.convergence.confirms())
+                // A stiff part is often linear, and the last stage tells whether it still is.
+                let mut presumes = plan.tableau.a[plan.stages - 1][plan.stages - 1] != 0.0;
+                loop {
+                    let mut kernel = Imex { newton, method, step, explicit, presumes, converged: true };
+                    method.halves(&mut kernel)?;
+                    if kernel.newton.convergence.confirms() || !kernel.converged {
+                        return Ok(kernel.converged);
+                    }
+                    presumes = false;
+                }
             },
         );
         system.task.field = whole;
@@ -50,6 +58,7 @@ struct Imex<'k, 's, 'a, M, S: State, I> {
     method: &'k M,
     step: &'k mut StageKernel<'s, 'a, dyn RightSide<S> + 'a, S, I>,
     explicit: Option<&'a dyn RightSide<S>>,
+    presumes: bool,
     converged: bool,
 }
 
@@ -89,9 +98,7 @@ impl<M: Formula, S: State, I> Imex<'_, '_, '_, M, S, I> {
         }
         let step =
             &mut StageKernel { simd, field, system, t, h, u: &**moved, k, argument, next, result: None };
-        // A stiff part is often linear, and the last stage tells whether it still is.
-        self.newton.convergence.presumes =
-            stage + 1 < plan.stages && plan.tableau.a[plan.stages - 1][plan.stages - 1] != 0.0;
+        self.newton.convergence.presumes = self.presumes && stage + 1 < plan.stages;
         if !self.newton.diagonal_stage(self.method, step, stage)? {
             return Ok(false);
         }
