@@ -70,6 +70,14 @@ fn a_changed_entry_loses_the_order_and_is_pointed_at() {
 }
 
 #[test]
+fn a_slip_in_a_transformed_weight_that_no_sum_depends_on_is_found() {
+    let mut rodas = named("Rodas4");
+    rodas["bhat"][4] = "4".into();
+    let error = from_text(&(claims(&rodas) + &declaration(&rodas))).unwrap_err().to_string();
+    assert!(error.ends_with(": 1 would fit"), "{error}");
+}
+
+#[test]
 fn the_catalog_has_the_published_coefficients() {
     let names = [
         (Ros34Pw2::TABLEAU, "RA34PW2"),

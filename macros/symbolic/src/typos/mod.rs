@@ -69,7 +69,6 @@ pub fn for_order(
     for line in lines(declaration)
         .filter(|line| if line.part == Part::Stage { line.row < stages } else { line.row == formula })
     {
-        // Written nodes, and the sum of the weights, have vouched for the entries of all rows but a position's.
         let is_position = declaration.form == Form::Nystrom && line.block == 0;
         if is_position && line.part == Part::Stage {
             search.solve_for_each(Line { part: Part::Node, ..line }, &miss);
@@ -79,7 +78,9 @@ pub fn for_order(
             continue;
         }
         search.rearrange(line);
-        if is_position || (line.part == Part::Stage && line.written(declaration).node.is_none()) {
+        // A node, or the sum of the weights, has vouched for each entry that it is the plain sum of.
+        let has_sum = line.part == Part::Weights || line.written(declaration).node.is_some();
+        if !has_sum || is_position || declaration.form == Form::Transformed {
             search.solve_for_each(line, &miss);
         }
     }

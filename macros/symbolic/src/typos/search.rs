@@ -254,6 +254,9 @@ fn secant(start: f64, mut f: impl FnMut(f64) -> f64) -> Option<Real> {
     for _ in 0..30 {
         let value = f(x);
         if value.abs() < 1e-13 {
+            // The last of them is often off by a few, which would hide a short decimal.
+            let short = (x * 1e6).round() / 1e6;
+            let x = if (x - short).abs() < 1e-11 { short } else { x };
             let digits = (x * 1e12).round() as i128;
             return Some(Real::decimal(&digits.into(), -12, WORKING_BITS));
         }
