@@ -54,7 +54,7 @@ pub use number::{Dual, Num, Real, Scalar, Time};
 pub use probabilistic::{
     Calibration, Ek0, Ek1, Gaussian, Ieks, Likelihood, Observations, OdeFilter, Posterior, Prior, ProbInts,
 };
-pub use problem::{BoxedProblem, PerComponent, Problem, Save, Slope, State, Stats};
+pub use problem::{ActionTime, BoxedProblem, PerComponent, Problem, Save, Slope, State, Stats};
 pub use problem::{
     Crossing, Error, ErrorKind, Event, Events, Failure, Field, FieldError, Flow, Model, ModelField,
 };

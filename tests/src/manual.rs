@@ -33,4 +33,5 @@ pages! {
     fitting "docs/fitting.md",
     learnability "docs/learnability.md",
     solving "docs/solving.md",
+    switches "docs/switches.md",
 }

@@ -73,7 +73,7 @@ impl<F: Field<S>, S: State<Scalar = f64>, E: Events<S>> Problem<F, S, E> {
     /// ```
     ///
     /// # Errors
-    /// As [`solve`](Self::solve), and if the gradient is not finite. Implicit methods and events are refused:
+    /// As [`solve`](Self::solve), and if the gradient is not finite. Implicit methods, events and actions are refused:
     /// [`Dual`](crate::Dual) states handle them. A closure needs [`gradient_with`](Self::gradient_with).
     pub fn gradient<M: Method>(
         &self,
@@ -142,8 +142,8 @@ fn gradient<M: Method, F: Field<S>, S: State<Scalar = f64>>(
             M::TABLEAU.name
         ));
     }
-    if task.events.count() > 0 {
-        return refuse("does not pass through events");
+    if task.events.count() + task.events.actions() > 0 {
+        return refuse("does not pass through events or actions");
     }
     let (solution, checkpoints) = forward::<M, F, S>(field, task)?;
     let mut by_states = vec![zeros_like(task.start); solution.states().len()];
@@ -162,7 +162,7 @@ fn gradient<M: Method, F: Field<S>, S: State<Scalar = f64>>(
 fn forward<M: Method, F: Field<S>, S: State<Scalar = f64>>(
     field: &F,
     task: Task<S>,
-) -> Result<(Solution<S>, Checkpoints), Failure<Solution<S>>> {
+) -> Result<(Solution<S>, Checkpoints<S>), Failure<Solution<S>>> {
     let lands = !step::interpolates::<M>();
     let with_stops = (lands && !task.options.adaptive()).then(|| {
         let mut options = task.options.clone();
@@ -174,6 +174,7 @@ fn forward<M: Method, F: Field<S>, S: State<Scalar = f64>>(
     if lands && task.options.adaptive() {
         time_loop.land_on_saves();
     }
+    time_loop.note_switches();
     let mut checkpoints = Checkpoints::new(task.start.components().len());
     while !time_loop.finished() {
         let outcome = time_loop.show_step(|scheme, step| {
@@ -182,6 +183,7 @@ fn forward<M: Method, F: Field<S>, S: State<Scalar = f64>>(
             checkpoints.push(interval, start.components());
             checkpoints.keep_slopes(slopes);
         });
+        checkpoints.note(time_loop.take_switches());
         if let Err(error) = outcome {
             return Err(Failure::new(error, time_loop.scheme.finish(time_loop.t, &[], Vec::new())));
         }

@@ -1,6 +1,6 @@
 //! Vector-Jacobian products: the user's own, or from a model's graph.
 
-use crate::graph::{Path, Paths, Point, Recording, Route, Untraced};
+use crate::graph::{Path, Paths, Point, Recording, Route, Symbol, Untraced};
 use crate::problem::{Error, Instances, Outcome, State, zeros_like};
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -94,6 +94,22 @@ fn pull_on(path: &Path, at: Point<'_, f64>, w: &[f64], mut sums: [&mut [f64]; 2]
     let program = path.reverse_product().ok_or_else(|| needs_product(Untraced::TooLarge))?;
     program.run(&[&[at.t], at.u, at.p, w], &mut sums, &mut Vec::new());
     Ok(())
+}
+
+/// As [`Product::pull`], for `weight` times the difference that a guard compares with zero.
+pub fn pull_guard(
+    (path, guard): (&Path, usize),
+    at: Point<'_, f64>,
+    weight: f64,
+    sums: [&mut [f64]; 2],
+) -> Result<(), Error> {
+    let difference = |t, u: &[Symbol], p: &[Symbol], du: &mut [Symbol]| {
+        let [x, y] = path.sides(Point { t, u, p }, &mut Vec::new())[guard];
+        du[0] = x - y;
+    };
+    let mut weights = vec![0.0; at.u.len()];
+    weights[0] = weight;
+    pull_on(&Path::trace(&difference, at)?, at, &weights, sums)
 }
 
 #[cold]

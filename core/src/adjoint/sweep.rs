@@ -2,13 +2,15 @@
 
 use super::checkpoints::Checkpoints;
 use super::control::{Change, Control};
-use super::product::Product;
+use super::product::{Product, pull_guard};
 use super::step::{Interval, Step, add_scaled, embedded, interpolates};
 use crate::Method;
+use crate::graph::Point;
 use crate::number::simd::{Cpu, dispatch};
 use crate::problem::{
     Error, ErrorKind, Field, State, System, Task, check_finite, copy, rounding, zeros_like,
 };
+use crate::stepping::Switch;
 
 /// Derivatives of the loss by the state and by the parameters.
 #[derive(Clone)]
@@ -74,19 +76,21 @@ impl<'a, M: Method, F: Field<S>, S: State<Scalar = f64>, P: Product<S>> Sweep<'a
     }
 
     /// The derivatives by the initial value and by the parameters.
-    pub fn run(mut self, checkpoints: &'a Checkpoints) -> Result<(S, Vec<f64>), Error> {
+    pub fn run(mut self, checkpoints: &'a Checkpoints<S>) -> Result<(S, Vec<f64>), Error> {
         self.step.product.check(self.task.options.span.0, self.task.start)?;
         let (mut starts, mut slopes) = (vec![self.task.start.clone()], checkpoints.slopes().rev());
-        for (start, intervals) in checkpoints.segments().rev() {
+        let mut switches = checkpoints.switches.iter().rev().peekable();
+        for (start, first, intervals) in checkpoints.segments().rev() {
             starts[0].components_mut().copy_from_slice(start);
             for index in 1..intervals.len() {
                 let next = self.step.take(intervals[index - 1], &starts[index - 1])?;
+                let next = checkpoints.restart(first + index).unwrap_or(next);
                 match starts.get_mut(index) {
                     Some(start) => copy(start, next),
                     None => starts.push(next.clone()),
                 }
             }
-            for (&interval, start) in intervals.iter().zip(&starts).rev() {
+            for (index, (&interval, start)) in intervals.iter().zip(&starts).enumerate().rev() {
                 let known = slopes.next().unwrap_or_default();
                 let outcome = if self.control.foresees_halving(interval.h()) && self.divisible(interval.h()) {
                     self.through_halves(interval, start, 1)
@@ -95,12 +99,40 @@ impl<'a, M: Method, F: Field<S>, S: State<Scalar = f64>, P: Product<S>> Sweep<'a
                     self.through(interval, start, false)
                 };
                 outcome.map_err(|error| error.at(interval.end))?;
+                while let Some((_, switch)) = switches.next_if(|(steps, _)| *steps >= first + index) {
+                    self.through_switch(switch).map_err(|error| error.at(switch.t))?;
+                }
             }
         }
         self.by_states.iter().for_each(|by_state| add_scaled(&mut self.now.state, 1.0, by_state));
         check_finite("the gradient by the initial value", self.now.state.components())?;
         check_finite("the gradient by the parameters", &self.now.params)?;
         Ok((self.now.state, self.now.params))
+    }
+
+    /// The transpose of the saltation: whatever moves the guard moves the time of the jump.
+    #[cold]
+    fn through_switch(&mut self, switch: &Switch<S>) -> Result<(), Error> {
+        let (p, kick) = (self.task.field.parameters(), switch.kick.components());
+        if p.len() != self.now.params.len() {
+            return Err(Error::unsupported(
+                "the field jumps here, so the product's parameters must be the model's own",
+            ));
+        }
+        let weight = -kick
+            .iter()
+            .zip(self.now.state.components())
+            .map(|(kick, by_state)| kick * by_state)
+            .sum::<f64>();
+        let at = Point { t: switch.t, u: switch.u.components(), p };
+        pull_guard(
+            (&switch.path, switch.guard),
+            at,
+            weight,
+            [self.probe.components_mut(), &mut self.now.params],
+        )?;
+        add_scaled(&mut self.now.state, 1.0, &self.probe);
+        Ok(())
     }
 
     /// Goes back through the step from `u`, in as many parts as the gradient needs.

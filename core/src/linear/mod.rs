@@ -6,7 +6,10 @@ mod dense;
 mod diagonal;
 mod elimination;
 mod inverse;
+mod least_squares;
 mod lu;
+
+pub use least_squares::shortest_least_squares;
 
 use crate::number::simd::Simd;
 use crate::problem::{Error, State, System, dimension, is_inlined};

@@ -224,3 +224,12 @@ impl<const N: usize> Real for Dual<N> {
         Num(sum)
     }
 }
+
+impl Tangent<f64, 1> {
+    /// The values of a time, a state and parameters, with their rates where the state follows `slope`.
+    pub(crate) fn along<T: Scalar>(t: f64, [u, slope]: [&[T]; 2], p: &[T]) -> (Self, Vec<Self>, Vec<Self>) {
+        let moving = |value, slope| Self { value, slopes: [slope] };
+        let u = u.iter().zip(slope).map(|(x, slope)| moving(x.value(), slope.value())).collect();
+        (moving(t, 1.0), u, p.iter().map(|x| moving(x.value(), 0.0)).collect())
+    }
+}

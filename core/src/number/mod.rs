@@ -5,6 +5,7 @@
 
 pub mod difference;
 mod dual;
+mod interval;
 mod jet;
 mod lanes;
 mod num;
@@ -17,6 +18,7 @@ pub mod slices;
 pub mod vector;
 
 pub use dual::{Dual, Tangent};
+pub use interval::Interval;
 pub use jet::Jet;
 pub use lanes::{LANES, Lane, Lanes, lanes_diverged};
 pub use num::Num;

@@ -75,10 +75,23 @@ impl<const Q: usize, M: Method> Ieks<Q, M> {
 
     /// The grid, noises and points to start from, and the work that they took.
     fn prepare<S: State>(&self, task: Task<S>) -> Result<(FirstPass<S>, Stats), Error> {
+        if !(task.options.adaptive() || self.filter.settings.dynamic(false)) {
+            let (first, work) = self.guide(task, Self::bare_grid(task)?)?;
+            // Only a pass over the field itself puts its switches on the grid.
+            if work.switches == 0 {
+                return Ok((first, work));
+            }
+        }
+        self.guide(task, self.filter.first_pass(task, "Ieks")?)
+    }
+
+    fn guide<S: State>(
+        &self,
+        task: Task<S>,
+        mut first: FirstPass<S>,
+    ) -> Result<(FirstPass<S>, Stats), Error> {
         let (adaptive, size) = (task.options.adaptive(), task.start.components().len());
         let dynamic = self.filter.settings.dynamic(adaptive);
-        let mut first =
-            if adaptive || dynamic { self.filter.first_pass(task, "Ieks")? } else { Self::bare_grid(task)? };
         let steps = || first.posterior.chain.steps();
         for (guide, node) in first.guides.iter_mut().zip(steps()) {
             guide.point = Some(first.posterior.chain.arena[node.mean][..size].to_vec());
@@ -90,7 +103,7 @@ impl<const Q: usize, M: Method> Ieks<Q, M> {
             let mut options =
                 reference.options(task, task.options.span, steps().map(|node| node.t).collect(), 1.0);
             options.stops.clone_from(&task.options.stops);
-            let path = reference.solve(task, &[], task.start, &options);
+            let path = reference.solve(task, task.events, task.start, &options);
             let path = path.map_err(|failure| Error::from(failure).within("starting Ieks"))?;
             let degree = 1 + usize::from(task.options.second_order);
             let layout = Layout::new(Form::Dense, Q, degree, size / degree)?;

@@ -99,7 +99,7 @@ impl<M: Method> ProbInts<M> {
                 .flat_map(|(a, b)| a.components().iter().zip(b.components()));
             pairs.map(|(&a, &b)| (a - b).value().powi(2)).sum()
         };
-        let error = distance(&reference.solve(task, &[], task.start, &exact)?);
+        let error = distance(&reference.solve(task, task.events, task.start, &exact)?);
         // The spread is nearly proportional to the scale, so start from noise too small to do harm.
         let h = (end - start).abs() / plain.stats().steps.max(1) as f64;
         let small = if self.noise == Noise::Additive { 1e-3 * error.sqrt() } else { 1e-4 * h };
@@ -190,6 +190,11 @@ impl<'a, M: Method, F: RightSide<S> + ?Sized, S: State> Scheme<'a> for Perturbed
         Ok(error + self.inner.disturb(t + h, noise)?)
     }
 
+    #[inline(always)]
+    fn outcome(&mut self) -> (&System<'a, S>, &S) {
+        self.inner.outcome()
+    }
+
     fn build_interpolant(&mut self, t: f64, _h: f64) -> Result<f64, Error> {
         // The noise is not the interpolant's fault, so only a result that is not finite counts.
         Ok(0.0 * self.inner.build_interpolant(t, self.h)?)
@@ -221,8 +226,8 @@ impl<'a, M: Method, F: RightSide<S> + ?Sized, S: State> Scheme<'a> for Perturbed
     fn records_every_step(&self) -> bool {
         self.inner.records_every_step()
     }
-    fn records_interpolants(&self) -> bool {
-        self.inner.records_interpolants()
+    fn needs_interpolants(&self) -> bool {
+        self.inner.needs_interpolants()
     }
     fn record(&mut self, step: Step, saves: &[f64]) {
         self.inner.record(step, saves);

@@ -2,7 +2,7 @@
 
 use crate::linear::Coupling;
 use crate::number::Time;
-use crate::problem::{Conditions, Crossing, Flow, Options, Save, State, Task, TimeOf};
+use crate::problem::{Conditions, Options, Save, State, Task, TimeOf};
 use crate::rk::declared::Method;
 use crate::rk::{self, Plan, Purpose, Solution};
 use crate::stepping::Solved;
@@ -56,39 +56,17 @@ impl<'a, S: State> Reference<'a, S> {
         }
     }
 
-    /// Solves the field of `task`, watching the `thresholds` among its events.
+    /// Solves the field of `task`.
     pub fn solve(
         &self,
         task: Task<S>,
-        thresholds: &[usize],
+        events: &dyn Conditions<S>,
         start: &S,
         options: &Options,
     ) -> Solved<Solution<S>> {
-        let events = &Thresholds { events: task.events, indices: thresholds };
         (self.solve)(
             Task { start, options, events, streaming: false, ..task },
             Purpose::Reference(self.coupling),
         )
-    }
-}
-
-/// Some of a problem's events, without their actions. The field may jump there.
-struct Thresholds<'e, S> {
-    events: &'e dyn Conditions<S>,
-    indices: &'e [usize],
-}
-
-impl<S: State> Conditions<S> for Thresholds<'_, S> {
-    fn count(&self) -> usize {
-        self.indices.len()
-    }
-    fn crossing(&self, index: usize) -> Crossing {
-        self.events.crossing(self.indices[index])
-    }
-    fn condition(&self, index: usize, t: S::Scalar, u: &S) -> S::Scalar {
-        self.events.condition(self.indices[index], t, u)
-    }
-    fn act(&self, _: usize, _: S::Scalar, _: &mut S) -> Flow {
-        Flow::Continue
     }
 }

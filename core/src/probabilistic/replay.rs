@@ -8,7 +8,7 @@ use super::posterior::Node;
 use super::prior::noise_growth;
 use super::{Observations, Posterior, Wide};
 use crate::number::{Linear, Real, Scalar};
-use crate::problem::{Options, State, Steps};
+use crate::problem::{Error, Options, Role, State, Stats, Steps};
 
 /// A datum within this share of a step from its end counts as at the end.
 const NEAR: f64 = 1e-10;
@@ -44,8 +44,13 @@ impl<'a, T: Real> Replay<'a, T> {
         Self { guides, data, rows, of_data: T::constant(0.0), of_residuals: T::constant(0.0) }
     }
 
+    /// A pass that meets a switch which the earlier one did not takes more steps than that.
+    fn guide(&self, step: usize) -> &'a Guide<T> {
+        &self.guides[step.min(self.guides.len() - 1)]
+    }
+
     fn recall_noise(&self, step: usize, share: f64, noise: &mut [T]) {
-        for (noise, recalled) in noise.iter_mut().zip(self.guides[step].noise.iter().cycle()) {
+        for (noise, recalled) in noise.iter_mut().zip(self.guide(step).noise.iter().cycle()) {
             *noise = recalled.times(share);
         }
     }
@@ -105,7 +110,7 @@ impl<S: State> Observer<S> for Replay<'_, Wide<S>> {
             }
             self.take_datum(work, shared);
         }
-        let (left, guide) = (h - (reached - t), &self.guides[step]);
+        let (left, guide) = (h - (reached - t), self.guide(step));
         self.recall_noise(step, noise_growth(left / h, shared.layout.order), &mut shared.diffusion.noise);
         work.update.log_determinant = self.data.map(|_| Scalar::constant(0.0));
         Guidance { t: reached, h: left, point: guide.point.as_deref(), has_noise: !guide.noise.is_empty() }
@@ -117,12 +122,11 @@ impl<S: State> Observer<S> for Replay<'_, Wide<S>> {
         Shared { system, layout, diffusion, .. }: &mut Shared<S>,
     ) {
         let Some(log_determinant) = work.update.log_determinant else { return };
-        let take = |x: &mut Wide<S>| std::mem::replace(x, Scalar::constant(0.0));
-        let surprise = diffusion.squares.iter_mut().fold(log_determinant, |sum, squares| sum + take(squares));
+        let surprise = diffusion.squares.iter().fold(log_determinant, |sum, &squares| sum + squares);
         // The residual is in the coordinates of its step, which data between steps shorten.
         let coordinates =
             Wide::<S>::constant((layout.degree * layout.d) as f64 * work.means.next_h.abs().ln());
-        let trust = self.guides[system.stats.steps].trust;
+        let trust = self.guide(system.stats.steps).trust;
         self.of_residuals = self.of_residuals + trust * (coordinates - surprise.times(0.5));
     }
 
@@ -131,6 +135,17 @@ impl<S: State> Observer<S> for Replay<'_, Wide<S>> {
             self.take_datum(work, shared);
         }
     }
+}
+
+/// A further pass has another mean, which would cross a threshold between the steps that it must keep to.
+pub fn refuse_thresholds(job: &str, stats: Stats) -> Result<(), Error> {
+    if stats.jumps_at_thresholds == 0 {
+        return Ok(());
+    }
+    Err(Error::unsupported(format!(
+        "{job} passes over the span several times, so it cannot take a field that jumps where the state crosses a threshold; \
+         use Ek1, and for a likelihood `Likelihood::Fenrir`"
+    )))
 }
 
 /// What a replay needs of the pass that it repeats.
@@ -161,7 +176,14 @@ impl<S: State> FirstPass<S> {
             Guide { noise, point: None, trust }
         };
         let guides = steps.clone().map(guide).collect();
-        let options = Options { steps: Steps::Grid(steps.map(|node| node.t).collect()), ..options.clone() };
+        let restarts =
+            chain.nodes.windows(2).filter(|pair| pair[0].stretch != pair[1].stretch).map(|pair| pair[0].t);
+        let options = Options {
+            steps: Steps::Grid(steps.map(|node| node.t).collect()),
+            stops: options.stops.iter().copied().chain(restarts).collect(),
+            role: Role::Repeat,
+            ..options.clone()
+        };
         Self { posterior, options, guides }
     }
 }

@@ -6,7 +6,7 @@ use super::layout::{Form, Layout};
 use super::posterior::{SmallSmoother, smooth};
 use super::prior::wiener::MAX_ORDER;
 use super::reference::Reference;
-use super::replay::FirstPass;
+use super::replay::{FirstPass, refuse_thresholds};
 use super::settings::Settings;
 use super::{Calibration, Posterior, Prior, Wide};
 use crate::linear::Coupling;
@@ -228,7 +228,9 @@ impl<const Q: usize, M: Method, const JACOBIAN: bool> OdeFilter<Q, M, JACOBIAN> 
         let options = Options { save: Save::Steps, ..task.options.clone() };
         let (task, recipe) =
             (Task { options: &options, ..task }, self.smooth(false).recipe(Reference::of::<M>()));
-        Ok(FirstPass::new(Self::pass(task.field, task, &recipe)?, task.options))
+        let posterior = Self::pass(task.field, task, &recipe)?;
+        refuse_thresholds(job, posterior.stats)?;
+        Ok(FirstPass::new(posterior, task.options))
     }
 }
 

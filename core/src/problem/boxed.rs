@@ -3,7 +3,7 @@
 use super::field::Supplied;
 use super::instances::Instances;
 use super::{
-    Conditions, Crossing, Events, Field, FieldError, Flow, Problem, RightSide, Slope, State, TimeOf,
+    Conditions, Crossing, Error, Events, Field, FieldError, Flow, Problem, RightSide, Slope, State, TimeOf,
 };
 use crate::number::simd::Cpu;
 use nalgebra::DMatrix;
@@ -97,7 +97,19 @@ impl<S: State> Conditions<S> for BoxedEvents<'_, S> {
     fn condition(&self, index: usize, t: S::Scalar, u: &S) -> S::Scalar {
         self.0.condition(index, t, u)
     }
+    fn rate(&self, index: usize, t: f64, u: &S, slope: &S) -> Option<f64> {
+        self.0.rate(index, t, u, slope)
+    }
     fn act(&self, index: usize, t: S::Scalar, u: &mut S) -> Flow {
         self.0.act(index, t, u)
+    }
+    fn actions(&self) -> usize {
+        self.0.actions()
+    }
+    fn action_time(&self, index: usize) -> S::Scalar {
+        self.0.action_time(index)
+    }
+    fn run_action(&self, index: usize, u: &mut S) -> Result<(), Error> {
+        self.0.run_action(index, u)
     }
 }

@@ -27,6 +27,8 @@ pub enum ErrorKind {
     NotConverged,
     /// Events follow each other ever faster.
     EventCascade,
+    /// The field pushes the solution back onto a threshold from both sides.
+    Sliding,
     /// The field returned an error. See [`Error::field_error`].
     Field,
     /// The solution was not kept at the time asked for.

@@ -1,6 +1,7 @@
 //! Events, as a problem declares them and a solution reports them.
 
-use super::State;
+use super::{Error, Quantity, State, quantity};
+use crate::number::{Scalar, Tangent};
 
 /// Which sign changes of a condition fire its event, in the order of the solve.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +43,7 @@ pub struct Event<S: State> {
     pub flow: Flow,
 }
 
-/// The events of a problem.
+/// The events and the listed actions of a problem.
 pub trait Events<S: State>: Conditions<S> {}
 
 impl<S: State, E: Conditions<S>> Events<S> for E {}
@@ -52,10 +53,18 @@ pub trait Conditions<S: State> {
     fn count(&self) -> usize;
     fn crossing(&self, index: usize) -> Crossing;
     fn condition(&self, index: usize, t: S::Scalar, u: &S) -> S::Scalar;
+    /// How fast it changes along `slope`, if that is known exactly.
+    fn rate(&self, _index: usize, _t: f64, _u: &S, _slope: &S) -> Option<f64> {
+        None
+    }
     fn act(&self, index: usize, t: S::Scalar, u: &mut S) -> Flow;
+    /// The number of listed actions.
+    fn actions(&self) -> usize;
+    fn action_time(&self, index: usize) -> S::Scalar;
+    fn run_action(&self, index: usize, u: &mut S) -> Result<(), Error>;
 }
 
-/// No index is valid, so only `count` is ever called.
+/// No index is valid, so only the counts are ever called.
 impl<S: State> Conditions<S> for () {
     fn count(&self) -> usize {
         0
@@ -68,6 +77,46 @@ impl<S: State> Conditions<S> for () {
     }
     fn act(&self, _: usize, _: S::Scalar, _: &mut S) -> Flow {
         Flow::Continue
+    }
+    fn actions(&self) -> usize {
+        0
+    }
+    fn action_time(&self, _: usize) -> S::Scalar {
+        Scalar::constant(0.0)
+    }
+    fn run_action(&self, _: usize, _: &mut S) -> Result<(), Error> {
+        Ok(())
+    }
+}
+
+/// One event's condition.
+pub trait Condition<S: State> {
+    fn value(&self, t: S::Scalar, u: &S) -> S::Scalar;
+
+    /// As [`Conditions::rate`].
+    fn rate(&self, _t: f64, _u: &S, _slope: &S) -> Option<f64> {
+        None
+    }
+}
+
+impl<S: State, G: Fn(S::Scalar, &S) -> S::Scalar> Condition<S> for G {
+    fn value(&self, t: S::Scalar, u: &S) -> S::Scalar {
+        self(t, u)
+    }
+}
+
+/// A quantity, and the field's parameters.
+#[derive(Clone)]
+pub struct Threshold<Q, T>(pub(super) Q, pub(super) Vec<T>);
+
+impl<S: State, Q: Quantity> Condition<S> for Threshold<Q, S::Scalar> {
+    fn value(&self, t: S::Scalar, u: &S) -> S::Scalar {
+        quantity::value(&self.0, t, u.components(), &self.1)
+    }
+
+    fn rate(&self, t: f64, u: &S, slope: &S) -> Option<f64> {
+        let (t, u, p) = Tangent::along(t, [u.components(), slope.components()], &self.1);
+        Some(quantity::value(&self.0, t, &u, &p).slopes[0])
     }
 }
 
@@ -83,7 +132,7 @@ pub struct AndEvent<E, G, A> {
 
 impl<S: State, E: Conditions<S>, G, A> Conditions<S> for AndEvent<E, G, A>
 where
-    G: Fn(S::Scalar, &S) -> S::Scalar,
+    G: Condition<S>,
     A: Fn(S::Scalar, &mut S) -> Flow,
 {
     fn count(&self) -> usize {
@@ -96,10 +145,26 @@ where
         if index < self.earlier.count() {
             self.earlier.condition(index, t, u)
         } else {
-            (self.condition)(t, u)
+            self.condition.value(t, u)
+        }
+    }
+    fn rate(&self, index: usize, t: f64, u: &S, slope: &S) -> Option<f64> {
+        if index < self.earlier.count() {
+            self.earlier.rate(index, t, u, slope)
+        } else {
+            self.condition.rate(t, u, slope)
         }
     }
     fn act(&self, index: usize, t: S::Scalar, u: &mut S) -> Flow {
         if index < self.earlier.count() { self.earlier.act(index, t, u) } else { (self.action)(t, u) }
+    }
+    fn actions(&self) -> usize {
+        self.earlier.actions()
+    }
+    fn action_time(&self, index: usize) -> S::Scalar {
+        self.earlier.action_time(index)
+    }
+    fn run_action(&self, index: usize, u: &mut S) -> Result<(), Error> {
+        self.earlier.run_action(index, u)
     }
 }

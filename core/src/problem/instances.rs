@@ -1,7 +1,7 @@
 //! A model on each kind of number that solvers need, behind one object-safe trait.
 
 use super::{Model, State, Traced, Wide, is_inlined};
-use crate::graph::Symbol;
+use crate::graph::{Point, Survey, Symbol};
 use crate::number::{Jet, Num, Outlined, Scalar, Tangent};
 use bytemuck::TransparentWrapper;
 
@@ -16,10 +16,12 @@ pub type Series<S, const N: usize> = Jet<Wide<S>, N>;
 
 macro_rules! instances {
     ($($(#[$doc:meta])* $name:ident($number:ty), inlined if $inlined:expr;)*) => {
-        /// Each function but the first is [`Model::eval`].
+        /// Each function but the first two is [`Model::eval`].
         pub trait Instances<S: State> {
             /// The model, if it keeps its own graph.
             fn traced(&self) -> Option<&Traced>;
+
+            fn survey(&self, at: Point<'_, S::Scalar>) -> Survey;
         $(
             $(#[$doc])*
             fn $name(&self, t: $number, u: &[$number], p: &[$number], du: &mut [$number]);
@@ -30,13 +32,19 @@ macro_rules! instances {
             fn traced(&self) -> Option<&Traced> {
                 Model::traced(self)
             }
+
+            fn survey(&self, at: Point<'_, S::Scalar>) -> Survey {
+                if const { is_inlined::<S>() } {
+                    return Survey::of(|t, u, p, du| on_slices(self, t, u, p, du), at);
+                }
+                Survey::of(|t, u, p, du| outlined(self, t, u, p, du), at)
+            }
         $(
             fn $name(&self, t: $number, u: &[$number], p: &[$number], du: &mut [$number]) {
                 if const { $inlined } {
                     return on_slices(self, t, u, p, du);
                 }
-                let [u, p] = [u, p].map(Outlined::wrap_slice);
-                on_slices(self, Outlined(t), u, p, Outlined::wrap_slice_mut(du));
+                outlined(self, t, u, p, du);
             }
         )*}
     };
@@ -49,6 +57,12 @@ instances! {
     on_long_series(Series<S, LONG>), inlined if false;
     /// Gives the graph, and from that the products of vectors with the Jacobian. Its operations are calls already.
     on_symbols(Symbol), inlined if true;
+}
+
+#[inline(always)]
+fn outlined<X: Scalar>(model: &impl Model, t: X, u: &[X], p: &[X], du: &mut [X]) {
+    let [u, p] = [u, p].map(Outlined::wrap_slice);
+    on_slices(model, Outlined(t), u, p, Outlined::wrap_slice_mut(du));
 }
 
 #[inline(always)]

@@ -175,11 +175,12 @@ impl<S: State> Differentiator<S> {
         set_column: &mut dyn FnMut(usize, &[S::Scalar]),
     ) -> Result<(), Error> {
         let (Self { point, base, slope, room, .. }, d) = (self, dimension(u));
-        let (epsilon, events) = (TimeOf::<S>::EPSILON, system.task.events);
+        let (epsilon, both_sides) = (TimeOf::<S>::EPSILON, system.may_be_beside_jump);
         system.eval(t, u, base)?;
         copy(point, u);
-        room.resize(2 * d, Scalar::constant(0.0));
-        let (entries, sample) = room.split_at_mut(d);
+        room.resize(3 * d, Scalar::constant(0.0));
+        let (entries, rest) = room.split_at_mut(d);
+        let (backward, sample) = rest.split_at_mut(d);
         // A constraint adds small components to large ones, so the increments must show beside those.
         // A second-order formula makes up for their size.
         let constrained = system.task.options.mass.is_some();
@@ -192,17 +193,7 @@ impl<S: State> Differentiator<S> {
                 h * base.components()[column].value()
             };
             let size = x.value().abs().max(change.abs().min(largest));
-            let mut increment = (epsilon.sqrt() * size).max(1e-2 * system.tolerance.of(column).0);
-            // A field may jump at an event's threshold, so the difference is taken away from that.
-            point.components_mut()[column] = x + Scalar::constant(2.0 * increment);
-            let crosses = |index: usize| {
-                let [here, there] =
-                    [u, &*point].map(|u| events.condition(index, Scalar::constant(t), u).value());
-                here * there < 0.0
-            };
-            if (0..events.count()).any(crosses) {
-                increment = -increment;
-            }
+            let increment = (epsilon.sqrt() * size).max(1e-2 * system.tolerance.of(column).0);
             let mut along = |offset: f64, out: &mut [S::Scalar]| {
                 point.components_mut()[column] = x + Scalar::constant(offset);
                 system.eval(t, point, slope)?;
@@ -210,6 +201,16 @@ impl<S: State> Differentiator<S> {
                 Ok::<_, Error>((point.components()[column] - x).value())
             };
             slopes((stencil, increment), base.components(), &mut along, [entries, sample])?;
+            // A difference across a jump is far the larger.
+            if both_sides
+                && slopes((stencil, -increment), base.components(), &mut along, [backward, sample]).is_ok()
+            {
+                for (entry, &other) in entries.iter_mut().zip(&*backward) {
+                    if other.finite() && !(entry.value().abs() <= other.value().abs()) {
+                        *entry = other;
+                    }
+                }
+            }
             point.components_mut()[column] = x;
             set_column(column, entries);
         }

@@ -1,5 +1,6 @@
 //! What is to be solved: fields, states, options and errors.
 
+mod action;
 mod boxed;
 mod compiled;
 mod error;
@@ -10,6 +11,7 @@ mod instances;
 mod jacobian;
 mod mass;
 mod model;
+mod nature;
 mod options;
 mod quantity;
 mod split;
@@ -22,22 +24,24 @@ mod time_derivative;
 mod tolerance;
 mod traced;
 
+pub use action::{ActionTime, AndActions};
 pub use boxed::BoxedProblem;
 pub use compiled::PerState;
 pub(crate) use compiled::compiled_once;
 pub use error::{Error, ErrorKind, Failure, FieldError};
-pub use event::{AndEvent, Conditions, Crossing, Event, Events, Flow};
+pub use event::{AndEvent, Conditions, Crossing, Event, Events, Flow, Threshold};
 pub use field::{Field, Outcome, RightSide, Slope};
 pub use instances::{Directed, Instances};
 pub use jacobian::Differentiator;
 pub use mass::times_matrix;
 pub use model::{Model, ModelField};
-pub use options::{Options, Save, Steps, check_times, rounding};
+pub use nature::Nature;
+pub use options::{Options, Role, Save, Steps, check_times, rounding};
 pub use quantity::Quantity;
 pub use state::{State, TimeOf, Wide};
 pub(crate) use state::{copy, dimension, is_inlined, is_small, keep_apart, take, zeros_like};
 pub use structure::Structure;
-pub use system::{MOST_BYTES, Stats, System, Task, check_finite, stage_time};
+pub use system::{MOST_BYTES, Stats, System, Task, check_changed, check_finite, stage_time};
 pub use table::Table;
 pub use tolerance::{PerComponent, Tolerance};
 pub use traced::Traced;
@@ -256,6 +260,62 @@ impl<F: Field<S>, S: State, E: Events<S>> Problem<F, S, E> {
     {
         let Self { field, start, options, events } = self;
         Problem { field, start, options, events: AndEvent { earlier: events, crossing, condition, action } }
+    }
+
+    /// As [`event`](Self::event), with a condition that is written for every kind of number. It may read the field's
+    /// parameters, and the derivatives of the event's time are then exact, where a closure's rest on a difference.
+    ///
+    /// ```
+    /// use kutta::{Dual, methods::Tsit5, prelude::*, quantity};
+    ///
+    /// let filling = field!(|_t, _u, p, du| du[0] = p[0]).params(Dual::variables([2.0, 3.0]));
+    /// let tank = Problem::new(filling, [Dual::from(0.0)], (0.0, 5.0));
+    /// let full = tank.event_quantity(Crossing::Up, quantity!(|_t, u, p| u[0] - p[1]), |_t, _u| Flow::Stop);
+    /// let [by_rate, by_level] = full.solve(Tsit5)?.events()[0].t.derivatives();
+    /// assert!((by_rate + 0.75).abs() < 1e-14 && (by_level - 0.5).abs() < 1e-14);
+    /// # Ok::<(), kutta::Error>(())
+    /// ```
+    pub fn event_quantity<Q: Quantity, A>(
+        self,
+        crossing: Crossing,
+        quantity: Q,
+        action: A,
+    ) -> Problem<F, S, AndEvent<E, Threshold<Q, S::Scalar>, A>>
+    where
+        A: Fn(S::Scalar, &mut S) -> Flow,
+    {
+        let (condition, Self { field, start, options, events }) =
+            (Threshold(quantity, self.field.parameters().to_vec()), self);
+        Problem { field, start, options, events: AndEvent { earlier: events, crossing, condition, action } }
+    }
+
+    /// Changes the state at listed times: `action(i, t, u)` runs at `times[i]`.
+    ///
+    /// The list may be in any order and have repeats, which run in the order of the list. Times at either end of the
+    /// span count, and those outside it are ignored. What is saved at such a time is the state after its actions. On
+    /// [`Dual`](crate::Dual) states a time may carry derivatives. The check of a filter's error bars runs each action
+    /// again, so it should have no other effects.
+    ///
+    /// ```
+    /// use kutta::{methods::Tsit5, prelude::*};
+    ///
+    /// let doses = [100.0, 50.0];
+    /// let body = Problem::new(field!(|_t, u, du| du[0] = -0.1 * u[0]), [0.0], (0.0, 24.0));
+    /// let dosed = body.actions([0.0, 12.0], |i, _t, u| u[0] += doses[i]);
+    /// assert!((dosed.solve(Tsit5)?.end()[0] - 100.0 * f64::exp(-2.4) - 50.0 * f64::exp(-1.2)).abs() < 1e-4);
+    /// # Ok::<(), kutta::Error>(())
+    /// ```
+    pub fn actions<T: ActionTime<S::Scalar>, A>(
+        self,
+        times: impl AsRef<[T]>,
+        action: A,
+    ) -> Problem<F, S, AndActions<E, S::Scalar, A>>
+    where
+        A: Fn(usize, S::Scalar, &mut S),
+    {
+        let (Self { field, start, options, events }, times) =
+            (self, times.as_ref().iter().map(|time| time.into_time()).collect());
+        Problem { field, start, options, events: AndActions { earlier: events, times, action } }
     }
 
     #[inline]

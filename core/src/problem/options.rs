@@ -36,6 +36,17 @@ pub enum Steps {
     Grid(Vec<f64>),
 }
 
+/// What a solve does at a switch, which depends on whom it serves.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    /// Passes it.
+    Whole,
+    /// Keeps to the steps of an earlier pass, and looks only for switches in time.
+    Repeat,
+    /// Ends there, since it is to give a filter the derivatives at its start.
+    Start { beside_jump: bool },
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Options {
     pub span: (f64, f64),
@@ -51,6 +62,7 @@ pub struct Options {
     pub linear_part: Option<DMatrix<f64>>,
     pub second_order: bool,
     pub portable: bool,
+    pub role: Role,
 }
 
 impl Options {
@@ -71,6 +83,7 @@ impl Options {
 
             second_order: false,
             portable: false,
+            role: Role::Whole,
         }
     }
 

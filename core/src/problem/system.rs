@@ -1,6 +1,8 @@
 //! A checked problem, as a solver sees it.
 
-use super::{Conditions, Error, ErrorKind, Options, RightSide, Save, State, TimeOf, Tolerance, dimension};
+use super::{
+    Conditions, Error, ErrorKind, Nature, Options, RightSide, Role, Save, State, TimeOf, Tolerance, dimension,
+};
 use crate::number::simd::Cpu;
 use crate::number::{Lane, Real, Scalar, Time};
 
@@ -21,6 +23,10 @@ pub struct Stats {
     pub jacobians: usize,
     /// Times that Newton's matrices were factored.
     pub factorisations: usize,
+    /// Switches of the field that were found and passed. Declared stops do not count.
+    pub switches: usize,
+    /// Those of them at which the slope jumped, and which the time alone does not decide.
+    pub(crate) jumps_at_thresholds: usize,
     /// The number of SIMD lanes among which an [`Ensemble`](crate::Ensemble) solved this member, or 0 if it was solved
     /// alone.
     pub lanes: usize,
@@ -67,6 +73,9 @@ pub struct System<'a, S: State> {
     pub tolerance: Tolerance,
     pub cpu: Cpu,
     pub adaptive: bool,
+    pub nature: Nature,
+    /// Whether a difference of the field may straddle a jump.
+    pub may_be_beside_jump: bool,
     pub stats: Stats,
     /// The least and greatest time at which the field may be evaluated: the span, short of any jumps.
     pub window: (f64, f64),
@@ -90,8 +99,29 @@ impl<'a, S: State> System<'a, S> {
         if let Some(traced) = task.field.traced() {
             traced.check(d, task.field.parameters().len()).map_err(Error::invalid)?;
         }
-        let (cpu, window) = (Cpu::detect(options.portable), options.window());
-        Ok(Self { task, tolerance, cpu, adaptive: options.adaptive(), stats: Stats::default(), window })
+        if let Some(index) =
+            (0..task.events.actions()).find(|&index| task.events.action_time(index).value().is_nan())
+        {
+            return Err(Error::invalid(format!("the time of action {index} is NaN")));
+        }
+        Ok(Self {
+            task,
+            tolerance,
+            cpu: Cpu::detect(options.portable),
+            adaptive: options.adaptive(),
+            nature: Nature::of(task.field, options.span.0, task.start),
+            may_be_beside_jump: options.role == Role::Start { beside_jump: true },
+            stats: Stats::default(),
+            window: options.window(),
+        })
+    }
+
+    /// Runs `job` with the whole span as the window.
+    pub fn across_stops<R>(&mut self, job: impl FnOnce(&mut Self) -> R) -> R {
+        let window = std::mem::replace(&mut self.window, self.task.options.window());
+        let result = job(self);
+        self.window = window;
+        result
     }
 
     /// The time to hand to the field in place of `t`.
@@ -138,6 +168,18 @@ pub fn check_finite<T: Real>(name: &str, values: &[T]) -> Result<(), Error> {
         None => Ok(()),
         Some(i) => Err(not_finite(name, i, values[i].value())),
     }
+}
+
+/// Checks the state that an event or an action has left.
+#[inline]
+pub fn check_changed<T: Real>((kind, index): (&str, usize), size: usize, state: &[T]) -> Result<(), Error> {
+    let checked = match state.len() == size {
+        true => check_finite("the state after it", state),
+        false => {
+            Err(Error::invalid(format!("it changed the number of components from {size} to {}", state.len())))
+        }
+    };
+    checked.map_err(|error| error.within(&format!("{kind} {index}")))
 }
 
 #[cold]

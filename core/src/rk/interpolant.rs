@@ -5,13 +5,14 @@
 
 use super::families::second_order::integrate_velocities;
 use super::formula::{Formula, is};
+use super::plan::has_node;
 use super::polynomial::{MOST_INNER, bubble_slope, evaluate, fit, push_excess, refit};
 use super::richardson::Richardson;
 use super::step::Workspace;
 use crate::number::simd::{Portable, dispatch};
 use crate::number::slices::{add_scaled, zero_if_finite};
 use crate::number::{Linear, Scalar};
-use crate::problem::{Error, RightSide, State, dimension, zeros_like};
+use crate::problem::{Error, Nature, RightSide, State, dimension, zeros_like};
 
 pub struct Interpolant<S: State> {
     pub rows: Vec<S::Scalar>,
@@ -19,6 +20,14 @@ pub struct Interpolant<S: State> {
     excess: Vec<S::Scalar>,
     /// A point on the interpolant, the field there, and two earlier points.
     probes: Vec<S>,
+}
+
+impl<M: Formula, F: ?Sized, S: State> Workspace<'_, M, F, S> {
+    /// Whether only the defect of the interpolant would show a jump.
+    #[inline]
+    pub fn may_miss_jumps(&self) -> bool {
+        self.method.plan().has_blind_spot && self.system.nature == Nature::Opaque && self.system.adaptive
+    }
 }
 
 impl<S: State> Interpolant<S> {
@@ -43,7 +52,8 @@ impl<S: State> Interpolant<S> {
         for (i, change) in self.rows[..d].iter_mut().enumerate() {
             *change = work.next.components()[i] - work.u.components()[i];
         }
-        let sure = own && plan.sure_interpolant;
+        let blind = work.may_miss_jumps();
+        let sure = own && plan.sure_interpolant && !blind;
         if !sure && self.probes.is_empty() {
             self.probes = vec![zeros_like(&work.u); 4];
         }
@@ -64,14 +74,18 @@ impl<S: State> Interpolant<S> {
                 )?;
             }
         }
-        if work.system.adaptive && !sure && (own || !tableau.explicit) {
+        if work.system.adaptive && !sure && (own || blind || !tableau.explicit) {
             // Away from the nodes at which the defect vanishes.
             let theta = match tableau.explicit {
                 true => 0.68,
                 false if own && tableau.dense_order.is_none() && tableau.family.is_butcher() => 0.4,
                 false => 0.22,
             };
-            error = self.defect(work, t, h, theta)?;
+            error += self.defect(work, t, h, theta)?;
+        }
+        // A method's own interpolant knows no more of an end of the step than its stages do.
+        for end in [0.0, 1.0].into_iter().filter(|&end| blind && own && !has_node(tableau.c, end)) {
+            error += 0.05 * self.defect(work, t, h, end)?;
         }
         Ok(error + zero_if_finite(&self.rows))
     }

@@ -11,8 +11,13 @@ use super::solution::{Recording, Solution};
 use crate::number::simd::{Simd, dispatch_widest};
 
 use crate::number::{Lane, Lanes, Real, Scalar, Time, lanes_diverged};
-use crate::problem::{Events, Field, Problem, Save, State, Stats, System, TimeOf, dimension, stage_time};
-use crate::stepping::{Controller, Outset, QUIET, Schedule, Slot, Step, end_of_step, largest, quiet_step};
+use crate::problem::{
+    Conditions, Events, Field, Nature, Problem, Save, State, Stats, System, TimeOf, check_changed, dimension,
+    stage_time,
+};
+use crate::stepping::{
+    Agenda, Controller, Outset, QUIET, Schedule, Slot, Step, end_of_step, largest, quiet_step,
+};
 use std::convert::Infallible;
 use std::hint::black_box;
 
@@ -31,6 +36,7 @@ pub fn solve_in_lanes<M: Method, F: Field<S>, S: State, E: Events<S>>(
     let alike = |problem: &Problem<F, S, E>| {
         (dimension(&problem.start), problem.field.parameters().len()) == (d, parameters)
             && problem.options == *options
+            && action_times(problem).eq(action_times(first))
             && problem.field.traced().zip(first.field.traced()).is_none_or(|(one, other)| one.is(other))
     };
     let suited = TimeOf::<S>::EPSILON == f64::EPSILON
@@ -40,7 +46,6 @@ pub fn solve_in_lanes<M: Method, F: Field<S>, S: State, E: Events<S>>(
         && (M::TABLEAU.estimate.is_some() || !options.adaptive())
         && (const { Plan::of(M::TABLEAU).sure_interpolant } || options.save == Save::End)
         && first.events.count() == 0
-        && options.stops.is_empty()
         && options.mass.is_none()
         && options.span.0 != options.span.1
         && problems[1..].iter().all(alike);
@@ -54,8 +59,12 @@ pub fn solve_in_lanes<M: Method, F: Field<S>, S: State, E: Events<S>>(
     ));
 }
 
+fn action_times<F, S: State, E: Events<S>>(problem: &Problem<F, S, E>) -> impl Iterator<Item = f64> {
+    (0..problem.events.actions()).map(|index| problem.events.action_time(index).value())
+}
+
 #[inline(always)]
-fn in_groups<I: Simd, M: Method, F: Field<S>, S: State, E>(
+fn in_groups<I: Simd, M: Method, F: Field<S>, S: State, E: Events<S>>(
     simd: I,
     system: &System<S>,
     problems: &[Problem<F, S, E>],
@@ -65,10 +74,16 @@ fn in_groups<I: Simd, M: Method, F: Field<S>, S: State, E>(
         ($count:literal) => {
             let size = Lanes::<I, $count>::COUNT;
             for (problems, results) in problems.chunks(size).zip(results.chunks_mut(size)) {
+                // Members that take another path than the first make the lanes diverge.
+                if Nature::of(&problems[0].field, system.task.options.span.0, &problems[0].start)
+                    != Nature::Smooth
+                {
+                    continue;
+                }
                 run::<I, $count, M, F, S>(
                     simd,
                     &problems[0].field,
-                    system,
+                    (system, &|member| &problems[member].events),
                     &mut load(problems, M::default()),
                     results,
                 );
@@ -165,10 +180,10 @@ impl<I: Simd, const V: usize> Sums for LaneSums<'_, I, V> {
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn run<I: Simd, const V: usize, M: Method, F: Field<S>, S: State>(
+fn run<'e, I: Simd, const V: usize, M: Method, F: Field<S>, S: State + 'e>(
     simd: I,
     field: &F,
-    system: &System<S>,
+    (system, actions): (&System<S>, &dyn Fn(usize) -> &'e dyn Conditions<S>),
     memory: &mut [Lanes<I, V>],
     results: &mut [Slot<Solution<S>>],
 ) {
@@ -180,17 +195,18 @@ fn run<I: Simd, const V: usize, M: Method, F: Field<S>, S: State>(
     let (errors, rest) = rest.split_at_mut(2 * d);
     let (interpolant, rest) = rest.split_at_mut((1 + M::TABLEAU.steps.dense.len()) * d);
     let (k, p) = rest.split_at_mut((M::STAGES + M::TABLEAU.steps.dense_stages.len()) * d);
-    let (zero, one, limit) =
-        (Lanes::<I, V>::constant(0.0), Lanes::<I, V>::constant(1.0), Lanes::<I, V>::constant(options.span.1));
+    let (zero, one) = (Lanes::<I, V>::constant(0.0), Lanes::<I, V>::constant(1.0));
     let (mut t, mut size) = (Lanes::<I, V>::constant(options.span.0), zero);
-    let (window, result) = (system.window, M::FSAL.then_some(M::STAGES - 1));
+    let (mut schedule, mut agenda, result) =
+        (Schedule::<f64>::new(options), Agenda::new(system), M::FSAL.then_some(M::STAGES - 1));
+    schedule.read_stops(agenda.times());
     macro_rules! kernel {
         ($h:expr) => {
             &mut Kernel::<F, S, I, V> {
                 simd,
                 field,
                 p,
-                window,
+                window: schedule.window,
                 t,
                 h: $h,
                 u,
@@ -204,100 +220,118 @@ fn run<I: Simd, const V: usize, M: Method, F: Field<S>, S: State>(
     }
 
     lanes_diverged();
-    let Ok(()) = kernel!(zero).stage(0, 0.0, []);
-    if system.adaptive && M::STAGES > 1 {
-        let outset = Outset::new(
-            tolerance,
-            options.span,
-            f64::EPSILON,
-            largest(u.iter().copied()),
-            largest(k[..d].iter().copied()),
-        );
-        let probe = outset.probe();
-        let Ok(()) = kernel!(probe.scale_by(direction)).stage(1, 1.0, [(0, 1.0)]);
-        size = outset.step(&tuning, largest((0..d).map(|i| k[d + i] - k[i])) / probe);
-        size = options
-            .first_step
-            .map_or(size, Lanes::<I, V>::constant)
-            .smaller(Lanes::<I, V>::constant(options.max_step));
-    }
-    let (mut controller, mut schedule) =
-        (Controller::<Lanes<I, V>>::new(&tuning), Schedule::<f64>::new(options));
     let mut recorder = Recorder::new(task.start, &options.save, results.len());
-    let (mut steps, mut attempts, mut failed, mut fixed_time) = (zero, zero, zero, options.span.0);
-    for _ in 0..options.step_limit() {
-        let end = if system.adaptive {
-            end_of_step(t, limit, size, direction, options.max_step)
-        } else {
-            fixed_time = schedule.next_fixed(fixed_time, 0.0);
-            Lanes::<I, V>::constant(fixed_time)
-        };
-        // A lane that has ended takes steps of length zero, which change nothing.
-        let h = zero.if_less(failed, zero, end - t);
-        if !M::FSAL {
-            let Ok(()) = kernel!(zero).stage(0, 0.0, []);
-        }
-        let Ok(()) = M::stages(kernel!(h));
-        if !M::FSAL {
-            M::solution(&mut LaneSums::<I, V> { simd, d, h, base: Some(u), k, rows: next });
-        }
-        if system.adaptive {
-            M::errors(&mut LaneSums::<I, V> { simd, d, h, base: None, k, rows: errors });
-        } else {
-            errors.fill(zero);
-        }
-        let mut error = tolerance.mean_square(simd, &errors[..d], u, next);
-        if plan.second_estimate {
-            error = joined_error(error, tolerance.mean_square(simd, &errors[d..], u, next));
-        }
-        let moving = zero.if_less(h.magnitude(), one, zero);
-        let accepted = error.if_less(one, moving, zero);
-        if !recorder.lanes.is_empty() && recorder.wants(accepted, end, direction) {
-            let Ok(()) = M::dense_stages(kernel!(h));
-            M::dense(&mut LaneSums::<I, V> { simd, d, h, base: None, k, rows: &mut interpolant[d..] });
-            (0..d).for_each(|i| interpolant[i] = next[i] - u[i]);
-            recorder.record((t, h, end), accepted, u, interpolant, &mut failed);
-        }
-
-        (steps, attempts) = (steps + accepted, attempts + moving);
-        let mut after_rejection = controller;
-        let [quiet, after_quiet, longest] =
-            [QUIET, quiet_step(options), options.max_step].map(Lanes::<I, V>::constant);
-        size = controller.accept(simd, &tuning, h.magnitude(), error).smaller(error.if_less(
-            quiet,
-            after_quiet,
-            longest,
-        ));
-        if accepted.total() == Lanes::<I, V>::COUNT as f64 {
-            // The usual case, in which the next step need not wait for the masks.
-            u.copy_from_slice(next);
-            if M::FSAL {
-                k.copy_within((M::STAGES - 1) * d..M::STAGES * d, 0);
-            }
-            t = end;
-            if (limit - t).magnitude().total() > 0.0 {
-                continue;
+    let (mut steps, mut attempts, mut failed) = (zero, zero, zero);
+    let (mut from, mut starts, mut rounds) = (options.span.0, 0, 0..options.step_limit());
+    loop {
+        if schedule.has_stop_at(from) {
+            schedule.enter(from);
+            for index in agenda.due(schedule.passed.last, direction) {
+                for lane in 0..results.len() {
+                    failed[lane] +=
+                        f64::from(!recorder.change(u, lane, |u| actions(lane).run_action(index, u).is_ok()));
+                }
             }
         }
-        size = zero.if_less(accepted, size, after_rejection.reject(&tuning, h.magnitude(), error));
-        controller = controller.where_positive(accepted, after_rejection);
-        for i in 0..d {
-            u[i] = zero.if_less(accepted, next[i], u[i]);
-            if M::FSAL {
-                k[i] = zero.if_less(accepted, k[(M::STAGES - 1) * d + i], k[i]);
-            }
-        }
-        t = zero.if_less(accepted, end, t);
-        let left = (limit - t).magnitude();
-        let stuck = if system.adaptive {
-            t.magnitude().scale_by(4.0 * f64::EPSILON).if_less(size, zero, one)
-        } else {
-            one - accepted
-        };
-        failed = failed + zero.if_less(left, stuck, zero);
-        if zero.if_less(failed, zero, left).total() == 0.0 {
+        if from == options.span.1 || rounds.is_empty() {
             break;
         }
+        starts += 1;
+        let (limit, mut fixed_time) = (Lanes::<I, V>::constant(schedule.reach), from);
+        let Ok(()) = kernel!(zero).stage(0, 0.0, []);
+        if system.adaptive && M::STAGES > 1 {
+            let outset = Outset::new(
+                tolerance,
+                (from, schedule.reach),
+                f64::EPSILON,
+                largest(u.iter().copied()),
+                largest(k[..d].iter().copied()),
+            );
+            let probe = outset.probe();
+            let Ok(()) = kernel!(probe.scale_by(direction)).stage(1, 1.0, [(0, 1.0)]);
+            size = outset.step(&tuning, largest((0..d).map(|i| k[d + i] - k[i])) / probe);
+            size = options
+                .first_step
+                .filter(|_| from == options.span.0)
+                .map_or(size, Lanes::<I, V>::constant)
+                .smaller(Lanes::<I, V>::constant(options.max_step));
+        }
+        let mut controller = Controller::<Lanes<I, V>>::new(&tuning);
+        for _ in &mut rounds {
+            let end = if system.adaptive {
+                end_of_step(t, limit, size, direction, options.max_step)
+            } else {
+                fixed_time = schedule.next_fixed(fixed_time, schedule.reach, 0.0);
+                Lanes::<I, V>::constant(fixed_time)
+            };
+            // A lane that has ended takes steps of length zero, which change nothing.
+            let h = zero.if_less(failed, zero, end - t);
+            if !M::FSAL {
+                let Ok(()) = kernel!(zero).stage(0, 0.0, []);
+            }
+            let Ok(()) = M::stages(kernel!(h));
+            if !M::FSAL {
+                M::solution(&mut LaneSums::<I, V> { simd, d, h, base: Some(u), k, rows: next });
+            }
+            if system.adaptive {
+                M::errors(&mut LaneSums::<I, V> { simd, d, h, base: None, k, rows: errors });
+            } else {
+                errors.fill(zero);
+            }
+            let mut error = tolerance.mean_square(simd, &errors[..d], u, next);
+            if plan.second_estimate {
+                error = joined_error(error, tolerance.mean_square(simd, &errors[d..], u, next));
+            }
+            let moving = zero.if_less(h.magnitude(), one, zero);
+            let accepted = error.if_less(one, moving, zero);
+            if !recorder.lanes.is_empty() && recorder.wants(accepted, end, direction) {
+                let Ok(()) = M::dense_stages(kernel!(h));
+                M::dense(&mut LaneSums::<I, V> { simd, d, h, base: None, k, rows: &mut interpolant[d..] });
+                (0..d).for_each(|i| interpolant[i] = next[i] - u[i]);
+                recorder.record((t, h, end), accepted, u, interpolant, &mut failed);
+            }
+
+            (steps, attempts) = (steps + accepted, attempts + moving);
+            let mut after_rejection = controller;
+            let [quiet, after_quiet, longest] =
+                [QUIET, quiet_step(options), options.max_step].map(Lanes::<I, V>::constant);
+            size = controller.accept(simd, &tuning, h.magnitude(), error).smaller(error.if_less(
+                quiet,
+                after_quiet,
+                longest,
+            ));
+            if accepted.total() == Lanes::<I, V>::COUNT as f64 {
+                // The usual case, in which the next step need not wait for the masks.
+                u.copy_from_slice(next);
+                if M::FSAL {
+                    k.copy_within((M::STAGES - 1) * d..M::STAGES * d, 0);
+                }
+                t = end;
+                if (limit - t).magnitude().total() > 0.0 {
+                    continue;
+                }
+            }
+            size = zero.if_less(accepted, size, after_rejection.reject(&tuning, h.magnitude(), error));
+            controller = controller.where_positive(accepted, after_rejection);
+            for i in 0..d {
+                u[i] = zero.if_less(accepted, next[i], u[i]);
+                if M::FSAL {
+                    k[i] = zero.if_less(accepted, k[(M::STAGES - 1) * d + i], k[i]);
+                }
+            }
+            t = zero.if_less(accepted, end, t);
+            let left = (limit - t).magnitude();
+            let stuck = if system.adaptive {
+                t.magnitude().scale_by(4.0 * f64::EPSILON).if_less(size, zero, one)
+            } else {
+                one - accepted
+            };
+            failed = failed + zero.if_less(left, stuck, zero);
+            if zero.if_less(failed, zero, left).total() == 0.0 {
+                break;
+            }
+        }
+        (failed, from) = (failed + (limit - t).magnitude(), schedule.reach);
     }
     if lanes_diverged() {
         return;
@@ -306,7 +340,8 @@ fn run<I: Simd, const V: usize, M: Method, F: Field<S>, S: State>(
         results.iter_mut().enumerate().filter(|(lane, _)| t[*lane] == options.span.1 && failed[*lane] == 0.0)
     {
         let (steps, attempts) = (steps[lane] as usize, attempts[lane] as usize);
-        let evaluations = 1 + usize::from(system.adaptive) + attempts * (M::STAGES - usize::from(M::FSAL));
+        let evaluations =
+            starts * (1 + usize::from(system.adaptive)) + attempts * (M::STAGES - usize::from(M::FSAL));
         let stats = Stats {
             steps,
             rejected: attempts - steps,
@@ -359,6 +394,21 @@ impl<'a, S: State> Recorder<'a, S> {
             .iter_mut()
             .zip(u)
             .for_each(|(to, from)| *to = Scalar::constant(from[lane]));
+    }
+
+    /// Runs an action on one lane. Returns whether it left a state to go on from.
+    #[inline(never)]
+    fn change<I: Simd, const V: usize>(
+        &mut self,
+        u: &mut [Lanes<I, V>],
+        lane: usize,
+        action: impl Fn(&mut S) -> bool,
+    ) -> bool {
+        self.extract(u, lane);
+        let mut state = self.state.clone();
+        let sound = action(&mut state) && check_changed(("action", 0), u.len(), state.components()).is_ok();
+        u.iter_mut().zip(state.components()).for_each(|(to, from)| to[lane] = from.value());
+        sound
     }
 
     #[inline(never)]

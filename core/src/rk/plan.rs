@@ -32,6 +32,8 @@ pub struct Plan<'t> {
     pub own_interpolant: bool,
     /// Whether that interpolant needs no check. The long steps of a high order can outrun theirs.
     pub sure_interpolant: bool,
+    /// Whether there may be a place in a step where its error estimate shows nothing of a jump.
+    pub has_blind_spot: bool,
     pub distinct_nodes: bool,
     /// Whether a Nystrom method's stages have velocities.
     pub forms_velocities: bool,
@@ -72,6 +74,7 @@ impl<'t> Plan<'t> {
             precise: *order >= 5 && estimate.is_some(),
             own_interpolant,
             sure_interpolant: *explicit && own_interpolant && *order <= 5,
+            has_blind_spot: has_blind_spot(tableau),
             distinct_nodes: distinct(tableau.c),
             forms_velocities: matches!((family, last), (Family::Nystrom, Some((_, (_, [_, ..]))))),
             representative: representative(tableau),
@@ -141,6 +144,34 @@ const fn estimate_order(tableau: &Tableau) -> usize {
             None if estimate.order < tableau.order => estimate.order + 1,
             None => tableau.order + 1,
         },
+    }
+}
+
+/// A jump at the start of a gap between nodes adds to the estimate the weights of the stages after it.
+const fn has_blind_spot(Tableau { c, estimate, family, .. }: &Tableau) -> bool {
+    let Some(estimate) = estimate else { return true };
+    if !has_node(c, 1.0) || !(has_node(c, 0.0) || estimate.start_weight != 0.0) {
+        return true;
+    }
+    let mut gap = 0;
+    while gap < c.len() && family.is_butcher() && estimate.start_weight == 0.0 {
+        let (mut stage, mut sum) = (0, 0.0);
+        while stage < c.len() {
+            sum += if c[stage] > c[gap] { estimate.weights[stage] } else { 0.0 };
+            stage += 1;
+        }
+        if c[gap] < 1.0 - 1e-9 && sum.abs() < 1e-4 {
+            return true;
+        }
+        gap += 1;
+    }
+    false
+}
+
+pub const fn has_node(c: &[f64], node: f64) -> bool {
+    match c {
+        [first, rest @ ..] => (*first - node).abs() < 1e-9 || has_node(rest, node),
+        [] => false,
     }
 }
 

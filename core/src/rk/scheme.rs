@@ -139,6 +139,11 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> Scheme<'a> for RungeKut
         })
     }
 
+    #[inline(always)]
+    fn outcome(&mut self) -> (&System<'a, S>, &S) {
+        (&self.work.system, &self.work.next)
+    }
+
     #[inline]
     fn build_interpolant(&mut self, t: f64, h: f64) -> Result<f64, Error> {
         let richardson = self.richardson.as_deref().filter(|_| M::MAY_BE_IMPRECISE);
@@ -163,8 +168,8 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> Scheme<'a> for RungeKut
     }
 
     #[inline]
-    fn records_interpolants(&self) -> bool {
-        self.records_every_step()
+    fn needs_interpolants(&self) -> bool {
+        self.records_every_step() || self.work.may_miss_jumps()
     }
 
     #[inline]

@@ -17,8 +17,7 @@ pub fn fixed_step_diverged(h: f64) -> Error {
 pub fn step_too_small(h: f64, squared_error: f64) -> Error {
     if squared_error.is_finite() {
         let message = format!(
-            "the step shrank to {:.1e}, the resolution of time; the solution may blow up here, or the field may jump \
-             (declare a jump in time with `.stops(..)`, and one at a threshold with `.event(..)`)",
+            "the step shrank to {:.1e}, the resolution of time; the solution may blow up here",
             h.abs()
         );
         return Error::new(ErrorKind::StepTooSmall, message);

@@ -6,7 +6,7 @@
 use super::{Tuning, rough_power};
 use crate::number::simd::Portable;
 use crate::number::{Elementary, Lane, Linear, Scalar, Time};
-use crate::problem::{Error, State, System, TimeOf, Tolerance, rounding};
+use crate::problem::{State, System, TimeOf, Tolerance, rounding};
 
 #[inline(always)]
 pub fn largest<L: Lane>(values: impl Iterator<Item = L>) -> L {
@@ -68,21 +68,22 @@ pub fn first_step<S: State>(
     (t, reach): (f64, f64),
     u: &S,
     slope: &S,
-) -> Result<f64, Error> {
+) -> f64 {
     let [size, speed] = [u, slope].map(|state| largest(state.components().iter().map(|x| x.value())));
     let tolerance = &system.tolerance;
     let outset = |tolerance| Outset::new(tolerance, (t, reach), TimeOf::<S>::EPSILON, size, speed);
     let probe = outset(tolerance).probe();
     if system.task.options.mass.is_some() {
         // The field is not the slope, so the probe would mislead. It serves as a cautious step.
-        return Ok(outset(tolerance).step(tuning, 0.0).min(probe));
+        return outset(tolerance).step(tuning, 0.0).min(probe);
     }
     let (mut moved, mut turned, signed) = (u.clone(), slope.clone(), probe.copysign(reach - t));
     for (moved, slope) in moved.components_mut().iter_mut().zip(slope.components()) {
         *moved = slope.times_plus(Portable, signed, *moved);
     }
-    system.eval(t + signed, &moved, &mut turned)?;
+    let defined = system.eval(t + signed, &moved, &mut turned).is_ok();
     let bend =
         largest(turned.components().iter().zip(slope.components()).map(|(&a, &b)| (a - b).value())) / probe;
-    Ok(Outset::new(&system.tolerance, (t, reach), TimeOf::<S>::EPSILON, size, speed).step(tuning, bend))
+    let outset = Outset::new(&system.tolerance, (t, reach), TimeOf::<S>::EPSILON, size, speed);
+    if defined && bend.is_finite() { outset.step(tuning, bend) } else { probe }
 }

@@ -53,6 +53,9 @@ pub trait Scheme<'a> {
     /// returns 0, or NaN if the result is not finite.
     fn attempt(&mut self, simd: impl Simd, t: f64, h: f64, adaptive: bool) -> Result<f64, Error>;
 
+    /// The state after the attempted step, to within the step's error.
+    fn outcome(&mut self) -> (&System<'a, Self::State>, &Self::State);
+
     /// Prepares `interpolate` for the attempted step, and returns the interpolant's error as `attempt` does.
     fn build_interpolant(&mut self, t: f64, h: f64) -> Result<f64, Error>;
 
@@ -65,8 +68,8 @@ pub trait Scheme<'a> {
     /// Whether `record` must see every step.
     fn records_every_step(&self) -> bool;
 
-    /// Whether `record` needs the interpolant of a step that has no save times.
-    fn records_interpolants(&self) -> bool;
+    /// Whether every step needs its interpolant: for `record`, or for its error.
+    fn needs_interpolants(&self) -> bool;
 
     /// Keeps what is wanted of the attempted step. `saves` lie in it, before its end.
     fn record(&mut self, step: Step, saves: &[f64]);

@@ -1,18 +1,34 @@
 //! The time loop.
 //!
 //! It has two levels. The inner one only steps, and is compiled for each set of instructions. It returns
-//! to the outer one when a step needs attention: for output, an event or a stop.
+//! to the outer one when a step needs attention: for output, a stop or a discontinuity.
 
-use super::events::{Verdict, Watch};
-use super::jump::{Hop, SUSPECT};
+use super::control::{Controller, QUIET, end_of_step, quiet_step};
+use super::diagnosis;
+use super::discontinuity::{Attempt, Course, Switch, Verdict, Watch};
+use super::first_step::first_step;
 use super::schedule::{Schedule, representable};
-use super::{Controller, QUIET, Scheme, Step, diagnosis, end_of_step, first_step, quiet_step};
+use super::scheme::{Scheme, Step};
 use crate::number::simd::{Simd, dispatch};
 use crate::number::{Scalar, Time};
-use crate::problem::{Error, ErrorKind, Failure, Options, TimeOf, rounding, zeros_like};
+use crate::problem::{Error, ErrorKind, Failure, Nature, Options, Role, TimeOf, rounding, zeros_like};
 
 pub type Solved<O> = Result<O, Failure<O>>;
 pub type Steps<'a, S> = Box<dyn Iterator<Item = Result<(TimeOf<S>, S), Error>> + 'a>;
+
+/// A solver that remembers its steps starts afresh where one is this many times longer or shorter than the last.
+const ABRUPT: f64 = 10.0;
+
+/// The greatest squared error of a rejection that needs no explanation.
+const NEAR_MISS: f64 = 25.0;
+
+/// Why the inner level returned.
+enum Halt {
+    /// A step to this time was accepted, but not committed. It may be known to need no search.
+    Accepted { end: f64, clear: Option<bool> },
+    /// A step was rejected, perhaps for a discontinuity. The field may have given a reason.
+    Rejected { h: f64, error: f64, reason: Option<Error> },
+}
 
 pub struct TimeLoop<'a, C: Scheme<'a>> {
     pub scheme: C,
@@ -25,9 +41,8 @@ pub struct TimeLoop<'a, C: Scheme<'a>> {
     /// The save times that are still ahead.
     saves: &'a [f64],
     attempts_left: usize,
+    left_at_rejection: usize,
     watch: Option<Box<Watch<C::State>>>,
-    /// A rejection that leaves a step of this size calls for a look at the events.
-    suspect: f64,
     /// The longest step after one that saw nothing happen.
     quiet_step: f64,
     lands_on_saves: bool,
@@ -38,23 +53,23 @@ pub struct TimeLoop<'a, C: Scheme<'a>> {
 impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
     #[inline]
     pub fn new(mut scheme: C) -> Self {
-        let task = scheme.system().task;
-        let options = task.options;
+        let system = scheme.system();
+        let (task, watch) = (system.task, Watch::is_needed(system).then(|| Watch::new(system)));
+        let mut schedule = Schedule::new(task.options);
+        if !task.options.stops.is_empty() || task.events.actions() > 0 {
+            schedule.read_stops(watch.iter().flat_map(|watch| watch.action_times()));
+        }
         Self {
-            t: options.span.0,
+            t: task.options.span.0,
             size: 0.0,
             controller: Controller::new(&scheme.tuning()),
-            schedule: Schedule::new(options),
-            options,
+            schedule,
+            options: task.options,
             saves: task.save().times(),
-            attempts_left: options.step_limit(),
-            watch: (task.events.count() > 0).then(|| Box::new(Watch::new(task))),
-            suspect: if task.events.count() > 0 {
-                SUSPECT * (options.span.1 - options.span.0).abs()
-            } else {
-                0.0
-            },
-            quiet_step: quiet_step(options),
+            attempts_left: task.options.step_limit(),
+            left_at_rejection: usize::MAX,
+            watch,
+            quiet_step: quiet_step(task.options),
             lands_on_saves: false,
             needs_restart: true,
             stopped: false,
@@ -69,6 +84,23 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
         (self.lands_on_saves, self.quiet_step) = (true, self.options.max_step);
     }
 
+    /// Keeps the guards that are crossed, for reverse mode, and refuses other jumps.
+    pub fn note_switches(&mut self) {
+        if self.scheme.system().nature != Nature::Smooth {
+            self.watch().switches = Some(Vec::new());
+        }
+    }
+
+    /// Those since the last call.
+    #[inline]
+    pub fn take_switches(&mut self) -> Vec<Switch<C::State>> {
+        self.watch.as_mut().and_then(|watch| watch.switches.as_mut()).map(std::mem::take).unwrap_or_default()
+    }
+
+    fn watch(&mut self) -> &mut Watch<C::State> {
+        self.watch.get_or_insert_with(|| Watch::new(self.scheme.system()))
+    }
+
     /// The time and state after each step. An error is the last item.
     pub fn steps(scheme: Result<C, Error>) -> Steps<'a, C::State>
     where
@@ -80,10 +112,9 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
             if time_loop.finished() {
                 return None;
             }
-            // An event at the start of a step changes the state without moving time.
             let before = time_loop.t;
-            while time_loop.t == before && !time_loop.finished() {
-                if let Err(error) = time_loop.advance(true) {
+            while (time_loop.t == before || time_loop.is_at_stop()) && !time_loop.finished() {
+                if let Err(error) = time_loop.show_step(|_, _| {}) {
                     running = None;
                     return Some(Err(error));
                 }
@@ -92,9 +123,15 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
         }))
     }
 
+    /// Whether there is a stop here that has yet to be passed.
+    #[inline]
+    fn is_at_stop(&self) -> bool {
+        self.schedule.has_stop_at(self.t)
+    }
+
     #[inline]
     pub fn finished(&self) -> bool {
-        self.stopped || self.t == self.options.span.1
+        self.stopped || (self.t == self.options.span.1 && !self.is_at_stop())
     }
 
     /// Runs to the end of the span, an event that stops the solve, or a failure.
@@ -102,109 +139,91 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
     pub fn solve(&mut self) -> Solved<C::Output> {
         let mut outcome = Ok(());
         while outcome.is_ok() && !self.finished() {
-            outcome = self.advance(false);
+            outcome = self.advance(false, &mut |_, _| {});
         }
         let direction = self.schedule.direction;
         let at_end = self.t == self.options.span.1;
         let due = self.saves.partition_point(|save| at_end || (save - self.t) * direction <= 0.0);
-        let events = self.watch.take().map_or(Vec::new(), |watch| watch.log);
+        let events = self.watch.take().map_or(Vec::new(), |watch| watch.into_events());
         let output = self.scheme.finish(self.t, &self.saves[..due], events);
         match outcome {
             Ok(()) => Ok(output),
-            Err(error) => Err(Failure::new(error, output)),
+            Err(error) => Err(Failure::new(error.at(self.t), output)),
         }
     }
 
-    /// Takes one step, or else as many as need no attention.
-    fn advance(&mut self, one_step: bool) -> Result<(), Error> {
-        self.advance_untimed(one_step, |_, _| {}).map_err(|error| error.at(self.t))
+    /// Takes at most one step, and shows it to `look` before it is committed.
+    pub fn show_step(&mut self, mut look: impl FnMut(&mut C, Step)) -> Result<(), Error> {
+        self.advance(true, &mut look).map_err(|error| error.at(self.t))
     }
 
-    /// Takes one step, and shows it to `look` before it is committed.
-    pub fn show_step(&mut self, look: impl FnOnce(&mut C, Step)) -> Result<(), Error> {
-        self.advance_untimed(true, look).map_err(|error| error.at(self.t))
-    }
-
+    /// Does the next thing: passes a stop or a discontinuity, or takes one step or as many as need no attention.
     #[inline]
-    fn advance_untimed(&mut self, one_step: bool, look: impl FnOnce(&mut C, Step)) -> Result<(), Error> {
+    fn advance(&mut self, one_step: bool, look: &mut impl FnMut(&mut C, Step)) -> Result<(), Error> {
+        if self.is_at_stop() {
+            return self.pass_stop();
+        }
         if self.needs_restart {
-            self.restart()?;
-        }
-        let mut step = loop {
-            match self.next_step(one_step) {
-                Ok(step) => break step,
-                Err(error) => self.recover(error)?,
+            if matches!(self.options.role, Role::Start { .. }) && self.scheme.system().stats.switches > 0 {
+                self.stopped = true;
+                return Ok(());
             }
-        };
+            self.restart()?;
+            if self.needs_restart {
+                return Ok(());
+            }
+        }
         let direction = self.schedule.direction;
-        let mut verdict = Verdict::Pass;
-        if let Some(watch) = &mut self.watch {
-            verdict = watch.inspect(&mut self.scheme, &mut step)?;
-        }
-        if step.end != step.t {
-            let due = self.saves.iter().take_while(|&save| (save - step.end) * direction < 0.0).count();
-            self.scheme.record(step, &self.saves[..due]);
-            self.saves = &self.saves[due..];
-            look(&mut self.scheme, step);
-            self.commit(step.end);
-        }
-        if let (Some(watch), Verdict::Jump | Verdict::Restart | Verdict::Stop) = (&self.watch, verdict) {
-            self.scheme.set_state(self.t, &watch.state);
-            (self.needs_restart, self.stopped) = (true, verdict == Verdict::Stop);
-        }
-        if self.t == self.schedule.reach && !self.finished() {
-            self.schedule.enter(self.t);
-            self.needs_restart = true;
-        }
-        Ok(())
-    }
-
-    /// The next step that needs attention, with its interpolant if that is wanted.
-    #[inline]
-    fn next_step(&mut self, one_step: bool) -> Result<Step, Error> {
-        let direction = self.schedule.direction;
-        let always_interpolate = self.watch.is_some() || self.scheme.records_interpolants();
         let sooner = |a: f64, b: f64| if (a - b) * direction < 0.0 { a } else { b };
-        let mut limit = self.schedule.reach;
-        if self.lands_on_saves {
-            limit = self
-                .saves
-                .iter()
-                .find(|&save| (save - self.t) * direction > 0.0)
-                .map_or(limit, |&save| sooner(save, limit));
+        let next_save = self.saves.iter().copied().find(|save| (save - self.t) * direction > 0.0);
+        let mut limit = next_save
+            .filter(|_| self.lands_on_saves)
+            .map_or(self.schedule.reach, |save| sooner(save, self.schedule.reach));
+        if self.watch.as_ref().is_some_and(|watch| watch.is_approaching()) {
+            let Some(end) = self.approach(limit)? else { return Ok(()) };
+            limit = sooner(end, limit);
         }
+        let searches = self.watch.as_ref().is_some_and(|watch| watch.searches_every_step());
+        let interpolates = self.scheme.needs_interpolants();
         let attention = match self.saves.first() {
-            _ if one_step || always_interpolate || self.scheme.records_every_step() => self.t,
+            _ if one_step || searches || interpolates || self.scheme.records_every_step() => self.t,
             Some(&save) => sooner(save, limit),
             None => limit,
         };
-        loop {
-            let (cpu, adaptive) = (self.scheme.system().cpu, self.scheme.system().adaptive);
-            let end = dispatch!(cpu, self, |simd, this| if C::FIXED_APART && !adaptive {
-                this.run(simd, limit, attention, false)
-            } else {
-                this.run(simd, limit, attention, C::FIXED_APART || adaptive)
-            })?;
-            let step = Step { t: self.t, h: end - self.t, end };
-            let next_save = self.saves.iter().find(|&save| (save - step.t) * direction > 0.0);
-            if !always_interpolate && next_save.is_none_or(|save| (save - end) * direction >= 0.0) {
-                return Ok(step);
+        let (cpu, adaptive) = (self.scheme.system().cpu, self.scheme.system().adaptive);
+        let halt = dispatch!(cpu, self, |simd, this| if C::FIXED_APART && !adaptive {
+            this.run(simd, limit, attention, false)
+        } else {
+            this.run(simd, limit, attention, C::FIXED_APART || adaptive)
+        })?;
+        let (end, clear) = match halt {
+            Halt::Accepted { end, clear } => (end, clear),
+            Halt::Rejected { h, error, reason } => return self.look_into(h, error, reason),
+        };
+
+        let step = Step { t: self.t, h: end - self.t, end };
+        let searches = !clear.unwrap_or_else(|| self.glance(end)) || searches;
+        let next_save = self.saves.iter().find(|&save| (save - step.t) * direction > 0.0);
+        if searches || interpolates || next_save.is_some_and(|save| (save - end) * direction < 0.0) {
+            let error = self.scheme.build_interpolant(step.t, step.h);
+            if !matches!(error, Ok(..=1.0)) {
+                let (error, reason) = self.without_fatal(error)?;
+                self.reject(step.h, error)?;
+                return self.look_into(step.h, error, reason);
             }
-            let (mut error, tuning) = (self.scheme.build_interpolant(step.t, step.h)?, self.scheme.tuning());
-            if let Some(watch) = self.watch.as_mut().filter(|_| error <= 1.0) {
-                error = error.max(watch.search(&mut self.scheme, step)?);
-            }
-            if error <= 1.0 {
-                self.size = self.size.min(Controller::largest(&tuning, step.h.abs(), error));
-                return Ok(step);
-            }
-            self.reject(step.h, error)?;
+            self.size = self.size.min(Controller::largest(&self.scheme.tuning(), step.h.abs(), error?));
         }
+        if searches {
+            return self.search(step, look);
+        }
+        self.record(step, look);
+        self.commit(end);
+        Ok(())
     }
 
-    /// Steps until one reaches `attention`, and returns the end of that step without committing it.
+    /// Steps until one reaches `attention`, or may have met a discontinuity.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn run(&mut self, simd: impl Simd, limit: f64, attention: f64, adaptive: bool) -> Result<f64, Error> {
+    fn run(&mut self, simd: impl Simd, limit: f64, attention: f64, adaptive: bool) -> Result<Halt, Error> {
         let (tuning, direction, max_step) =
             (self.scheme.tuning(), self.schedule.direction, self.options.max_step);
         loop {
@@ -218,35 +237,71 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
                     end_of_step(t, limit, self.size, direction, max_step)
                 })
             } else {
-                self.schedule.next_fixed(t, tuning.sliver)
+                self.schedule.next_fixed(t, limit, tuning.sliver)
             };
             let h = end - t;
             if self.attempts_left == 0 || h == 0.0 {
                 return Err(self.cannot_go_on(h));
             }
             self.attempts_left -= 1;
-            let error = self.scheme.attempt(simd, t, h, adaptive)?;
-            if error <= 1.0 {
-                // A step that was shortened to land says little about the next.
-                if adaptive && (end != limit || h.abs() > 0.5 * self.size) {
-                    self.size = self.controller.accept(simd, &tuning, h.abs(), error);
-                    if self.size > max_step || error < QUIET {
-                        std::hint::cold_path();
-                        self.size = self.size.min(if error < QUIET { self.quiet_step } else { max_step });
-                    }
-                }
-                if (end - attention) * direction >= 0.0 {
-                    return Ok(end);
-                }
-                self.commit(end);
-            } else {
+            let (error, reason) = match self.scheme.attempt(simd, t, h, adaptive) {
+                Ok(error) => (error, None),
+                failed => self.without_fatal(failed)?,
+            };
+            if !(error <= 1.0) {
                 self.reject(h, error)?;
+                if self.is_suspicious(error) {
+                    return Ok(Halt::Rejected { h, error, reason });
+                }
+                continue;
             }
+            // A step that was shortened to land says little about the next.
+            if adaptive && (end != limit || h.abs() > 0.5 * self.size) {
+                self.size = self.controller.accept(simd, &tuning, h.abs(), error);
+                if self.size > max_step || error < QUIET {
+                    std::hint::cold_path();
+                    self.size = self.size.min(if error < QUIET { self.quiet_step } else { max_step });
+                }
+            }
+            if (end - attention) * direction >= 0.0 {
+                return Ok(Halt::Accepted { end, clear: None });
+            }
+            if !self.glance(end) {
+                return Ok(Halt::Accepted { end, clear: Some(false) });
+            }
+            self.commit(end);
         }
+    }
+
+    /// Whether the attempted step is seen to need no search.
+    #[inline(always)]
+    fn glance(&mut self, end: f64) -> bool {
+        let Some(watch) = &mut self.watch else { return true };
+        std::hint::cold_path();
+        let (system, outcome) = self.scheme.outcome();
+        watch.glance(system, (self.t, end), outcome)
+    }
+
+    #[inline(always)]
+    fn record(&mut self, step: Step, look: &mut impl FnMut(&mut C, Step)) {
+        let due =
+            self.saves.iter().take_while(|&save| (save - step.end) * self.schedule.direction < 0.0).count();
+        self.scheme.record(step, &self.saves[..due]);
+        self.saves = &self.saves[due..];
+        look(&mut self.scheme, step);
     }
 
     #[inline(always)]
     fn commit(&mut self, end: f64) {
+        if let Some(watch) = &mut self.watch {
+            std::hint::cold_path();
+            watch.commit(self.scheme.outcome().1);
+        }
+        self.move_to(end);
+    }
+
+    #[inline(always)]
+    fn move_to(&mut self, end: f64) {
         self.scheme.commit();
         self.scheme.system().stats.steps += 1;
         self.t = end;
@@ -259,45 +314,143 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
         }
         self.scheme.system().stats.rejected += 1;
         self.size = self.controller.reject(&self.scheme.tuning(), h.abs(), error);
-        if self.unresolved() || (self.size <= self.suspect && error.is_finite()) {
-            return Err(diagnosis::step_too_small(h, error));
+        Ok(())
+    }
+
+    /// Whether a rejection may be due to a discontinuity. A smooth field's are near misses, and far apart.
+    #[inline(always)]
+    fn is_suspicious(&mut self, error: f64) -> bool {
+        let recent =
+            std::mem::replace(&mut self.left_at_rejection, self.attempts_left) - self.attempts_left <= 2;
+        let may_jump = self.scheme.system().nature != Nature::Smooth;
+        error.is_nan() || self.is_unresolved() || (may_jump && (recent || error > NEAR_MISS))
+    }
+
+    #[inline(always)]
+    fn is_unresolved(&self) -> bool {
+        self.size <= rounding(self.t, self.t, TimeOf::<C::State>::EPSILON)
+    }
+
+    /// A field that fails at a trial point has, for all that is known, left its domain. That counts as an error of NaN.
+    #[cold]
+    fn without_fatal(&mut self, attempt: Result<f64, Error>) -> Result<(f64, Option<Error>), Error> {
+        match attempt {
+            Err(error) if error.kind() == ErrorKind::Field && self.scheme.system().adaptive => {
+                Ok((f64::NAN, Some(error)))
+            }
+            attempt => Ok((attempt?, None)),
+        }
+    }
+
+    /// Finds out whether the step `h` was rejected for a discontinuity. If not, and no shorter one can be taken, fails.
+    #[cold]
+    fn look_into(&mut self, h: f64, error: f64, reason: Option<Error>) -> Result<(), Error> {
+        let (t, u, stuck) = (self.t, self.state(), self.is_unresolved());
+        let was_approaching = self.watch().is_approaching();
+        let Some(watch) = &mut self.watch else { return Ok(()) };
+        let suspicion = watch.suspects(self.scheme.system(), (t, h), u);
+        if watch.is_idle(self.scheme.system()) && self.schedule.found_none() {
+            self.watch = None;
+        }
+        match suspicion {
+            Ok(ahead) if !stuck || (ahead && !was_approaching) => Ok(()),
+            Ok(_) => Err(reason.unwrap_or_else(|| diagnosis::step_too_small(h, error))),
+            Err(error) => Err(reason.unwrap_or(error)),
+        }
+    }
+
+    /// Searches an accepted step, and commits as much of it as comes before any discontinuity.
+    #[inline(never)]
+    fn search(&mut self, mut step: Step, look: &mut impl FnMut(&mut C, Step)) -> Result<(), Error> {
+        let Some(watch) = &mut self.watch else { return Ok(()) };
+        let outcome = self.scheme.outcome().1.clone();
+        let attempt = &mut Attempt { scheme: &mut self.scheme, step };
+        if !watch.admits(attempt, step)? {
+            self.scheme.system().stats.rejected += 1;
+            self.schedule.take_back();
+            return Ok(());
+        }
+        let fired = watch.fire(attempt, step, &outcome)?;
+        if let Some((_, t, before)) = &fired {
+            let inside = *t != step.end && *t != step.t;
+            step.end = *t;
+            if inside {
+                self.scheme.cut(step, before);
+            }
+        }
+        if step.end != step.t {
+            self.record(step, look);
+            self.move_to(step.end);
+        }
+        if let Some((verdict, ..)) = fired {
+            self.go_on_from_watch(verdict);
         }
         Ok(())
     }
 
-    #[inline(always)]
-    fn unresolved(&self) -> bool {
-        self.size <= rounding(self.t, self.t, TimeOf::<C::State>::EPSILON)
+    fn go_on_from_watch(&mut self, verdict: Verdict) {
+        if let Some(watch) = &self.watch {
+            self.scheme.set_state(self.t, &watch.state);
+        }
+        (self.needs_restart, self.stopped) = (true, verdict == Verdict::Stop);
     }
 
-    /// Goes on after a step that was too small, over a jump if there is one, or else if it was merely suspect.
+    /// Moves on toward a discontinuity. Returns the latest end of the next step, unless there is something else to do first.
     #[cold]
-    fn recover(&mut self, error: Error) -> Result<(), Error> {
-        let (t, stuck, mut u) = (self.t, self.unresolved(), self.state());
-        let Some(watch) = self.watch.as_mut().filter(|_| error.kind() == ErrorKind::StepTooSmall) else {
-            return Err(error);
+    fn approach(&mut self, limit: f64) -> Result<Option<f64>, Error> {
+        let (t, mut u) = (self.t, self.state());
+        let Some(watch) = &mut self.watch else { return Ok(None) };
+        let (last_leg, system) = (watch.last_leg().unwrap_or(0.0), self.scheme.system());
+        let course = watch.course(system, &mut self.schedule, t, u.clone())?;
+        system.window = self.schedule.window;
+        let (adaptive, sliver) = (system.adaptive, self.scheme.tuning().sliver);
+        let end = match course {
+            Course::Hopped(_) if self.attempts_left == 0 => return Err(self.cannot_go_on(last_leg)),
+            Course::Hopped(verdict) => {
+                self.attempts_left -= 1;
+                self.go_on_from_watch(verdict);
+                return Ok(None);
+            }
+            Course::Rescheduled => {
+                self.needs_restart = sliver > 0.0;
+                return Ok(None);
+            }
+            Course::Free => limit,
+            Course::Leg(end) => representable::<TimeOf<C::State>>(end),
         };
-        // A field that pushes back from the other side would have it hop for ever.
-        if !watch.last_hop.as_ref().is_some_and(|hop| hop.is_at(t))
-            && let Some(hop) =
-                Hop::over(self.scheme.system(), (t, self.size * self.schedule.direction), stuck, &mut u)
-        {
-            self.schedule.pass(t + hop.lead);
-            watch.last_hop = Some(hop);
-            self.scheme.set_state(t, &u);
-            return self.restart();
+        let usual = if adaptive { self.size } else { (self.schedule.peek_fixed(t, sliver) - t).abs() };
+        let h = usual.min((end - t).abs()) * self.schedule.direction;
+        if sliver > 0.0 && h != 0.0 && !(1.0 / ABRUPT..=ABRUPT).contains(&(h / last_leg)) {
+            let mut slope = zeros_like(&u);
+            self.scheme.system().starting_slope(t, &mut u, &mut slope)?;
+            self.scheme.restart(t, h, end, &u, &slope)?;
         }
-        if stuck { Err(error) } else { Ok(()) }
+        Ok(Some(end))
+    }
+
+    #[inline(never)]
+    fn pass_stop(&mut self) -> Result<(), Error> {
+        self.schedule.enter(self.t);
+        self.needs_restart = true;
+        let system = self.scheme.system();
+        if self.watch.is_none() && !Watch::passes_stops(system) {
+            return Ok(());
+        }
+        let (t, u) = (self.t, self.state());
+        let watch = self.watch.get_or_insert_with(|| Watch::new(self.scheme.system()));
+        if watch.pass_stop(self.scheme.system(), &self.schedule, t, u)? {
+            self.go_on_from_watch(Verdict::Restart);
+        }
+        Ok(())
     }
 
     #[cold]
     fn cannot_go_on(&mut self, h: f64) -> Error {
         if h == 0.0 {
-            diagnosis::step_too_small(self.size, 0.0)
-        } else {
-            let (u, stability) = (self.state(), self.scheme.tuning().stability);
-            diagnosis::step_limit(self.scheme.system(), stability, (self.t, h), &u)
+            return diagnosis::step_too_small(self.size, 0.0);
         }
+        let (u, stability) = (self.state(), self.scheme.tuning().stability);
+        diagnosis::step_limit(self.scheme.system(), stability, (self.t, h), &u)
     }
 
     #[inline]
@@ -307,19 +460,25 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
         u
     }
 
-    /// Forgets everything but the state.
+    /// Forgets everything but the state. If it finds that the field switches right here, it is still needed after that.
     fn restart(&mut self) -> Result<(), Error> {
-        let (t, reach, tuning) = (self.t, self.schedule.reach, self.scheme.tuning());
-        let mut u = self.state();
-        let mut slope = zeros_like(&u);
-        let system = self.scheme.system();
+        let (t, tuning, mut u) = (self.t, self.scheme.tuning(), self.state());
+        let (mut slope, system) = (zeros_like(&u), self.scheme.system());
         system.window = self.schedule.window;
         system.starting_slope(t, &mut u, &mut slope)?;
+        if let Some(watch) = &mut self.watch {
+            watch.restart(system, &mut self.schedule, t, [&u, &slope]);
+            if self.schedule.has_stop_at(t) {
+                return Ok(());
+            }
+            system.window = self.schedule.window;
+        }
+        let reach = self.schedule.reach;
         let h = if system.adaptive {
             diagnosis::check_attainable(&system.tolerance, &u)?;
             self.size = match self.options.first_step {
                 Some(size) if t == self.options.span.0 => size,
-                _ => first_step(system, &tuning, (t, reach), &u, &slope)?,
+                _ => first_step(system, &tuning, (t, reach), &u, &slope),
             };
             self.size = self.size.min(self.options.max_step);
             self.size.min((reach - t).abs()) * self.schedule.direction

@@ -86,13 +86,13 @@ fn work_is_pinned() {
         dense Vern9 on rigid_body: 99 + 0 steps, 3763 f, 0 J, 0 LU
         Ek0<3> on rigid_body: 2486 + 26 steps, 7358 f, 0 J, 0 LU
         Radau5 on van_der_pol: 1315 + 8 steps, 9065 f, 745 J, 1141 LU
-        dense Radau5 on van_der_pol: 1470 + 24 steps, 11497 f, 771 J, 1490 LU
+        dense Radau5 on van_der_pol: 1470 + 24 steps, 11531 f, 771 J, 1490 LU
         Ek1<3> on van_der_pol: 6401 + 19 steps, 30760 f, 7633 J, 3114 LU
         Radau5 on robertson: 53 + 3 steps, 359 f, 47 J, 53 LU
-        dense Radau5 on robertson: 57 + 4 steps, 444 f, 50 J, 61 LU
+        dense Radau5 on robertson: 57 + 4 steps, 446 f, 50 J, 61 LU
         Ek1<3> on robertson: 208 + 0 steps, 2416 f, 298 J, 159 LU
         Radau5 on hires: 122 + 2 steps, 1016 f, 55 J, 83 LU
-        dense Radau5 on hires: 135 + 8 steps, 1275 f, 66 J, 130 LU
+        dense Radau5 on hires: 135 + 8 steps, 1289 f, 66 J, 130 LU
         Ek1<3> on hires: 608 + 0 steps, 3198 f, 719 J, 160 LU
     "#]]
     .assert_eq(&table);

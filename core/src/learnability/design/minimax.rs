@@ -4,6 +4,7 @@
 //! each power k above the order. Gauss-Newton linearises the roots in them, and Lawson's reweighted least
 //! squares solves each linear minimax problem.
 
+use crate::linear::shortest_least_squares;
 use nalgebra::{DMatrix, DVector};
 
 use crate::learnability::C64;
@@ -147,6 +148,6 @@ impl Linearised {
         if !matrix.iter().chain(&right).all(|x| x.is_finite()) {
             return None;
         }
-        matrix.try_svd(true, true, f64::EPSILON, 1000)?.solve(&right, 1e-11).ok()
+        shortest_least_squares(matrix, right, 1e-11)
     }
 }

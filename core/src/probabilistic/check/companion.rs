@@ -1,11 +1,11 @@
 //! The companion solve: the true solution, through the events that the mean met.
 
-use crate::number::Scalar;
+use crate::number::{Real, Scalar};
 use crate::probabilistic::Posterior;
 use crate::probabilistic::reference::Reference;
-use crate::problem::{Error, Flow, State, System, Task, check_finite, zeros_like};
-
-use crate::stepping::{crossing_delay, jumps_at, shift, slope_at};
+use crate::problem::{Conditions, Crossing, Error, Event, Flow, Nature, State, System, Task};
+use crate::stepping::{crossing, shift};
+use std::cell::RefCell;
 
 /// The true solution at `times`, or at as many as could be reached before an error.
 pub fn follow<S: State>(
@@ -15,88 +15,110 @@ pub fn follow<S: State>(
     times: &[f64],
     tighten: f64,
 ) -> (Vec<S>, Result<(), Error>) {
-    let (direction, end) = (task.options.direction(), posterior.end_time().value());
-    let (mut t, mut u, mut states) =
-        (task.options.span.0, task.start.clone(), Vec::with_capacity(times.len()));
-    let changes: Vec<_> = posterior
-        .events()
-        .iter()
-        .filter(|event| event.state.components() != event.after.components())
-        .cloned()
-        .collect();
-    let mean_step = ((end - t).abs() / posterior.stats.steps.max(1) as f64).max(f64::MIN_POSITIVE);
-    // Watching an event is costly, and needed only where the field jumps and the solve is not cut in two anyway.
-    let jumps = |event: &crate::Event<S>| {
-        let place = (event.t.value(), direction * mean_step);
-        System::new(task).and_then(|mut system| jumps_at(&mut system, place, &event.state)).unwrap_or(true)
-    };
-    let is_threshold = |&index: &usize| {
-        changes.iter().all(|event| event.index != index)
-            && posterior
-                .events()
-                .iter()
-                .any(|event| event.index == index && event.flow == Flow::Continue && jumps(event))
-    };
-    let thresholds: Vec<_> = (0..task.events.count()).filter(is_threshold).collect();
+    let (start, end) = (task.options.span.0, posterior.end_time().value());
     let stopped = posterior.events().last().is_some_and(|event| event.flow == Flow::Stop);
-    let failed = !stopped && end != task.options.span.1;
-    for change in changes.iter().map(Some).chain([None]) {
-        let until = change.map_or(end, |event| event.t.value());
-        let rest = &times[states.len()..];
-        let due = rest.partition_point(|time| change.is_none() || (time - until) * direction < 0.0);
-        let mut options = reference.options(task, (t, until), rest[..due].to_vec(), tighten);
-        options.stops.clone_from(&task.options.stops);
-        // So that it does not step over what the filter resolved.
-        options.max_step = task.options.max_step.min(10.0 * mean_step);
-        if failed {
-            options.max_steps = Some(10 * posterior.stats.steps + 10_000);
-        }
-        let outcome = reference.solve(task, &thresholds, &u, &options);
-        if let Some(solution) = outcome.as_ref().map_or_else(|failure| failure.partial(), Some) {
-            states.extend_from_slice(solution.states());
-            posterior.stats.add_work(solution.stats());
-            u.clone_from(solution.end());
-        }
-        let outcome = outcome.map_err(Error::from).and_then(|_| match change {
-            Some(event) => pass_event(task, event, &mut u, (until - t, until == end)),
-            None => Ok(()),
-        });
-        if let Err(error) = outcome {
-            // An event that stops the solve may guard a singularity, which the true solution meets a little sooner.
-            if stopped
-                && error.time().is_some_and(|t| (end - t).abs() < 0.02 * (end - task.options.span.0).abs())
-            {
-                states.resize(times.len(), u);
-                return (states, Ok(()));
-            }
-            return (states, Err(error));
-        }
-        t = until;
+    let mut options = reference.options(task, (start, end), times.to_vec(), tighten);
+    options.stops.clone_from(&task.options.stops);
+    // So that it does not step over what the filter resolved.
+    let mean_step = ((end - start).abs() / posterior.stats.steps.max(1) as f64).max(f64::MIN_POSITIVE);
+    options.max_step = task.options.max_step.min(10.0 * mean_step);
+    if !stopped && end != task.options.span.1 {
+        options.max_steps = Some(10 * posterior.stats.steps + 10_000);
     }
-    (states, Ok(()))
+    let changes =
+        posterior.events().iter().filter(|event| event.state.components() != event.after.components());
+    let outcome = match System::new(task) {
+        Ok(system) => {
+            let repeated = Repeated {
+                events: task.events,
+                shows_thresholds: S::Scalar::HAS_DERIVATIVES && system.nature == Nature::Opaque,
+                changes: changes.collect(),
+                system: RefCell::new(system),
+                cut_at: (stopped || end != task.options.span.1).then_some(end),
+            };
+            reference.solve(task, &repeated, task.start, &options)
+        }
+        Err(error) => Err(error.into()),
+    };
+    let (solution, error) = match outcome.map_err(|failure| failure.into_parts()) {
+        Ok(solution) => (solution, None),
+        Err((error, Some(partial))) => (partial, Some(error)),
+        Err((error, None)) => return (Vec::new(), Err(error)),
+    };
+    posterior.stats.add_work(solution.stats());
+    let mut states = solution.states().to_vec();
+    // An event that stops the solve may guard a singularity, which the true solution meets a little sooner.
+    if stopped && (end - solution.end_time().value()).abs() < 0.02 * (end - start).abs() {
+        states.resize(times.len(), solution.end().clone());
+        return (states, Ok(()));
+    }
+    (states, error.map_or(Ok(()), Err))
 }
 
-/// Carries the true solution `u` through an event of the mean. It crosses a little earlier or later, and
-/// follows the other slope meanwhile.
-fn pass_event<S: State>(
-    task: Task<S>,
-    event: &crate::Event<S>,
-    u: &mut S,
-    (since, last): (f64, bool),
-) -> Result<(), Error> {
-    let (mut system, t) = (System::new(task)?, event.t.value());
-    let [mut before, mut after] = [zeros_like(u), zeros_like(u)];
-    let mut delay = S::Scalar::constant(0.0);
-    if !last && since != 0.0 {
-        (before, after) = (slope_at(&mut system, t, &event.state)?, slope_at(&mut system, t, &event.after)?);
-        delay = crossing_delay(&system, event.index, (t, 1e-2 * since), u, &before);
+/// The events of the mean that changed its state, as listed actions, and then the problem's own actions.
+struct Repeated<'r, 'a, S: State> {
+    events: &'a dyn Conditions<S>,
+    /// Whether derivatives need the conditions, to pass the jumps that those declare.
+    shows_thresholds: bool,
+    changes: Vec<&'r Event<S>>,
+    system: RefCell<System<'a, S>>,
+    /// Where the mean ended early, before the actions of that time.
+    cut_at: Option<f64>,
+}
+
+impl<S: State> Conditions<S> for Repeated<'_, '_, S> {
+    fn count(&self) -> usize {
+        if self.shows_thresholds { self.events.count() } else { 0 }
     }
-    if !(delay.value().abs() < since.abs()) {
-        delay = Scalar::constant(0.0);
+    fn crossing(&self, index: usize) -> Crossing {
+        self.events.crossing(index)
     }
-    shift(u, &before, delay);
-    task.events.act(event.index, event.t + delay, u);
-    check_finite("the true state after an event", u.components())?;
-    shift(u, &after, -delay);
-    Ok(())
+    fn condition(&self, index: usize, t: S::Scalar, u: &S) -> S::Scalar {
+        self.events.condition(index, t, u)
+    }
+    fn rate(&self, index: usize, t: f64, u: &S, slope: &S) -> Option<f64> {
+        self.events.rate(index, t, u, slope)
+    }
+    fn act(&self, _: usize, _: S::Scalar, _: &mut S) -> Flow {
+        Flow::Continue
+    }
+    fn actions(&self) -> usize {
+        self.changes.len() + self.events.actions()
+    }
+    fn action_time(&self, index: usize) -> S::Scalar {
+        let Some(own) = index.checked_sub(self.changes.len()) else {
+            return Scalar::constant(self.changes[index].t.value());
+        };
+        let time = self.events.action_time(own);
+        if self.cut_at == Some(time.value()) { Scalar::constant(f64::INFINITY) } else { time }
+    }
+    fn run_action(&self, index: usize, u: &mut S) -> Result<(), Error> {
+        match index.checked_sub(self.changes.len()) {
+            Some(own) => self.events.run_action(own, u),
+            None => self.pass_event(index, u),
+        }
+    }
+}
+
+impl<S: State> Repeated<'_, '_, S> {
+    /// Carries the true solution `u` through an event of the mean. It crosses a little earlier or later, and
+    /// follows the other slope meanwhile.
+    fn pass_event(&self, index: usize, u: &mut S) -> Result<(), Error> {
+        let (event, system) = (self.changes[index], &mut *self.system.borrow_mut());
+        let (t, (start, end)) = (event.t.value(), system.task.options.span);
+        let since = (t - index.checked_sub(1).map_or(start, |last| self.changes[last].t.value())).abs();
+        if t == self.cut_at.unwrap_or(end) || since == 0.0 {
+            self.events.act(event.index, event.t, u);
+            return Ok(());
+        }
+        let [before, after] = [system.slope(t, &event.state)?, system.slope(t, &event.after)?];
+        let delay = crossing(system.task, event.index, (t, 1e-2 * since), [u, &before], |crossing| {
+            crossing.time_left(None)
+        });
+        let delay = delay.filter(|delay| delay.value().abs() < since).unwrap_or(Scalar::constant(0.0));
+        shift(u, &before, delay);
+        self.events.act(event.index, S::Scalar::constant(t) + delay, u);
+        shift(u, &after, -delay);
+        Ok(())
+    }
 }

@@ -115,10 +115,16 @@ pub fn check<S: State>(
     // EK1 of a high order errs far less than its tolerance, and a first guess that is too loose costs a solve.
     let guess = if chain.settings.jacobian && chain.layout.order >= 5 { 2e-3 } else { 1e-2 };
     let mut tighten = f64::min(guess, 1e-5 / tolerance.rtol);
+    let mut looser = None;
     let (errors, outcome) = loop {
         let (mut errors, outcome) = follow(reference, task, posterior, &times, tighten.max(rounding));
         for (error, mean) in errors.iter_mut().zip(&means) {
             error.components_mut().iter_mut().zip(mean.components()).for_each(|(x, &mean)| *x = *x - mean);
+        }
+        // Rounding, as in an algebraic equation, can put a floor under the tolerance. The error is then below that.
+        if let Some((earlier, errors)) = looser.take_if(|_| outcome.is_err()) {
+            tighten = earlier;
+            break (errors, Ok(()));
         }
         let found = in_tolerances(&errors).min(plainly(&errors));
         if outcome.is_err()
@@ -128,6 +134,7 @@ pub fn check<S: State>(
         {
             break (errors, outcome);
         }
+        looser = Some((tighten, errors));
         tighten = (found / (5.0 * clearance(reference.plan.tableau))).min(0.1 * tighten).max(1e-4 * tighten);
     };
 

@@ -94,6 +94,9 @@ pub trait Belief<S: State> {
     /// As [`Scheme::attempt`](crate::stepping::Scheme::attempt).
     fn attempt(&mut self, simd: impl Simd, shared: &mut Shared<S>, t: f64, h: f64) -> Result<f64, Error>;
 
+    /// The state at which the attempted step evaluated the field.
+    fn prediction(&self) -> &S;
+
     /// Replaces the attempted step with a prediction over `h`, which is the fraction `theta` of it.
     fn coast(&mut self, shared: &mut Shared<S>, h: f64, theta: f64);
 

@@ -24,8 +24,9 @@ pub struct Diffusion<T> {
     pub unit: f64,
     /// The attempted step's process noise, for each member of each block.
     pub noise: Vec<T>,
-    /// For each block, the sum of squared innovations over their variances.
+    /// For each block, the sum of squared innovations over their variances: in the attempted step, and in those before.
     pub squares: Vec<T>,
+    sums: Vec<T>,
     /// The variance of each entry of the state that earlier stretches left. Empty in the first.
     pub carried: Vec<T>,
 }
@@ -39,6 +40,7 @@ impl<T: Real> Diffusion<T> {
             unit: f64::NAN,
             noise: zeros(layout.blocks * layout.width),
             squares: zeros(layout.blocks),
+            sums: zeros(layout.blocks),
             carried: Vec::new(),
         }
     }
@@ -53,6 +55,13 @@ impl<T: Real> Diffusion<T> {
         }
     }
 
+    #[inline(always)]
+    pub fn commit(&mut self) {
+        if !self.dynamic {
+            self.sums.iter_mut().zip(&self.squares).for_each(|(sum, &squares)| *sum = *sum + squares);
+        }
+    }
+
     /// Makes the noise that of the fraction `theta` of its step.
     pub fn shorten(&mut self, theta: f64, order: usize) {
         let shrink = noise_growth(theta, order);
@@ -62,7 +71,7 @@ impl<T: Real> Diffusion<T> {
     /// What each block's deviations are multiplied by to calibrate them, after so many `observations` of it.
     #[inline]
     pub fn spreads(&mut self, calibration: Calibration, order: usize, observations: usize) -> Vec<T> {
-        let mut spreads = std::mem::take(&mut self.squares);
+        let mut spreads = std::mem::take(&mut self.sums);
         for spread in &mut spreads {
             *spread = match calibration {
                 _ if self.dynamic || self.unit.is_nan() => T::constant(1.0),

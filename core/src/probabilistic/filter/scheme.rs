@@ -3,8 +3,8 @@
 use super::belief::{Belief, Moments, Shared};
 use super::factored::UsualStep;
 use super::start;
-use crate::number::Scalar;
 use crate::number::simd::Simd;
+use crate::number::{Real, Scalar};
 use crate::probabilistic::gaussian::Algebra;
 use crate::probabilistic::posterior::{History, Posterior, SmallSmoother, Snapshot, conclude};
 use crate::probabilistic::prior::{Bridge, Process};
@@ -33,6 +33,7 @@ pub struct Filter<'a, B, S: State> {
     /// Room to interpolate in, for events.
     bridge: Option<Bridge<Wide<S>>>,
     between: Vec<Wide<S>>,
+    outcome: Option<S>,
 }
 
 impl<'a, B: Belief<S>, S: State> Filter<'a, B, S> {
@@ -50,6 +51,7 @@ impl<'a, B: Belief<S>, S: State> Filter<'a, B, S> {
             reach: task.options.span.1,
             bridge: None,
             between: Vec::new(),
+            outcome: None,
         }
     }
 
@@ -163,6 +165,21 @@ impl<'a, B: Belief<S>, S: State> Scheme<'a> for Filter<'a, B, S> {
         Ok(error)
     }
 
+    /// The prediction is at hand, but knows nothing of the step. It serves only where an error estimate watches for jumps.
+    #[inline(always)]
+    fn outcome(&mut self) -> (&System<'a, S>, &S) {
+        let Shared { system, layout, .. } = &self.shared;
+        if system.adaptive && !S::Scalar::HAS_DERIVATIVES {
+            return (system, self.belief.prediction());
+        }
+        let (means, out) = (
+            self.belief.means(&self.shared, true),
+            self.outcome.get_or_insert_with(|| system.task.start.clone()),
+        );
+        layout.read_state(&means.next, means.next_h, out);
+        (system, out)
+    }
+
     fn build_interpolant(&mut self, _t: f64, _h: f64) -> Result<f64, Error> {
         Ok(0.0)
     }
@@ -202,7 +219,7 @@ impl<'a, B: Belief<S>, S: State> Scheme<'a> for Filter<'a, B, S> {
     }
 
     #[inline]
-    fn records_interpolants(&self) -> bool {
+    fn needs_interpolants(&self) -> bool {
         false
     }
 
@@ -220,6 +237,7 @@ impl<'a, B: Belief<S>, S: State> Scheme<'a> for Filter<'a, B, S> {
     #[inline(always)]
     fn commit(&mut self) {
         self.fitted_for = 0.0;
+        self.shared.diffusion.commit();
         self.belief.commit(&self.shared);
     }
 

@@ -4,10 +4,12 @@ use super::belief::{Means, Shared};
 use crate::number::simd::Portable;
 use crate::number::{Linear, Real, Scalar};
 use crate::probabilistic::reference::Reference;
-use crate::problem::{Error, ErrorKind, State, System, TimeOf, Wide, dimension, zeros_like};
+use crate::problem::{Error, ErrorKind, Role, State, System, TimeOf, Wide, dimension, zeros_like};
 
 /// The fit spans this many first steps: a longer span magnifies rounding less, and truncates more.
 const FIT_SPAN: f64 = 2.0;
+/// How often that span may be cut to a tenth, where the method fails on it.
+const MOST_TRIES: usize = 10;
 
 /// Sets the mean to the derivatives at `(t, u)`, in the coordinates of a step `h`. Returns whether they are exact.
 #[inline]
@@ -58,8 +60,6 @@ fn from_steps<S: State>(
     let mut length = (FIT_SPAN * h.abs()).min((reach - t).abs()).copysign(h);
     // A fixed grid has no tolerance, and its order shows down to rounding.
     let tighten = if system.adaptive { 1e-2 } else { 1e-13 / system.tolerance.rtol };
-    // A start may lie beside a jump of the constraints, which their differences must keep away from.
-    let thresholds: Vec<_> = (0..if by_values { system.task.events.count() } else { 0 }).collect();
     let mut tries = 0;
     let solution = loop {
         let node = |j: usize| system.inside(first + length * chebyshev(j as f64 / gaps as f64)).value();
@@ -68,11 +68,17 @@ fn from_steps<S: State>(
         let span = (first, times[times.len() - 1]);
         let mut options = reference.options(system.task, span, times, tighten);
         options.first_step = Some(length.abs().max(f64::MIN_POSITIVE));
-        match reference.solve(system.task, &thresholds, u, &options) {
-            Ok(solution) => break solution,
-            // The solution may end within the span, and the filter's own steps will then say where.
+        options.role = Role::Start { beside_jump: system.may_be_beside_jump };
+        match reference.solve(system.task, &(), u, &options) {
+            Ok(solution) if solution.stats().switches == 0 || solution.end_time().value() == first => {
+                break solution;
+            }
+            // The solution may switch or end within the span, and the filter's own steps will then say where.
+            Ok(solution) => length = 0.5 * (solution.end_time().value() - first),
             Err(failure)
-                if matches!(failure.kind(), ErrorKind::NotFinite | ErrorKind::StepTooSmall) && tries < 10 =>
+                if failure.partial().is_some()
+                    && failure.kind() != ErrorKind::StepLimit
+                    && tries < MOST_TRIES =>
             {
                 (length, tries) = (0.1 * length, tries + 1);
             }

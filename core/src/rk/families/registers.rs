@@ -8,16 +8,28 @@ use crate::number::Linear;
 use crate::number::simd::Simd;
 use crate::number::slices::zero_if_finite;
 use crate::problem::{
-    Error, Event, Failure, Options, RightSide, Save, State, System, Task, copy, dimension, zeros_like,
+    Error, Event, Failure, Nature, Options, RightSide, Save, State, System, Task, copy, dimension, zeros_like,
 };
 use crate::rk::formula::Formula;
 use crate::rk::solution::Solution;
 use crate::stepping::{Scheme, Solved, Step, TimeLoop, Tuning};
 
+/// A step in place cannot be taken back at a jump. From this size on, an opaque field is trusted to have none but at its
+/// stops, since memory is what the method was chosen for.
+const TRUSTED_SIZE: usize = 10_000;
+
 #[inline]
 pub fn suffice<S: State>(task: &Task<S>) -> bool {
-    let is_plain = task.options.mass.is_none() && task.field.invariants() == 0 && task.events.count() == 0;
-    is_plain && !task.options.adaptive() && matches!(task.options.save, Save::End)
+    let is_plain = task.options.mass.is_none()
+        && task.field.invariants() == 0
+        && task.events.count() + task.events.actions() == 0;
+    is_plain
+        && !task.options.adaptive()
+        && matches!(task.options.save, Save::End)
+        && System::new(*task).is_ok_and(|system| match system.nature {
+            Nature::Opaque => dimension(task.start) >= TRUSTED_SIZE,
+            nature => nature == Nature::Smooth,
+        })
 }
 
 /// A step that fails has spoilt the state, so the steps before it are taken again for the partial result.
@@ -57,7 +69,13 @@ struct Registers<'a, M, F: ?Sized, S: State> {
 impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> Registers<'a, M, F, S> {
     #[inline]
     fn new(method: M, field: &'a F, task: Task<'a, S>) -> Result<Self, Error> {
-        Ok(Self { method, field, system: System::new(task)?, u: task.start.clone(), work: None })
+        Ok(Self {
+            method,
+            field,
+            system: System { nature: Nature::Smooth, ..System::new(task)? },
+            u: task.start.clone(),
+            work: None,
+        })
     }
 }
 
@@ -129,6 +147,11 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> Scheme<'a> for Register
         Ok(zero_if_finite(self.u.components()))
     }
 
+    #[inline(always)]
+    fn outcome(&mut self) -> (&System<'a, S>, &S) {
+        (&self.system, &self.u)
+    }
+
     fn build_interpolant(&mut self, _t: f64, _h: f64) -> Result<f64, Error> {
         unreachable!("nothing is saved, and there are no events")
     }
@@ -141,7 +164,7 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> Scheme<'a> for Register
         false
     }
 
-    fn records_interpolants(&self) -> bool {
+    fn needs_interpolants(&self) -> bool {
         false
     }
 

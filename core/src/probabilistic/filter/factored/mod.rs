@@ -106,6 +106,11 @@ impl<S: State> Belief<S> for Factored<'_, S> {
         self.step(shared, t, h)
     }
 
+    #[inline(always)]
+    fn prediction(&self) -> &S {
+        &self.work.point
+    }
+
     fn coast(&mut self, shared: &mut Shared<S>, h: f64, theta: f64) {
         self.work.coast(shared, h, theta);
     }

@@ -71,7 +71,7 @@ pub struct Workspace<S: State> {
     pub(super) observation: Observation<Wide<S>>,
     scaling: Scaling<Wide<S>>,
     /// The point at which the field is evaluated, its value, and the error estimate.
-    point: S,
+    pub(super) point: S,
     slope: S,
     error: S,
     /// The step that `update.transition` is for, if the prior depends on it.

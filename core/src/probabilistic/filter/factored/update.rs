@@ -214,7 +214,7 @@ impl<T: Real> Update<T> {
             if let Some(observation) = exchange.observation {
                 let squares =
                     self.pre_array.innovate(simd, geometry, rows, &layout, block, &observation.residual);
-                exchange.squares[block] = exchange.squares[block] + squares;
+                exchange.squares[block] = squares;
                 self.correct(simd, (&layout, geometry), block, observation, exchange.mean);
             }
             self.store(simd, (&layout, geometry), block, exchange.observation);

@@ -209,6 +209,9 @@ impl<const Q: usize, F: RightSide<S> + ?Sized, S: State> Belief<S> for Plain<'_,
             return Ok(error);
         }
 
+        if let Some([point, _]) = locals {
+            self.point = point;
+        }
         let share = 1.0 / (d as f64 * const { wiener::noise(Q, 1, 1) });
         let floor = sizes.value() * rounding_floor::<S>(Q) + LEAST_NOISE;
         let noise = match diffusion.constant_noise(h, Q) {
@@ -225,8 +228,13 @@ impl<const Q: usize, F: RightSide<S> + ?Sized, S: State> Belief<S> for Plain<'_,
         if system.adaptive && diffusion.dynamic && precision.value() > 0.0 {
             return Ok(error);
         }
-        diffusion.squares[0] = diffusion.squares[0] + squares * precision;
-        Ok(error + zero_if_finite(point.components()) + zero_if_finite(&[gains[0] * squares]))
+        diffusion.squares[0] = squares * precision;
+        Ok(error + zero_if_finite(self.point.components()) + zero_if_finite(&[gains[0] * squares]))
+    }
+
+    #[inline(always)]
+    fn prediction(&self) -> &S {
+        &self.point
     }
 
     /// No step may follow without a new beginning.
