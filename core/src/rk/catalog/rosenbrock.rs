@@ -69,7 +69,8 @@ tableau! {
 tableau! {
     /// Steinebach's fifth-order Rosenbrock method. Steinebach, BIT 63 (2023) 27.
     ///
-    /// The first choice for small stiff or differential-algebraic problems, down to tolerances of about 1e-6.
+    /// The first choice for small stiff or differential-algebraic problems at loose tolerances. Towards 1e-6 the Radau
+    /// methods catch up.
     #[order(5, embedded = 4, dense = 4)]
     #[require(l_stable, stiffly_accurate)]
     pub struct Rodas5P {
