@@ -32,6 +32,7 @@ pages! {
     filters "docs/filters.md",
     fitting "docs/fitting.md",
     learnability "docs/learnability.md",
+    models "docs/models.md",
     solving "docs/solving.md",
     switches "docs/switches.md",
 }

@@ -262,3 +262,56 @@ fn a_root_of_zero_leaves_the_gradient_finite() {
     let distance = reverse(&problem, Tsit5, &|_, states, by_states| (by_states[0][2] = 1.0, states[0][2]).1);
     assert_close(distance.params(), &[tanh], 1e-6);
 }
+
+/// `u' = -u / 10 + p bump(t)`, where the bump has this centre and steepness.
+struct Bump(f64, f64);
+
+impl Model for Bump {
+    fn eval<S: Scalar>(&self, t: Num<S>, u: &[Num<S>], p: &[Num<S>], du: &mut [Num<S>]) {
+        du[0] = -0.1 * u[0] + p[0] * (-(self.1 * (t - self.0)).powi(2)).exp();
+        du[1] = (3.0 * t).cos();
+    }
+}
+
+/// The models differ only in their data, so a program that was kept for one must not serve the next.
+#[test]
+fn each_model_of_a_loop_gets_its_own_gradient() {
+    for index in 0..200 {
+        let (centre, steepness) = (2.0 + 0.0303 * f64::from(index), 3.0 + f64::from(index * 7 % 23));
+        let problem = Problem::new(Bump(centre, steepness).params([0.0]), vec![1.0, 0.0], (0.0, 10.0));
+        let found = problem.save(Save::End).gradient(Tsit5, first_component).unwrap().params()[0];
+        let area = std::f64::consts::PI.sqrt() / steepness;
+        let expected = area * f64::exp(0.1 * (centre - 10.0) + (0.05 / steepness).powi(2));
+        assert_close(&[found], &[expected], 1e-3);
+    }
+}
+
+/// A sum of ramps, each with a branch or with `value()`, so that it hardly ever stays on a path.
+#[derive(Clone, Copy)]
+struct Ramps {
+    opaque: bool,
+}
+
+impl Model for Ramps {
+    fn eval<S: Scalar>(&self, _t: Num<S>, u: &[Num<S>], p: &[Num<S>], du: &mut [Num<S>]) {
+        du[0] = p[0];
+        for knot in (0..50).map(|i| 0.0201 * f64::from(i)) {
+            if if self.opaque { u[0].value() > knot } else { u[0] > knot } {
+                du[1] += p[1] * (u[0] - knot).powi(3);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_model_that_keeps_changing_its_path_or_is_opaque_has_a_gradient() {
+    let sum = |power: i32| (0..50).map(|i| (1.0 - 0.0201 * f64::from(i)).powi(power)).sum::<f64>();
+    for opaque in [false, true] {
+        let problem =
+            Problem::new(Ramps { opaque }.params([1.0, 2.0]), vec![0.0; 2], (0.0, 1.0)).save(Save::End);
+        let gradient = problem
+            .rtol(1e-9)
+            .gradient(Tsit5, |_, states, by_states| (by_states[0][1] = 1.0, states[0][1]).1);
+        assert_close(gradient.unwrap().params(), &[2.0 * sum(3) - 0.5 * sum(4), 0.25 * sum(4)], 1e-6);
+    }
+}

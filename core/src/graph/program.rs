@@ -6,7 +6,7 @@ use super::node::Graph;
 use super::record::{Symbol, Untraced};
 use super::schedule::Schedule;
 use crate::number::Scalar;
-use crate::number::simd::{Cpu, dispatch_widest};
+use crate::number::simd::{Cpu, dispatch, dispatch_widest};
 use std::any::TypeId;
 use std::cell::RefCell;
 
@@ -159,11 +159,7 @@ impl Program {
         }
         self.check(inputs, outputs);
         ROOM.with_borrow_mut(|room| {
-            dispatch_widest!(Cpu::detect(false), &mut (outputs, self.memory(room, 0)), |_,
-                                                                                        (
-                outputs,
-                memory,
-            )| {
+            dispatch!(Cpu::detect(false), &mut (outputs, self.memory(room, 0)), |_, (outputs, memory)| {
                 self.schedule.interpret::<f64, true>(inputs, outputs, memory);
             });
         });

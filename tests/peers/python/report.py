@@ -115,10 +115,14 @@ def single_ratios(results: Results) -> Iterator[str]:
     for method in ("tsit5", "saved_times", "ek0", "ek1_diagonal"):
         for key in ("seconds", "bytes"):
             yield from line(method, kutta(method, "size_1e6"), kutta(method, "size_1e5"), key)
-    yield "A reverse gradient's time over the solve's (target: at most 5 with a supplied product)"
+    yield "A reverse gradient's time over the solve's (target: at most 5, or 12 for a model without --jit)"
     for problem in sorted({row["problem"] for row in results.rows if row["method"] == "reverse_model"}):
-        for method in ("reverse_supplied", "reverse_model"):
+        for method in ("reverse_supplied", "reverse_model", "reverse_model_first", "reverse_opaque"):
             yield from line(f"{method}, {problem}", kutta(method, problem), kutta("solve", problem))
+    yield "A model and a tableau given at run time, over the macros (target: at most 1.3 with --jit)"
+    for problem in sorted({row["problem"] for row in results.rows if row["method"] == "macros"}):
+        for method in ("traced_vec", "traced_array"):
+            yield from line(f"{method}, {problem}", kutta(method, problem), kutta("macros", problem))
 
 
 def interfaces(results: Results) -> Iterator[str]:

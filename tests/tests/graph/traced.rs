@@ -183,4 +183,30 @@ fn a_conserved_quantity_may_read_time_and_parameters() {
     let [free, held] = [problem.solve(filter), problem.clone().conserving_quantity(total).solve(filter)]
         .map(|found| (found.unwrap().end().mean().iter().sum::<f64>() - 15.0 * f64::exp(-1.5)).abs());
     assert!(held < 1e-12 && free > 1e-8, "{held:e} against {free:e}");
+
+    let closed =
+        posed(&model, &[0.0], &[1.0, 2.0, 3.0, 4.0, 5.0], 3.0).conserving(|u| u.iter().sum::<f64>().powi(2));
+    assert_near!(closed.solve(filter).unwrap().end().mean().iter().sum(), 15.0, 1e-10);
+}
+
+#[cfg(all(feature = "jit", target_os = "linux"))]
+#[test]
+fn machine_code_is_freed_with_its_model() {
+    let pages_of_code = || {
+        let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
+        let anonymous =
+            maps.lines().filter(|line| line.contains(" r-xp ") && line.trim_end().ends_with(" 0"));
+        let length = |line: &str| {
+            let mut ends = line.split(['-', ' ']).map(|end| usize::from_str_radix(end, 16).unwrap());
+            ends.next().unwrap().abs_diff(ends.next().unwrap())
+        };
+        anonymous.map(length).sum::<usize>() / 4096
+    };
+    let power = |n| Traced::new(1, 0, move |_t, u, _p, du| du[0] = u[0].powi(n));
+    let models: Vec<_> = (10..310).map(power).collect();
+    models.iter().for_each(|model| _ = posed(model, &[], &[0.5], 1.0).structure().unwrap());
+    let with_models = pages_of_code();
+    drop(models);
+    // Other tests have a few pages of their own.
+    assert!(with_models >= pages_of_code() + 250, "{with_models} pages, and then {}", pages_of_code());
 }

@@ -68,7 +68,7 @@ fn main() {
         let network = Network::read(&std::fs::read_to_string(&file).expect("a readable file"));
         network.measure(&file.file_stem().unwrap_or_default().to_string_lossy());
     }
-    for length in [1_000, 10_000, 100_000, 1_000_000] {
+    for length in [1_000, 10_000, 100_000] {
         Network::chain(length).measure(&format!("chain_{length}"));
     }
 }
