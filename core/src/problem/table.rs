@@ -21,8 +21,8 @@ use crate::number::{Num, Scalar};
 /// }
 ///
 /// let tank = Tank { inflow: Table::new([0.0, 1.0, 3.0], [0.0, 2.0, 0.0])? };
-/// let solution = Problem::new(tank.field(), [0.0], (0.0, 4.0)).solve(Tsit5)?;
-/// assert!((solution.end()[0] - 3.0).abs() < 1e-3);
+/// let solution = Problem::new(tank.field(), [0.0_f64], (0.0, 4.0)).solve(Tsit5)?;
+/// assert!((solution.end()[0] - 3.0).abs() < 1e-6);
 /// # Ok::<(), kutta::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
