@@ -162,13 +162,34 @@ fn a_table_interpolates_and_names_its_faults() {
 }
 
 #[test]
-fn a_long_table_has_few_guards_on_each_piece() {
-    let knots: Vec<_> = (0..1 << 12).map(f64::from).collect();
-    let table = Table::new(&knots, knots.iter().map(|x| x % 2.0).collect::<Vec<_>>()).unwrap();
-    let problem = posed(&Traced::new(1, 0, move |t, _, _, du| du[0] = table.at(t)), &[], &[0.0], 4000.0);
-    let structure = problem.structure().unwrap();
-    assert!(structure.reads_time && (2..=14).contains(&structure.switches));
-    assert_near!(problem.stops(knots).solve(Tsit5).unwrap().end()[0], 2000.0, 1e-6);
+fn a_table_is_followed_knot_by_knot_at_linear_cost() {
+    let spike = Table::new([37.0, 37.001, 37.002], [0.0, 1000.0, 0.0]).unwrap();
+    let problem = posed(&Traced::new(1, 0, move |t, _, _, du| du[0] = spike.at(t)), &[], &[0.0], 1000.0);
+    assert_near!(problem.solve(Tsit5).unwrap().end()[0], 1.0, 1e-7);
+
+    let [few, many] = [300, 3000].map(|pieces| {
+        let knots: Vec<_> = (0..=pieces).map(f64::from).collect();
+        let table = Table::new(&knots, knots.iter().map(|x| x % 2.0).collect::<Vec<_>>()).unwrap();
+        let calls = Arc::new(AtomicUsize::new(0));
+        let counter = calls.clone();
+        let model =
+            Traced::new(1, 0, move |t, _, _, du| (du[0], _) = (table.at(t), counter.fetch_add(1, Relaxed)));
+        let problem = posed(&model, &[], &[0.0], pieces.into());
+        let solution = problem.solve(Tsit5).unwrap();
+        assert_near!(solution.end()[0], 0.5 * f64::from(pieces), 1e-6);
+        assert!(problem.structure().unwrap().switches <= 14);
+        calls.load(Relaxed) + solution.stats().evaluations
+    });
+    assert!(many < 12 * few, "{few} and {many}");
+}
+
+#[test]
+fn its_gradient_passes_a_switch() {
+    // u(2) = 1 + p1 (2 - 1 / p0).
+    let model = Traced::new(1, 2, |_t, u, p, du| du[0] = u[0].if_below(1.0, p[0], p[1]));
+    let gradient =
+        posed(&model, &[1.0, 3.0], &[0.0], 2.0).save(Save::End).gradient(Tsit5, first_component).unwrap();
+    assert_near!(relative_error(gradient.params(), &[3.0, 1.0]), 0.0, 1e-7);
 }
 
 #[test]
