@@ -158,11 +158,10 @@ fn gradient<M: Method, F: Field<S>, S: State<Scalar = f64>>(
     }
 }
 
+type Outward<S> = Result<(Solution<S>, Checkpoints<S>), Failure<Solution<S>>>;
+
 /// Solves, and remembers the steps.
-fn forward<M: Method, F: Field<S>, S: State<Scalar = f64>>(
-    field: &F,
-    task: Task<S>,
-) -> Result<(Solution<S>, Checkpoints<S>), Failure<Solution<S>>> {
+fn forward<M: Method, F: Field<S>, S: State<Scalar = f64>>(field: &F, task: Task<S>) -> Outward<S> {
     let lands = !step::interpolates::<M>();
     let with_stops = (lands && !task.options.adaptive()).then(|| {
         let mut options = task.options.clone();

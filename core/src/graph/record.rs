@@ -4,7 +4,7 @@
 
 use super::node::{Graph, Id, Node, Op};
 use crate::number::simd::Simd;
-use crate::number::{Elementary, Lane, Linear, Outcomes, Scalar, squared_error};
+use crate::number::{Allowance, Elementary, Lane, Linear, Outcomes, Scalar, squared_error};
 use std::cell::Cell;
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
@@ -332,8 +332,8 @@ impl Linear for Symbol {
         }
     }
 
-    fn squared_error(self, simd: impl Simd, before: Self, after: Self, atol: f64, rtol: f64) -> Self {
-        squared_error(simd, self, before, after, atol, rtol)
+    fn squared_error(self, simd: impl Simd, before: Self, after: Self, allowance: Allowance) -> Self {
+        squared_error(simd, self, before, after, allowance)
     }
 }
 

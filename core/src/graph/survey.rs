@@ -17,6 +17,8 @@ pub struct Survey {
     pub switches: bool,
     /// It called `value()` on something that moves with t or u.
     pub opaque: bool,
+    /// It took `min`, `max` or `abs` of such a number.
+    pub kinks: bool,
     pub reads_time: bool,
 }
 
@@ -117,6 +119,7 @@ impl Scalar for Probe {
     }
     #[inline(always)]
     fn if_less(self, other: Self, less: Self, otherwise: Self) -> Self {
+        self.with(other, 0.0).note(|found| found.kinks = true);
         let value = self.value.if_less(other.value, less.value, otherwise.value);
         Self { value, reads: self.reads | other.reads | less.reads | otherwise.reads }
     }

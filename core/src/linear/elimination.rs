@@ -76,6 +76,12 @@ pub fn product<const COMPLEX: bool, T: Real>(simd: impl Simd, x: (T, T), y: (f64
 #[inline(always)]
 pub fn reciprocal<const COMPLEX: bool>((x, y): (f64, f64)) -> (f64, f64) {
     let scale = (x * x + y * y).recip();
+    if COMPLEX && scale == 0.0 {
+        // The squares overflowed, and an inverse of zero would pass for convergence.
+        std::hint::cold_path();
+        let (x, y) = (x * 1e-160, y * 1e-160);
+        return (x / (x * x + y * y) * 1e-160, -y / (x * x + y * y) * 1e-160);
+    }
     if COMPLEX { (x * scale, -y * scale) } else { (x.recip(), 0.0) }
 }
 

@@ -110,7 +110,10 @@ mod tests {
 
     fn compare<const COMPLEX: bool>(jacobian: DMatrix<f64>, mass: Option<DMatrix<f64>>, coupling: Coupling) {
         let (d, shift) = (jacobian.nrows(), Complex::new(1.7, if COMPLEX { -0.9 } else { 0.0 }));
-        let mut problem = Problem::new(|_: f64, _: &Vec<f64>, _: &mut Vec<f64>| {}, vec![0.0; d], (0.0, 1.0))
+        let linear = |_: f64, u: &Vec<f64>, du: &mut Vec<f64>| {
+            du.copy_from_slice((&jacobian * DVector::from_row_slice(u)).as_slice())
+        };
+        let mut problem = Problem::new(linear, vec![0.0; d], (0.0, 1.0))
             .jacobian(|_, _, out| out.copy_from(&jacobian))
             .jacobian_diagonal(|_, _, out| out.copy_from_slice(jacobian.diagonal().as_slice()));
         problem.options.mass.clone_from(&mass);

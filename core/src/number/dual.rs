@@ -1,5 +1,6 @@
 //! Forward-mode derivatives.
 
+use super::Allowance;
 use super::simd::Simd;
 use super::vector::{VECTOR, Vector, add_multiple};
 use super::{Elementary, Linear, Num, Real, Scalar};
@@ -183,14 +184,13 @@ impl<const N: usize> Linear for Dual<N> {
         simd: impl Simd,
         Num(before): Self,
         Num(after): Self,
-        atol: f64,
-        rtol: f64,
+        allowance: Allowance,
     ) -> f64 {
-        let mut slopes = 0.0;
+        let (mut slopes, of_slopes) = (0.0, Allowance::given(allowance.atol, allowance.rtol));
         for i in 0..N {
-            slopes += self.0.slopes[i].squared_error(simd, before.slopes[i], after.slopes[i], atol, rtol);
+            slopes += self.0.slopes[i].squared_error(simd, before.slopes[i], after.slopes[i], of_slopes);
         }
-        self.0.value.squared_error(simd, before.value, after.value, atol, rtol) + slopes / N.max(1) as f64
+        self.0.value.squared_error(simd, before.value, after.value, allowance) + slopes / N.max(1) as f64
     }
 }
 

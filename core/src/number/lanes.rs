@@ -1,5 +1,6 @@
 //! SIMD lanes, each of which carries one member of an ensemble.
 
+use super::Allowance;
 use super::real::squared_error;
 use super::simd::Simd;
 use super::{Elementary, Linear, Scalar};
@@ -213,8 +214,8 @@ impl<I: Simd, const V: usize> Linear for Lanes<I, V> {
         if simd.is_wide() { each!(mul_add_f64s(self, factor, sum)) } else { self * factor + sum }
     }
     #[inline(always)]
-    fn squared_error(self, simd: impl Simd, before: Self, after: Self, atol: f64, rtol: f64) -> Self {
-        squared_error(simd, self, before, after, atol, rtol)
+    fn squared_error(self, simd: impl Simd, before: Self, after: Self, allowance: Allowance) -> Self {
+        squared_error(simd, self, before, after, allowance)
     }
 }
 

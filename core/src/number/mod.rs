@@ -15,6 +15,7 @@ mod real;
 mod scalar;
 pub mod simd;
 pub mod slices;
+mod swept;
 pub mod vector;
 
 pub use dual::{Dual, Tangent};
@@ -24,5 +25,6 @@ pub use lanes::{LANES, Lane, Lanes, lanes_diverged};
 pub use num::Num;
 pub use outlined::Outlined;
 pub use pack::Pack;
-pub use real::{Linear, Real, Time, squared_error};
+pub use real::{Allowance, Linear, Real, Time, squared_error};
 pub use scalar::{Elementary, Outcomes, Scalar};
+pub use swept::Swept;

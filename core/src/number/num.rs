@@ -120,8 +120,7 @@ impl<S: Scalar> Num<S> {
         self.if_below(0.0, -1.0, 1.0)
     }
 
-    /// `if self < threshold { below } else { otherwise }`, which each member of an ensemble decides for itself
-    /// without leaving its SIMD lane.
+    /// `if self < threshold { below } else { otherwise }`, where each may be a plain number.
     #[inline(always)]
     pub fn if_below(
         self,

@@ -24,7 +24,7 @@ pub trait Linear: Scalar {
 
     /// The square of this error over its tolerance, for an entry that moves from `before` to `after`.
     /// NaN unless `after` is finite.
-    fn squared_error(self, simd: impl Simd, before: Self, after: Self, atol: f64, rtol: f64) -> Self::Step;
+    fn squared_error(self, simd: impl Simd, before: Self, after: Self, allowance: Allowance) -> Self::Step;
 }
 
 /// An entry of a state: `f64`, `f32` or a [`Dual`](crate::Dual).
@@ -63,11 +63,60 @@ pub trait Real: Linear<Step = f64> + PartialEq {
     fn product_plus(self, simd: impl Simd, factor: Self, sum: Self) -> Self;
 }
 
+/// The error that a step may make in one component.
+///
+/// That is `atol + rtol size`, but no more than `floor + OWN rtol size`. So where the floor is below `atol`, a small
+/// component is held to its own size.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Allowance {
+    pub atol: f64,
+    pub rtol: f64,
+    pub floor: f64,
+    /// Whether the floor may be below `atol`. A constant here spares a loop all the work for that.
+    pub has_floor: bool,
+}
+
+impl Allowance {
+    const OWN: f64 = 20.0;
+
+    #[inline(always)]
+    pub const fn given(atol: f64, rtol: f64) -> Self {
+        Self { atol, rtol, floor: atol, has_floor: false }
+    }
+
+    /// A component that leaves zero has no size yet.
+    #[inline(always)]
+    fn between<L: Lane>(self, simd: impl Simd, before: L, after: L) -> L {
+        let ([atol, rtol, floor], before) =
+            ([self.atol, self.rtol, self.floor].map(L::constant), before.magnitude());
+        let size = before.larger(after.magnitude());
+        let usual = size.times_plus(simd, rtol, atol);
+        if !self.has_floor {
+            return usual;
+        }
+        usual.smaller(size.times_plus(
+            simd,
+            L::constant(Self::OWN * self.rtol),
+            L::constant(0.0).if_less(before, floor, atol),
+        ))
+    }
+
+    #[inline(always)]
+    pub fn at(self, x: f64) -> f64 {
+        self.between(super::simd::Portable, x, x)
+    }
+
+    /// The size below which a component may be held to its own.
+    #[inline(always)]
+    pub fn small(self) -> f64 {
+        self.atol / (Self::OWN * self.rtol)
+    }
+}
+
 /// The body of [`Linear::squared_error`] for plain numbers. The division does not wait for the error.
 #[inline(always)]
-pub fn squared_error<L: Lane>(simd: impl Simd, error: L, before: L, after: L, atol: f64, rtol: f64) -> L {
-    let size = before.magnitude().larger(after.magnitude());
-    let tolerance = size.times_plus(simd, L::constant(rtol), L::constant(atol));
+pub fn squared_error<L: Lane>(simd: impl Simd, error: L, before: L, after: L, allowance: Allowance) -> L {
+    let tolerance = allowance.between(simd, before, after);
     // An infinite state has an infinite tolerance, which would hide it.
     let one_or_nan = after.times_plus(simd, L::constant(0.0), L::constant(1.0));
     let scaled = error * (one_or_nan / tolerance);
@@ -93,8 +142,8 @@ macro_rules! float_real {
                 self.product_plus(simd, factor as $float, sum)
             }
             #[inline(always)]
-            fn squared_error(self, simd: impl Simd,  before: Self, after: Self, atol: f64, rtol: f64) -> f64 {
-                squared_error(simd, self.into(), before.into(), after.into(), atol, rtol)
+            fn squared_error(self, simd: impl Simd,  before: Self, after: Self, allowance: Allowance) -> f64 {
+                squared_error(simd, self.into(), before.into(), after.into(), allowance)
             }
         }
 

@@ -146,7 +146,7 @@ fn movement<S: State>(
         }
     }
     largest.iter().enumerate().fold((0.0, 0.0), |(moved, most), (i, (change, size))| {
-        let allowed = tolerance.of(i).0 + tolerance.of(i).1 * size;
+        let allowed = tolerance.of(i).at(*size);
         (f64::max(moved, change / allowed), f64::max(most, size / allowed))
     })
 }

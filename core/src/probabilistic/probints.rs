@@ -229,6 +229,12 @@ impl<'a, M: Method, F: RightSide<S> + ?Sized, S: State> Scheme<'a> for Perturbed
     fn needs_interpolants(&self) -> bool {
         self.inner.needs_interpolants()
     }
+    fn stored_bytes(&self) -> usize {
+        self.inner.stored_bytes()
+    }
+    fn nodes(&self) -> Vec<f64> {
+        self.inner.nodes()
+    }
     fn record(&mut self, step: Step, saves: &[f64]) {
         self.inner.record(step, saves);
     }

@@ -48,6 +48,7 @@ impl<'a, S: State> Reference<'a, S> {
         Options {
             rtol: user.rtol.map(|rtol| (rtol * tighten).max(floor).min(1e-3)),
             atol: user.atol.map(|atol| (atol * tighten).max(f64::MIN_POSITIVE)),
+            atol_is_given: user.atol_is_given || !user.adaptive(),
             save: Save::At(times),
             max_steps: Some(user.max_steps.unwrap_or(0).max(10_000_000)),
             mass: user.mass.clone(),

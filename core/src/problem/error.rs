@@ -35,6 +35,18 @@ pub enum ErrorKind {
     NotSaved,
 }
 
+/// A field's failure that no other state would mend.
+#[derive(Debug)]
+pub struct Misuse(pub String);
+
+impl fmt::Display for Misuse {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Misuse {}
+
 /// What went wrong, when, and what to try.
 pub struct Error(Box<Details>);
 
@@ -63,6 +75,9 @@ impl Error {
 
     #[cold]
     pub(crate) fn from_field(source: FieldError) -> Self {
+        if let Some(Misuse(message)) = source.downcast_ref() {
+            return Self::invalid(message);
+        }
         let mut error = Self::new(ErrorKind::Field, format!("the field failed: {source}"));
         error.0.source = Some(source);
         error

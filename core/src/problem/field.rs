@@ -1,5 +1,6 @@
 //! The right-hand side of an ODE.
 
+use super::error::Misuse;
 use super::instances::Instances;
 use super::{FieldError, State, TimeOf, Traced, is_inlined, is_small, keep_apart, zeros_like};
 use crate::number::Scalar;
@@ -158,11 +159,19 @@ pub fn evaluate<S: State>(
         du.components_mut().fill(Scalar::constant(0.0));
         field.eval(t, u, du)
     } else {
-        dispatch!(cpu, du, |_, du| {
+        let outcome = dispatch!(cpu, du, |_, du| {
             du.components_mut().fill(Scalar::constant(0.0));
             field.eval(t, u, du)
-        })
+        });
+        if du.components().len() == u.components().len() { outcome } else { Err(resized(u, du)) }
     }
+}
+
+/// Mends `du`, which solvers go on to index.
+#[cold]
+fn resized<S: State>(u: &S, du: &mut S) -> FieldError {
+    let [written, wanted] = [&std::mem::replace(du, zeros_like(u)), u].map(|state| state.components().len());
+    Box::new(Misuse(format!("the field gave {written} components for a state of {wanted}")))
 }
 
 impl<S, T, F: Fn(T, &S, &mut S) -> R, R: Outcome> Slope<S, T> for F {

@@ -2,7 +2,7 @@
 
 use super::{Model, State, Traced, Wide, is_inlined};
 use crate::graph::{Point, Survey, Symbol};
-use crate::number::{Jet, Num, Outlined, Scalar, Tangent};
+use crate::number::{Jet, Num, Outlined, Scalar, Swept, Tangent};
 use bytemuck::TransparentWrapper;
 
 /// The directions that one evaluation on duals follows.
@@ -55,7 +55,9 @@ instances! {
     on_duals(Directed<S>), inlined if is_inlined::<S>();
     on_short_series(Series<S, SHORT>), inlined if is_inlined::<S>();
     on_long_series(Series<S, LONG>), inlined if false;
-    /// Gives the graph, and from that the products of vectors with the Jacobian. Its operations are calls already.
+    /// Shows where the dependence on time has narrow features.
+    on_sweeps(Swept), inlined if false;
+/// Gives the graph, and from that the products of vectors with the Jacobian. Its operations are calls already.
     on_symbols(Symbol), inlined if true;
 }
 

@@ -18,12 +18,21 @@ pub struct Differentiator<S: State> {
     slope: S,
     /// Room for a program, or for a column and a sample.
     room: Vec<S::Scalar>,
+    /// The largest entry of the last Jacobian by differences.
+    largest_entry: f64,
 }
 
 impl<S: State> Differentiator<S> {
     pub fn new(like: &S) -> Self {
         let zeros = zeros_like(like);
-        Self { duals: Vec::new(), point: zeros.clone(), base: zeros.clone(), slope: zeros, room: Vec::new() }
+        Self {
+            duals: Vec::new(),
+            point: zeros.clone(),
+            base: zeros.clone(),
+            slope: zeros,
+            room: Vec::new(),
+            largest_entry: 0.0,
+        }
     }
 
     /// The Jacobian at `(t, u)`. `h` is the step that it is for, which scales the differences.
@@ -38,7 +47,12 @@ impl<S: State> Differentiator<S> {
     ) -> Result<(), Error> {
         system.stats.jacobians += 1;
         if let Some(result) = system.task.field.jacobian(system.inside(t), u, out) {
-            return result.map_err(Error::from_field);
+            result.map_err(Error::from_field)?;
+            return if system.stats.jacobians.is_power_of_two() {
+                self.check_supplied(system, (t, h), u, out)
+            } else {
+                Ok(())
+            };
         }
         let d = dimension(u);
         let out = &mut out.as_mut_slice()[..d * d];
@@ -48,6 +62,48 @@ impl<S: State> Differentiator<S> {
             return Ok(());
         }
         self.entries(system, t, h, u, |row, column, entry| out[column * d + row] = entry)
+    }
+
+    /// Refuses a Jacobian that claims far more stiffness than the field has. That shrinks Newton's corrections and the
+    /// error estimate alike, so nothing else would notice. One that claims too little only costs steps.
+    #[inline(never)]
+    fn check_supplied(
+        &mut self,
+        system: &mut System<S>,
+        (t, h): (f64, f64),
+        u: &S,
+        jacobian: &DMatrix<S::Scalar>,
+    ) -> Result<(), Error> {
+        const OVERSTATED: f64 = 10.0;
+        // That counts once it changes a step by this share.
+        let harmful = if system.relies_on_jacobian { 1e-3 } else { 1.0 };
+        let (Self { point, base, slope, .. }, d, share) = (self, dimension(u), TimeOf::<S>::EPSILON.cbrt());
+        let allowed = |j: usize| system.tolerance.of(j).at(u.components()[j].value());
+        let sizes: Vec<f64> =
+            (0..d).map(|j| (share * u.components()[j].value().abs()).max(1e-2 * allowed(j))).collect();
+        system.eval(t, u, base)?;
+        let mut suspects: Vec<usize> = (0..d).collect();
+        // A kink may explain one side, and chance one direction.
+        for (round, sign) in [(1, 1.0), (1, -1.0), (2, 1.0), (2, -1.0)] {
+            let change = |j: usize| sign * sizes[j] * (1.0 + ((round * (j + 1)) as f64 * 0.618_034).fract());
+            for (j, (point, &x)) in point.components_mut().iter_mut().zip(u.components()).enumerate() {
+                *point = x + Scalar::constant(change(j));
+            }
+            if suspects.is_empty() || system.eval(t, point, slope).is_err() {
+                return Ok(());
+            }
+            suspects.retain(|&i| {
+                let claimed = (0..d).map(|j| jacobian[(i, j)].value() * change(j)).sum::<f64>().abs();
+                let (before, after) = (base.components()[i].value(), slope.components()[i].value());
+                let seen = (after - before).abs() + 100.0 * TimeOf::<S>::EPSILON * before.abs();
+                claimed > OVERSTATED * seen && claimed * h.abs() > harmful * sizes[i]
+            });
+        }
+        suspects.first().map_or(Ok(()), |row| {
+            Err(Error::invalid(format!(
+                "row {row} of the supplied Jacobian is far stiffer than differences of the field show; correct it, or leave it out"
+            )))
+        })
     }
 
     /// The diagonal of the Jacobian.
@@ -174,7 +230,7 @@ impl<S: State> Differentiator<S> {
         u: &S,
         set_column: &mut dyn FnMut(usize, &[S::Scalar]),
     ) -> Result<(), Error> {
-        let (Self { point, base, slope, room, .. }, d) = (self, dimension(u));
+        let (Self { point, base, slope, room, largest_entry, .. }, d) = (self, dimension(u));
         let (epsilon, both_sides) = (TimeOf::<S>::EPSILON, system.may_be_beside_jump);
         system.eval(t, u, base)?;
         copy(point, u);
@@ -182,9 +238,12 @@ impl<S: State> Differentiator<S> {
         let (entries, rest) = room.split_at_mut(d);
         let (backward, sample) = rest.split_at_mut(d);
         // A constraint adds small components to large ones, so the increments must show beside those.
-        // A second-order formula makes up for their size.
+        // A second-order formula makes up for their size, there and on a component that is far below its tolerance.
         let constrained = system.task.options.mass.is_some();
-        let stencil = if constrained { Stencil::FORWARD_TWICE } else { Stencil::FORWARD };
+
+        // Over a long step the slow rates are small differences of large entries.
+        let is_stiff = (h * std::mem::take(largest_entry)).abs() * epsilon.sqrt() > 0.01;
+        let share = if is_stiff { epsilon.cbrt() } else { epsilon.sqrt() };
         let largest = u.components().iter().fold(0.0, |largest, x| x.value().abs().max(largest));
         for (column, &x) in u.components().iter().enumerate() {
             let change = if constrained {
@@ -193,7 +252,10 @@ impl<S: State> Differentiator<S> {
                 h * base.components()[column].value()
             };
             let size = x.value().abs().max(change.abs().min(largest));
-            let increment = (epsilon.sqrt() * size).max(1e-2 * system.tolerance.of(column).0);
+            let increment = (share * size).max(1e-2 * system.tolerance.of(column).at(size));
+            let is_coarse =
+                constrained || is_stiff || (increment > 1e3 * epsilon.sqrt() * size && size > 0.0);
+            let stencil = if is_coarse { Stencil::FORWARD_TWICE } else { Stencil::FORWARD };
             let mut along = |offset: f64, out: &mut [S::Scalar]| {
                 point.components_mut()[column] = x + Scalar::constant(offset);
                 system.eval(t, point, slope)?;
@@ -212,6 +274,8 @@ impl<S: State> Differentiator<S> {
                 }
             }
             point.components_mut()[column] = x;
+            *largest_entry =
+                entries.iter().fold(*largest_entry, |largest, entry| entry.value().abs().max(largest));
             set_column(column, entries);
         }
         Ok(())

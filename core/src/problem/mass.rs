@@ -73,6 +73,9 @@ impl Separated {
     }
 }
 
+/// The field at a solution of the algebraic equations, and the maps there.
+type Settled<S> = Result<(S, [DMatrix<f64>; 2]), Stuck>;
+
 /// Why Newton's method gave up.
 #[derive(PartialEq)]
 enum Stuck {
@@ -86,12 +89,6 @@ impl<S: State> System<'_, S> {
     #[inline]
     pub fn starting_slope(&mut self, t: f64, u: &mut S, slope: &mut S) -> Result<(), Error> {
         self.eval(t, u, slope)?;
-        let (written, wanted) = (slope.components().len(), u.components().len());
-        if written != wanted {
-            return Err(Error::invalid(format!(
-                "the field gave {written} components for a state of {wanted}"
-            )));
-        }
         match &self.task.options.mass {
             Some(mass) => self.constrain(&Separated::new(mass), t, u, slope),
             None => check_finite("the field", slope.components()),
@@ -139,13 +136,8 @@ impl<S: State> System<'_, S> {
     }
 
     /// Newton's method, with steps that are halved until the next would be shorter (Deuflhard, Newton Methods for
-    /// Nonlinear Problems, 3.3). Returns the field at the solution, and the maps there.
-    fn settle(
-        &mut self,
-        equations: &Separated,
-        t: f64,
-        u: &mut S,
-    ) -> Result<Result<(S, [DMatrix<f64>; 2]), Stuck>, Error> {
+    /// Nonlinear Problems, 3.3).
+    fn settle(&mut self, equations: &Separated, t: f64, u: &mut S) -> Result<Settled<S>, Error> {
         let (mut differentiator, mut jacobian) =
             (Differentiator::new(u), equations.inverse.map(|_| Scalar::constant(0.0)));
         let [mut f, mut miss, mut trial, mut next_miss] = [(); 4].map(|()| zeros_like(u));

@@ -35,15 +35,17 @@ pub use instances::{Directed, Instances};
 pub use jacobian::Differentiator;
 pub use mass::times_matrix;
 pub use model::{Model, ModelField};
-pub use nature::Nature;
+pub use nature::{Nature, survey};
 pub use options::{Options, Role, Save, Steps, check_times, rounding};
 pub use quantity::Quantity;
 pub use state::{State, TimeOf, Wide};
 pub(crate) use state::{copy, dimension, is_inlined, is_small, keep_apart, take, zeros_like};
 pub use structure::Structure;
-pub use system::{MOST_BYTES, Stats, System, Task, check_changed, check_finite, stage_time};
+pub use system::{
+    MOST_BYTES, MOST_STORED_BYTES, Stats, System, Task, check_changed, check_finite, stage_time,
+};
 pub use table::Table;
-pub use tolerance::{PerComponent, Tolerance};
+pub use tolerance::{PerComponent, SHARED_UNITS, Tolerance};
 pub use traced::Traced;
 
 use crate::number::{Scalar, Time};
@@ -101,9 +103,12 @@ impl<F: Field<S>, S: State, E: Events<S>> Problem<F, S, E> {
         self
     }
 
-    /// The absolute tolerance of a step, for all components or for each. The default is 1e-9, or 1e-6 in `f32`.
+    /// The absolute tolerance of a step, for all components or for each.
+    ///
+    /// Without it, that is 1e-9, or 1e-6 in `f32`, but a small component is held to its own size for as long as it can
+    /// grow again, and one whose slope vanishes with it keeps its sign.
     pub fn atol(mut self, atol: impl Into<PerComponent>) -> Self {
-        self.options.atol = atol.into();
+        (self.options.atol, self.options.atol_is_given) = (atol.into(), true);
         self
     }
 
@@ -275,6 +280,7 @@ impl<F: Field<S>, S: State, E: Events<S>> Problem<F, S, E> {
     /// assert!((by_rate + 0.75).abs() < 1e-14 && (by_level - 0.5).abs() < 1e-14);
     /// # Ok::<(), kutta::Error>(())
     /// ```
+    #[allow(clippy::type_complexity, reason = "it spells out what was added")]
     pub fn event_quantity<Q: Quantity, A>(
         self,
         crossing: Crossing,

@@ -15,18 +15,36 @@ pub enum Nature {
 }
 
 impl Nature {
-    /// From one evaluation. A model that does not branch there has no other path.
     #[inline]
-    pub fn of<S: State>(field: &dyn RightSide<S>, t: f64, u: &S) -> Self {
-        let Some(model) = field.model() else {
-            let is_smooth = |part: &dyn RightSide<S>| Self::of(part, t, u) == Self::Smooth;
-            let smooth = field.parts().is_some_and(|parts| parts.into_iter().all(is_smooth));
-            return if smooth { Self::Smooth } else { Self::Opaque };
-        };
-        match model.survey(Point { t: Scalar::constant(t), u: u.components(), p: field.parameters() }) {
+    pub fn of(survey: Survey) -> Self {
+        match survey {
             Survey { opaque: true, .. } => Self::Opaque,
             Survey { switches: true, .. } => Self::Guarded,
             _ => Self::Smooth,
         }
+    }
+}
+
+/// What one evaluation shows. A model that does not branch there has no other path, and one that does may do anything on it.
+#[inline]
+pub fn survey<S: State>(field: &dyn RightSide<S>, t: f64, u: &S) -> Survey {
+    if let Some(model) = field.model() {
+        let found = model.survey(Point { t: Scalar::constant(t), u: u.components(), p: field.parameters() });
+        return Survey {
+            kinks: found.kinks || found.switches,
+            reads_time: found.reads_time || found.switches,
+            ..found
+        };
+    }
+    let Some([one, other]) = field.parts().map(|parts| parts.map(|part| survey(part, t, u))) else {
+        return Survey { opaque: true, ..Survey::default() };
+    };
+    // A sum has no graph to find its switches in.
+    let opaque = [one, other].iter().any(|part| part.opaque || part.switches);
+    Survey {
+        opaque,
+        switches: false,
+        kinks: one.kinks || other.kinks,
+        reads_time: one.reads_time || other.reads_time,
     }
 }

@@ -21,9 +21,6 @@ impl<S: State, F: RightSide<S>, G: RightSide<S>> RightSide<S> for Split<F, G> {
         let mut stiff = u.clone();
         self.0.value(cpu, t, u, du)?;
         self.1.value(cpu, t, u, &mut stiff)?;
-        if [du, &stiff].iter().any(|part| part.components().len() != u.components().len()) {
-            return Err("a part of the split field changed the number of components".into());
-        }
         add_scaled(Portable, du.components_mut(), 1.0, stiff.components());
         Ok(())
     }

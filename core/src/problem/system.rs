@@ -1,13 +1,18 @@
 //! A checked problem, as a solver sees it.
 
+use super::survey;
 use super::{
     Conditions, Error, ErrorKind, Nature, Options, RightSide, Role, Save, State, TimeOf, Tolerance, dimension,
 };
+use crate::graph::Survey;
 use crate::number::simd::Cpu;
 use crate::number::{Lane, Real, Scalar, Time};
 
 /// The most memory that a solver's dense matrices may take.
 pub const MOST_BYTES: f64 = 4e9;
+
+/// The most memory that its saved steps may take. Smoothing them, or growing their list, takes as much again.
+pub const MOST_STORED_BYTES: usize = 2_000_000_000;
 
 /// The work that a solve did.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -74,6 +79,9 @@ pub struct System<'a, S: State> {
     pub cpu: Cpu,
     pub adaptive: bool,
     pub nature: Nature,
+    pub survey: Survey,
+    /// Whether no iteration corrects for a wrong Jacobian.
+    pub relies_on_jacobian: bool,
     /// Whether a difference of the field may straddle a jump.
     pub may_be_beside_jump: bool,
     pub stats: Stats,
@@ -89,7 +97,7 @@ impl<'a, S: State> System<'a, S> {
             return Err(Error::invalid("the state has no components"));
         }
         options.check(d, TimeOf::<S>::EPSILON)?;
-        let tolerance = Tolerance::new(&options.atol, &options.rtol, d / S::PARTS, S::PARTS)?;
+        let tolerance = Tolerance::new(options, (d / S::PARTS, S::PARTS), TimeOf::<S>::TINY)?;
         check_finite("the initial value", task.start.components())
             .map_err(|error| error.at(options.span.0))?;
         check_finite("the parameters", task.field.parameters())?;
@@ -104,12 +112,15 @@ impl<'a, S: State> System<'a, S> {
         {
             return Err(Error::invalid(format!("the time of action {index} is NaN")));
         }
+        let survey = survey(task.field, options.span.0, task.start);
         Ok(Self {
             task,
             tolerance,
             cpu: Cpu::detect(options.portable),
             adaptive: options.adaptive(),
-            nature: Nature::of(task.field, options.span.0, task.start),
+            nature: Nature::of(survey),
+            relies_on_jacobian: false,
+            survey,
             may_be_beside_jump: options.role == Role::Start { beside_jump: true },
             stats: Stats::default(),
             window: options.window(),

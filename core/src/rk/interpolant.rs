@@ -14,6 +14,10 @@ use crate::number::slices::{add_scaled, zero_if_finite};
 use crate::number::{Linear, Scalar};
 use crate::problem::{Error, Nature, RightSide, State, dimension, zeros_like};
 
+/// Where the defect is taken, away from the nodes at which it vanishes: for an implicit method, a collocation polynomial and
+/// an explicit method.
+pub const DEFECT_NODES: [f64; 3] = [0.22, 0.4, 0.68];
+
 pub struct Interpolant<S: State> {
     pub rows: Vec<S::Scalar>,
     /// `h` times the slope, less the change, at each node of a fit.
@@ -23,10 +27,12 @@ pub struct Interpolant<S: State> {
 }
 
 impl<M: Formula, F: ?Sized, S: State> Workspace<'_, M, F, S> {
-    /// Whether only the defect of the interpolant would show a jump.
+    /// Whether only the defect of the interpolant would show a jump or a kink.
     #[inline]
     pub fn may_miss_jumps(&self) -> bool {
-        self.method.plan().has_blind_spot && self.system.nature == Nature::Opaque && self.system.adaptive
+        self.method.plan().has_blind_spot
+            && (self.system.nature == Nature::Opaque || self.system.survey.kinks)
+            && self.system.adaptive
     }
 }
 
@@ -75,12 +81,11 @@ impl<S: State> Interpolant<S> {
             }
         }
         if work.system.adaptive && !sure && (own || blind || !tableau.explicit) {
-            // Away from the nodes at which the defect vanishes.
-            let theta = match tableau.explicit {
-                true => 0.68,
-                false if own && tableau.dense_order.is_none() && tableau.family.is_butcher() => 0.4,
-                false => 0.22,
-            };
+            let theta = DEFECT_NODES[match tableau.explicit {
+                true => 2,
+                false if own && tableau.dense_order.is_none() && tableau.family.is_butcher() => 1,
+                false => 0,
+            }];
             error += self.defect(work, t, h, theta)?;
         }
         // A method's own interpolant knows no more of an end of the step than its stages do.

@@ -35,6 +35,7 @@ pub struct Plan<'t> {
     /// Whether there may be a place in a step where its error estimate shows nothing of a jump.
     pub has_blind_spot: bool,
     pub distinct_nodes: bool,
+    widest_gap: f64,
     /// Whether a Nystrom method's stages have velocities.
     pub forms_velocities: bool,
     /// The slot and the eigenvalue of A that stand for an implicit method where errors are damped.
@@ -76,6 +77,7 @@ impl<'t> Plan<'t> {
             sure_interpolant: *explicit && own_interpolant && *order <= 5,
             has_blind_spot: has_blind_spot(tableau),
             distinct_nodes: distinct(tableau.c),
+            widest_gap: widest_gap(tableau),
             forms_velocities: matches!((family, last), (Family::Nystrom, Some((_, (_, [_, ..]))))),
             representative: representative(tableau),
         }
@@ -113,6 +115,7 @@ impl<'t> Plan<'t> {
             patience: 0.15,
             opening: 1.0,
             sliver: 0.0,
+            gap: self.widest_gap,
             stability: if self.tableau.family.is_second_order() {
                 self.tableau.imaginary_stability_interval
             } else {
@@ -166,6 +169,24 @@ const fn has_blind_spot(Tableau { c, estimate, family, .. }: &Tableau) -> bool {
         gap += 1;
     }
     false
+}
+
+/// Between the nodes that count in its error estimate, also from one step to the next.
+const fn widest_gap(Tableau { b, c, estimate, .. }: &Tableau) -> f64 {
+    let weights = if let Some(estimate) = estimate { estimate.weights } else { b };
+    let (mut widest, mut pair, mut gap) = (0.0, 0, 1.0);
+    while pair < c.len() * c.len() {
+        let (from, to) = (pair / c.len(), pair % c.len());
+        let ahead = if c[to] > c[from] { c[to] - c[from] } else { c[to] - c[from] + 1.0 };
+        if ahead > 1e-9 && ahead < gap && (weights.len() != c.len() || weights[to] != 0.0) {
+            gap = ahead;
+        }
+        pair += 1;
+        if pair % c.len() == 0 {
+            (widest, gap) = (f64::max(widest, gap), 1.0);
+        }
+    }
+    widest
 }
 
 pub const fn has_node(c: &[f64], node: f64) -> bool {

@@ -2,7 +2,7 @@
 
 use super::families::{admit, second_order};
 use super::formula::{Formula, is};
-use super::interpolant::Interpolant;
+use super::interpolant::{DEFECT_NODES, Interpolant};
 use super::richardson::Richardson;
 use super::solution::{Recording, Solution};
 use super::step::Workspace;
@@ -170,6 +170,18 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> Scheme<'a> for RungeKut
     #[inline]
     fn needs_interpolants(&self) -> bool {
         self.records_every_step() || self.work.may_miss_jumps()
+    }
+
+    #[inline]
+    fn stored_bytes(&self) -> usize {
+        self.recording.bytes()
+    }
+
+    fn nodes(&self) -> Vec<f64> {
+        let nodes = self.work.method.plan().tableau.c.iter().copied().chain([1.0]);
+        let halves =
+            nodes.clone().flat_map(|c| [0.5 * c, 0.5 + 0.5 * c]).filter(|_| self.richardson.is_some());
+        nodes.chain(halves).chain(DEFECT_NODES).collect()
     }
 
     #[inline]

@@ -37,6 +37,12 @@ impl<S: State> Recording<S> {
     }
 
     #[inline]
+    pub fn bytes(&self) -> usize {
+        let state = self.states.first().map_or(0, |state| size_of::<S>() + size_of_val(state.components()));
+        size_of_val(&self.rows[..]) + self.pieces.len() * (state + 24)
+    }
+
+    #[inline]
     pub fn record(&mut self, step: Step, saves: &[f64], start: &S, interpolant: &[S::Scalar]) {
         if self.kept == Kept::Steps {
             if self.pieces.is_empty() {

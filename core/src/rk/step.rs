@@ -50,6 +50,8 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> Workspace<'a, M, F, S> 
     ) -> Result<Self, Error> {
         let (plan, start) = (method.plan(), system.task.start);
         system.tolerance.cap(LOOSEST_RTOL);
+        system.relies_on_jacobian =
+            is!(M, plan, Rosenbrock) && plan.tableau.inexact_jacobian_order != Some(plan.tableau.order);
         let newton = if M::MAY_BE_IMPLICIT && !plan.tableau.explicit {
             Some(Newton::new(plan, &system, coupling)?)
         } else if system.task.options.mass.is_some() {

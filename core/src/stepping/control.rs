@@ -73,6 +73,8 @@ pub struct Tuning {
     pub opening: f64,
     /// The least share of a fixed step that is taken on its own.
     pub sliver: f64,
+    /// The largest share of a step in which its error estimate sees nothing of the field.
+    pub gap: f64,
     /// The largest stable `h |lambda|`. Infinite for a solver that suits stiff problems.
     pub stability: f64,
 }

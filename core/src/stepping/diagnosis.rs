@@ -2,7 +2,7 @@
 
 use crate::number::difference::{Stencil, slopes};
 use crate::number::{Scalar, Time};
-use crate::problem::{Error, ErrorKind, State, System, TimeOf, Tolerance, zeros_like};
+use crate::problem::{Error, ErrorKind, MOST_STORED_BYTES, State, System, TimeOf, Tolerance, zeros_like};
 
 #[cold]
 pub fn fixed_step_diverged(h: f64) -> Error {
@@ -17,7 +17,8 @@ pub fn fixed_step_diverged(h: f64) -> Error {
 pub fn step_too_small(h: f64, squared_error: f64) -> Error {
     if squared_error.is_finite() {
         let message = format!(
-            "the step shrank to {:.1e}, the resolution of time; the solution may blow up here",
+            "the step shrank to {:.1e}, the resolution of time; the solution may blow up here, or `atol` may be too \
+             large for a small component",
             h.abs()
         );
         return Error::new(ErrorKind::StepTooSmall, message);
@@ -27,12 +28,21 @@ pub fn step_too_small(h: f64, squared_error: f64) -> Error {
     Error::new(ErrorKind::NotFinite, message)
 }
 
+#[cold]
+pub fn stores_too_much() -> Error {
+    let message = format!(
+        "the saved steps have reached their limit of {} GB; keep fewer with `Save::At` or `Save::End`",
+        MOST_STORED_BYTES / 1_000_000_000
+    );
+    Error::new(ErrorKind::TooLarge, message)
+}
+
 /// Refuses tolerances that rounding alone exceeds.
 #[inline]
 pub fn check_attainable<S: State>(tolerance: &Tolerance, u: &S) -> Result<(), Error> {
     let unit = 0.5 * TimeOf::<S>::EPSILON;
     let too_tight =
-        |(i, x): (usize, &S::Scalar)| (unit - tolerance.of(i).1) * x.value().abs() > tolerance.of(i).0;
+        |(i, x): (usize, &S::Scalar)| (unit - tolerance.of(i).rtol) * x.value().abs() > tolerance.of(i).atol;
     if tolerance.rtol < unit && u.components().iter().enumerate().any(too_tight) {
         return Err(Error::invalid(format!(
             "the tolerances ask for less error than rounding makes; raise rtol above {unit:.0e}"

@@ -72,11 +72,33 @@ impl<O> Ensemble<O> {
 }
 
 impl<O: Trajectory> Ensemble<O> {
+    /// The states at `t` of all members, but for those that an event stopped before it.
+    ///
+    /// # Errors
+    /// If a member failed before `t`, since the rest are no fair sample, or if there are no states, as when `t` was not saved.
+    pub fn at(&self, t: TimeOf<O::State>) -> Result<Spread<O::State>, Error> {
+        let spread = self.survivors_at(t)?;
+        let failures = self
+            .members
+            .iter()
+            .enumerate()
+            .filter_map(|(index, member)| Some((index, member.as_ref().err()?)));
+        let mut missing =
+            failures.filter(|(_, failure)| failure.partial().is_none_or(|path| path.state_at(t).is_err()));
+        let Some((index, failure)) = missing.next() else { return Ok(spread) };
+        let message = format!(
+            "{} of {} members failed and have no state at t = {t:?}, and `survivors_at` would leave them out; member {index}: {failure}",
+            1 + missing.count(),
+            self.members.len()
+        );
+        Err(Error::new(failure.kind(), message))
+    }
+
     /// The states at `t` of the members that got there, those that failed later included.
     ///
     /// # Errors
     /// If there are none, as when `t` was not saved.
-    pub fn at(&self, t: TimeOf<O::State>) -> Result<Spread<O::State>, Error> {
+    pub fn survivors_at(&self, t: TimeOf<O::State>) -> Result<Spread<O::State>, Error> {
         let (mut states, mut cause) = (Vec::with_capacity(self.members.len()), None);
         for member in &self.members {
             match member.as_ref().map_or_else(Failure::partial, Some).map(|path| path.state_at(t)) {

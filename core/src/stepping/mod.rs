@@ -7,7 +7,10 @@ mod ensemble;
 
 mod first_step;
 
+mod floors;
 mod output;
+mod pulses;
+mod signs;
 
 mod schedule;
 mod scheme;
@@ -19,7 +22,10 @@ pub use discontinuity::{Agenda, Switch, crossing, shift};
 pub use ensemble::{Ensemble, Spread};
 pub use first_step::{Outset, largest};
 
+pub use floors::{FIRST_REVIEW, PATIENCE, REJECTION};
 pub use output::{Kept, Place, Trajectory, locate};
+pub use pulses::is_tame;
+pub use signs::{Signs, side_of};
 
 pub use schedule::Schedule;
 pub use scheme::{Scheme, Step};

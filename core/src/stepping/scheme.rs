@@ -26,12 +26,17 @@ pub trait Scheme<'a> {
     type State: State + 'a;
 
     type Output;
-    /// Whether fixed and adaptive steps share no code, so that each may as well have its own inner loop.
+    /// Whether fixed steps are so cheap that they need an inner loop without a watch, whose calls keep the state out of registers.
     const FIXED_APART: bool = false;
 
     fn system(&mut self) -> &mut System<'a, Self::State>;
 
     fn tuning(&self) -> Tuning;
+
+    /// The fractions of a step at which it evaluates the field.
+    fn nodes(&self) -> Vec<f64> {
+        vec![1.0]
+    }
 
     /// Reads the state at the current time.
     fn state(&mut self, out: &mut Self::State);
@@ -70,6 +75,9 @@ pub trait Scheme<'a> {
 
     /// Whether every step needs its interpolant: for `record`, or for its error.
     fn needs_interpolants(&self) -> bool;
+
+    /// The memory that `record` has taken.
+    fn stored_bytes(&self) -> usize;
 
     /// Keeps what is wanted of the attempted step. `saves` lie in it, before its end.
     fn record(&mut self, step: Step, saves: &[f64]);

@@ -91,11 +91,11 @@ fn a_field_without_a_graph_says_why() {
     assert_eq!(Path::new(&Recording::of_field(&bare(&long), point, 50)).unwrap_err(), Untraced::TooLarge);
 
     // A survey counts findings on other threads as its own, so all surveys are in this one test.
-    let found = |switches, opaque, reads_time| Survey { switches, opaque, reads_time };
+    let found = |switches, opaque, reads_time| Survey { switches, opaque, reads_time, kinks: false };
     assert_eq!(Survey::of(bare(&long), point), found(false, false, false));
     assert_eq!(Survey::of(bare(&opaque), point), found(false, true, false));
     let forced = model!(|t, u, p, du| du[0] = if p[0] > 1.0 { u[0].max(t) } else { u[0] });
-    assert_eq!(Survey::of(bare(&forced), point), found(false, false, true));
+    assert_eq!(Survey::of(bare(&forced), point), Survey { kinks: true, ..found(false, false, true) });
     let timed = model!(|t, u, _p, du| du[0] = if t > 1.0 { u[0] } else { -u[0] });
     assert_eq!(Survey::of(bare(&timed), point), found(true, false, true));
 }

@@ -51,7 +51,10 @@ fn members_fail_and_branch_on_their_own() {
     assert!(ensemble.members().iter().enumerate().all(|(i, member)| member.is_ok() == (i != 3 && i != 4)));
     assert_near!(ensemble.members()[3].as_ref().unwrap_err().time().unwrap(), 0.5, 1e-3);
     assert_eq!(
-        (ensemble.at(0.25).unwrap().states().len(), ensemble.at(1.0).unwrap().states().len()),
+        (
+            ensemble.survivors_at(0.25).unwrap().states().len(),
+            ensemble.survivors_at(1.0).unwrap().states().len()
+        ),
         (19, 18)
     );
     assert_eq!(ensemble.at(2.0).unwrap_err().kind(), ErrorKind::InvalidInput);

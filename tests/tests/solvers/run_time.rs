@@ -49,7 +49,8 @@ fn a_tableau_that_was_read_from_text_solves() {
 #[test]
 fn solvers_can_be_kept_in_a_list() {
     let (problem, end) = benchmark("lotka_volterra");
-    let mut methods: Vec<Box<dyn Solver<Vec<f64>, Output = Solution<Vec<f64>>>>> = vec![Box::new(Tsit5)];
+    type Chosen = dyn Solver<Vec<f64>, Output = Solution<Vec<f64>>>;
+    let mut methods: Vec<Box<Chosen>> = vec![Box::new(Tsit5)];
     methods.extend(ALL.iter().filter(|method| method.order > 3).map(|&method| Box::new(method) as _));
     for method in &methods {
         assert_near!(problem.solve(&**method).unwrap().end()[0], end[0], 1e-2);

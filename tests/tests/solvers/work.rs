@@ -80,20 +80,20 @@ fn work_is_pinned() {
         dense Dop853 on lotka_volterra: 24 + 1 steps, 397 f, 0 J, 0 LU
         dense Vern9 on lotka_volterra: 19 + 0 steps, 642 f, 0 J, 0 LU
         Ek0<3> on lotka_volterra: 399 + 0 steps, 1195 f, 0 J, 0 LU
-        Tsit5 on rigid_body: 323 + 0 steps, 1940 f, 0 J, 0 LU
-        Dop853 on rigid_body: 126 + 0 steps, 1513 f, 0 J, 0 LU
-        dense Dop853 on rigid_body: 126 + 0 steps, 2018 f, 0 J, 0 LU
-        dense Vern9 on rigid_body: 99 + 0 steps, 3763 f, 0 J, 0 LU
-        Ek0<3> on rigid_body: 2486 + 26 steps, 7358 f, 0 J, 0 LU
-        Radau5 on van_der_pol: 1315 + 8 steps, 9065 f, 745 J, 1141 LU
-        dense Radau5 on van_der_pol: 1470 + 24 steps, 11531 f, 771 J, 1490 LU
-        Ek1<3> on van_der_pol: 6401 + 19 steps, 30760 f, 7633 J, 3114 LU
-        Radau5 on robertson: 53 + 3 steps, 359 f, 47 J, 53 LU
-        dense Radau5 on robertson: 57 + 4 steps, 446 f, 50 J, 61 LU
-        Ek1<3> on robertson: 208 + 0 steps, 2416 f, 298 J, 159 LU
-        Radau5 on hires: 122 + 2 steps, 1016 f, 55 J, 83 LU
-        dense Radau5 on hires: 135 + 8 steps, 1289 f, 66 J, 130 LU
-        Ek1<3> on hires: 608 + 0 steps, 3198 f, 719 J, 160 LU
+        Tsit5 on rigid_body: 323 + 0 steps, 1942 f, 0 J, 0 LU
+        Dop853 on rigid_body: 126 + 0 steps, 1515 f, 0 J, 0 LU
+        dense Dop853 on rigid_body: 126 + 0 steps, 2020 f, 0 J, 0 LU
+        dense Vern9 on rigid_body: 99 + 0 steps, 3765 f, 0 J, 0 LU
+        Ek0<3> on rigid_body: 2487 + 21 steps, 7358 f, 0 J, 0 LU
+        Radau5 on van_der_pol: 1315 + 8 steps, 9067 f, 745 J, 1141 LU
+        dense Radau5 on van_der_pol: 1470 + 24 steps, 11533 f, 771 J, 1490 LU
+        Ek1<3> on van_der_pol: 6401 + 19 steps, 30764 f, 7633 J, 3114 LU
+        Radau5 on robertson: 57 + 4 steps, 402 f, 51 J, 58 LU
+        dense Radau5 on robertson: 62 + 7 steps, 540 f, 56 J, 69 LU
+        Ek1<3> on robertson: 250 + 3 steps, 2932 f, 378 J, 204 LU
+        Radau5 on hires: 130 + 5 steps, 1111 f, 54 J, 91 LU
+        dense Radau5 on hires: 144 + 10 steps, 1395 f, 63 J, 141 LU
+        Ek1<3> on hires: 824 + 10 steps, 3948 f, 961 J, 194 LU
     "#]]
     .assert_eq(&table);
 }

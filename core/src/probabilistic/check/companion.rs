@@ -1,9 +1,9 @@
 //! The companion solve: the true solution, through the events that the mean met.
 
-use crate::number::{Real, Scalar};
+use crate::number::{Linear, Scalar};
 use crate::probabilistic::Posterior;
 use crate::probabilistic::reference::Reference;
-use crate::problem::{Conditions, Crossing, Error, Event, Flow, Nature, State, System, Task};
+use crate::problem::{Conditions, Crossing, Error, ErrorKind, Event, Flow, State, System, Task};
 use crate::stepping::{crossing, shift};
 use std::cell::RefCell;
 
@@ -31,7 +31,7 @@ pub fn follow<S: State>(
         Ok(system) => {
             let repeated = Repeated {
                 events: task.events,
-                shows_thresholds: S::Scalar::HAS_DERIVATIVES && system.nature == Nature::Opaque,
+
                 changes: changes.collect(),
                 system: RefCell::new(system),
                 cut_at: (stopped || end != task.options.span.1).then_some(end),
@@ -47,6 +47,12 @@ pub fn follow<S: State>(
     };
     posterior.stats.add_work(solution.stats());
     let mut states = solution.states().to_vec();
+    if let Some(missed) = solution.events().iter().find(|crossed| is_missed(task, posterior, crossed)) {
+        let reached =
+            times.partition_point(|time| (time - missed.t.value()) * task.options.direction() < 0.0);
+        states.truncate(reached);
+        return (states, Err(disagreement(missed, "meets", "does not")));
+    }
     // An event that stops the solve may guard a singularity, which the true solution meets a little sooner.
     if stopped && (end - solution.end_time().value()).abs() < 0.02 * (end - start).abs() {
         states.resize(times.len(), solution.end().clone());
@@ -55,11 +61,38 @@ pub fn follow<S: State>(
     (states, error.map_or(Ok(()), Err))
 }
 
+/// Whether the true solution `crossed` a condition where the mean did not, and would have been changed or stopped.
+fn is_missed<S: State>(task: Task<S>, posterior: &Posterior<S>, crossed: &Event<S>) -> bool {
+    let (t, direction, events) = (crossed.t.value(), task.options.direction(), posterior.events());
+    let (earlier, later) =
+        events.split_at(events.partition_point(|event| (event.t.value() - t) * direction < 0.0));
+    let same = |event: &&Event<S>| event.index == crossed.index;
+    let around = [earlier.iter().rev().find(same), later.iter().find(same)]
+        .map(|event| event.map(|event| (event.t.value() - t).abs()));
+    let ends = [task.options.span.0, posterior.end_time().value()].map(|end| (end - t).abs());
+    let room = around[0].unwrap_or(ends[0]) + around[1].unwrap_or(ends[1]);
+    // Just before the end, the mean would have met it just after.
+    if around.iter().flatten().any(|gap| *gap <= 0.25 * room) || ends[1] <= 1e-2 * room {
+        return false;
+    }
+    let mut after = crossed.state.clone();
+    task.events.act(crossed.index, crossed.t, &mut after) != Flow::Continue
+        || after.components() != crossed.state.components()
+}
+
+fn disagreement<S: State>(event: &Event<S>, solution: &str, mean: &str) -> Error {
+    let message = format!(
+        "the true solution {solution} event {}, but the mean {mean}; tighten the tolerances",
+        event.index
+    );
+    Error::new(ErrorKind::NotConverged, message).at(event.t.value())
+}
+
 /// The events of the mean that changed its state, as listed actions, and then the problem's own actions.
+/// The conditions are only watched.
 struct Repeated<'r, 'a, S: State> {
     events: &'a dyn Conditions<S>,
-    /// Whether derivatives need the conditions, to pass the jumps that those declare.
-    shows_thresholds: bool,
+
     changes: Vec<&'r Event<S>>,
     system: RefCell<System<'a, S>>,
     /// Where the mean ended early, before the actions of that time.
@@ -68,13 +101,16 @@ struct Repeated<'r, 'a, S: State> {
 
 impl<S: State> Conditions<S> for Repeated<'_, '_, S> {
     fn count(&self) -> usize {
-        if self.shows_thresholds { self.events.count() } else { 0 }
+        self.events.count()
     }
     fn crossing(&self, index: usize) -> Crossing {
         self.events.crossing(index)
     }
     fn condition(&self, index: usize, t: S::Scalar, u: &S) -> S::Scalar {
-        self.events.condition(index, t, u)
+        // One that reads what its actions have changed outside the state may by now be anything.
+        Some(self.events.condition(index, t, u))
+            .filter(|value| value.value().is_finite())
+            .unwrap_or(Scalar::constant(1.0))
     }
     fn rate(&self, index: usize, t: f64, u: &S, slope: &S) -> Option<f64> {
         self.events.rate(index, t, u, slope)
@@ -112,10 +148,23 @@ impl<S: State> Repeated<'_, '_, S> {
             return Ok(());
         }
         let [before, after] = [system.slope(t, &event.state)?, system.slope(t, &event.after)?];
-        let delay = crossing(system.task, event.index, (t, 1e-2 * since), [u, &before], |crossing| {
-            crossing.time_left(None)
-        });
-        let delay = delay.filter(|delay| delay.value().abs() < since).unwrap_or(Scalar::constant(0.0));
+        let task = system.task;
+        let time_left = |slope: &S| {
+            crossing(task, event.index, (t, 1e-2 * since), [u, slope], |crossing| crossing.time_left(None))
+        };
+        let delay = time_left(&before).unwrap_or(Scalar::constant(0.0));
+
+        // A solution that loses a quarter of its speed by half of the way turns back before the threshold.
+        let speed = |slope: &S| time_left(slope).map_or(f64::NAN, |time| delay.value() / time.value());
+        let mut halfway = u.clone();
+        shift(&mut halfway, &before, delay.times(0.5));
+        let speeds = [&*u, &halfway].map(|u| system.slope(t, u).map_or(f64::NAN, |slope| speed(&slope)));
+        if delay.value() * task.options.direction() > 0.0
+            && (delay.value().abs() > since || speeds[1] < 0.78 * speeds[0])
+        {
+            return Err(disagreement(event, "may not meet", "does"));
+        }
+        let delay = if delay.value().abs() < since { delay } else { Scalar::constant(0.0) };
         shift(u, &before, delay);
         self.events.act(event.index, S::Scalar::constant(t) + delay, u);
         shift(u, &after, -delay);

@@ -11,14 +11,14 @@ const MOST_DEVIATIONS: f64 = 2.0;
 /// Deviations are this much wider than the errors nearby, since errors between the checked times can be larger.
 const MARGIN: f64 = 1.1;
 
-/// The entries of the correction that fits `deviations` to `errors`, which are uncertain by `doubt`.
+/// The entries of the correction that fits `deviations` to `errors`, which are uncertain by `doubt(point, entry)`.
 pub fn fit<S: State>(
     times: &[f64],
     errors: &[S],
     means: &[S],
     deviations: &[Wide<S>],
     steps: &[usize],
-    doubt: impl Fn(usize, &S) -> f64,
+    doubt: impl Fn(usize, usize) -> f64,
 ) -> Vec<(Wide<S>, Wide<S>)> {
     let (count, size, zero) = (errors.len(), means[0].components().len(), Wide::<S>::constant(0.0));
     let reach = ((WINDOW * count as f64).round() as usize).clamp(2, 8);
@@ -42,8 +42,7 @@ pub fn fit<S: State>(
             // Rounding adds up like a random walk, and neither solve can see below it.
             largest[i] = means[point].components()[i].value().abs().max(largest[i]);
             let rounding = 0.5 * TimeOf::<S>::EPSILON * largest[i];
-            let doubt =
-                if steps[point] > 0 && squares[i].value() > 0.0 { doubt(i, &means[point]) } else { 0.0 };
+            let doubt = if steps[point] > 0 && squares[i].value() > 0.0 { doubt(point, i) } else { 0.0 };
             let floor = Wide::<S>::constant(rounding * rounding * steps[point] as f64 + doubt * doubt);
             let gain = if variances[i].value() > 1e-200 {
                 root(squares[i] / variances[i]).times(MARGIN)

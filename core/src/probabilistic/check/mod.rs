@@ -7,6 +7,7 @@
 
 mod companion;
 mod fit;
+mod lost;
 
 use super::Wide;
 use super::posterior::{Chain, Correction, Marginal, Posterior};
@@ -19,8 +20,9 @@ use crate::stepping::Kept;
 use companion::follow;
 use fit::fit;
 
-/// The number of times at which a whole trajectory is checked.
+/// The number of times at which a whole trajectory is checked, and the most steps from one to the next on a long one.
 const POINTS: std::ops::RangeInclusive<usize> = 24..=100;
+const MOST_STEPS_BETWEEN: usize = 12;
 
 /// The most steps at the start that are checked on their own.
 const BOLD_STEPS: usize = 4;
@@ -35,7 +37,9 @@ fn spread_times<T: Real>(chain: &Chain<T>) -> Vec<f64> {
     let (nodes, steps) = (&chain.nodes, chain.nodes.len() - 1);
     let (start, length) = (nodes[0].t, nodes[steps].t - nodes[0].t);
     // A wide state has a cheap smoother beside the work at each of these times.
-    let count = (steps / if chain.layout.columns > 16 { 8 } else { 2 }).clamp(*POINTS.start(), *POINTS.end());
+    let count = (steps / if chain.layout.columns > 16 { 8 } else { 2 })
+        .clamp(*POINTS.start(), *POINTS.end())
+        .max(steps / MOST_STEPS_BETWEEN);
     let measure = |node: usize| 0.5 * (node as f64 / steps as f64 + (nodes[node].t - start) / length);
     let (mut times, mut node) = (vec![start], 0);
     for point in (1..count).filter(|_| length != 0.0) {
@@ -98,8 +102,10 @@ pub fn check<S: State>(
         });
         (squares.sum::<f64>() / means.len() as f64).sqrt()
     };
-    let allowance =
-        |i: usize, mean: &S| tolerance.of(i).0 + tolerance.of(i).1 * mean.components()[i].value().abs();
+    // The errors of a small component change within a step, and so between the checked times. Its peak gives them a floor.
+    let peak = |i: usize| means.iter().fold(0.0, |peak, mean| mean.components()[i].value().abs().max(peak));
+    let atols: Vec<f64> = (0..size).map(|i| tolerance.of(i).atol.min(tolerance.of(i).at(peak(i)))).collect();
+    let allowance = |i: usize, mean: &S| atols[i] + tolerance.of(i).rtol * mean.components()[i].value().abs();
     // Large components must be resolved too, even where small ones use more of their tolerance.
     let plainly = |errors: &[S]| {
         let entries = || {
@@ -116,11 +122,15 @@ pub fn check<S: State>(
     let guess = if chain.settings.jacobian && chain.layout.order >= 5 { 2e-3 } else { 1e-2 };
     let mut tighten = f64::min(guess, 1e-5 / tolerance.rtol);
     let mut looser = None;
-    let (errors, outcome) = loop {
+    let errors_at = |posterior: &mut Posterior<S>, tighten: f64| {
         let (mut errors, outcome) = follow(reference, task, posterior, &times, tighten.max(rounding));
         for (error, mean) in errors.iter_mut().zip(&means) {
             error.components_mut().iter_mut().zip(mean.components()).for_each(|(x, &mean)| *x = *x - mean);
         }
+        (errors, outcome)
+    };
+    let (mut errors, outcome) = loop {
+        let (errors, outcome) = errors_at(posterior, tighten);
         // Rounding, as in an algebraic equation, can put a floor under the tolerance. The error is then below that.
         if let Some((earlier, errors)) = looser.take_if(|_| outcome.is_err()) {
             tighten = earlier;
@@ -138,9 +148,21 @@ pub fn check<S: State>(
         tighten = (found / (5.0 * clearance(reference.plan.tableau))).min(0.1 * tighten).max(1e-4 * tighten);
     };
 
+    // An error as large as the solution has stopped growing, and may hide that the second solve is lost as well.
+    let mut doubts = Vec::new();
+    if outcome.is_ok() && in_tolerances(&errors) > 100.0 && lost::is_saturated(task.start, &means, &errors) {
+        let finer = if 1e-2 * tighten > rounding { 1e-3 * tighten } else { 1e2 * rounding };
+        if let (other, Ok(())) = errors_at(posterior, finer) {
+            doubts = lost::doubts(task.start, &means, [&errors, &other]);
+            errors = if finer < tighten { other } else { errors };
+        }
+    }
+
     times.truncate(errors.len());
-    let entries =
-        fit(&times, &errors, &means, &deviations, &steps, |i, mean| 0.3 * tighten * allowance(i, mean));
+    let doubt = |point: usize, i: usize| {
+        (0.3 * tighten * allowance(i, &means[point])).max(*doubts.get(point * size + i).unwrap_or(&0.0))
+    };
+    let entries = fit(&times, &errors, &means, &deviations, &steps, doubt);
     posterior.errors = times.iter().map(|&t| Scalar::constant(t)).zip(errors).collect();
     posterior.correction = Correction { times, entries };
     posterior.refresh_end();

@@ -123,6 +123,7 @@ pub fn tuning(order: usize, jacobian: bool) -> Tuning {
         patience: 0.2,
         opening: 0.25,
         sliver: 0.1,
+        gap: 1.0,
         stability: EK0_STABILITY[order - 1],
     };
     if !jacobian {

@@ -13,6 +13,9 @@ use crate::probabilistic::settings::Settings;
 use crate::problem::{Error, ErrorKind, Event, State, System, Wide};
 use crate::stepping::{Scheme, Step, Tuning};
 
+/// Variances are squares of errors, and must not underflow.
+const LEAST_FLOOR: f64 = 1e-100;
+
 /// A filter as a value: its settings, and the little code that depends on its order or its method.
 pub struct Recipe<'a, S: State> {
     pub settings: Settings,
@@ -38,7 +41,8 @@ pub struct Filter<'a, B, S: State> {
 
 impl<'a, B: Belief<S>, S: State> Filter<'a, B, S> {
     #[inline]
-    pub fn new(shared: Shared<'a, S>, mut belief: B, recipe: &Recipe<'a, S>) -> Self {
+    pub fn new(mut shared: Shared<'a, S>, mut belief: B, recipe: &Recipe<'a, S>) -> Self {
+        shared.system.tolerance.raise_floor(LEAST_FLOOR);
         let Shared { system: System { task, cpu, .. }, settings, layout, .. } = shared;
         layout.write_state(task.start, 1.0, &mut belief.means(&shared, false).now);
         Self {
@@ -221,6 +225,10 @@ impl<'a, B: Belief<S>, S: State> Scheme<'a> for Filter<'a, B, S> {
     #[inline]
     fn needs_interpolants(&self) -> bool {
         false
+    }
+
+    fn stored_bytes(&self) -> usize {
+        self.history.bytes()
     }
 
     fn record(&mut self, step: Step, saves: &[f64]) {

@@ -33,11 +33,12 @@ pub struct Arena<T> {
     pages: Vec<Vec<T>>,
     /// The page that small pieces are added to, if there is one of that number.
     open: usize,
+    pub bytes: usize,
 }
 
 impl<T> Default for Arena<T> {
     fn default() -> Self {
-        Self { pages: Vec::new(), open: usize::MAX }
+        Self { pages: Vec::new(), open: usize::MAX, bytes: 0 }
     }
 }
 
@@ -58,6 +59,7 @@ impl<T: Real> Arena<T> {
             len = len.max((4 * self.pages.get(self.open).map_or(0, Vec::capacity)).clamp(PAGE.0, PAGE.1));
             self.open = self.pages.len();
         }
+        self.bytes += len * size_of::<T>();
         self.pages.push(Vec::with_capacity(len));
         self.pages.len() - 1
     }

@@ -16,15 +16,23 @@ impl<T: Real> Correction<T> {
         Self { times: Vec::new(), entries: Vec::new() }
     }
 
-    /// The factor and the further deviation at `t`, by entry.
+    /// Where `t` lies among the times, as an index with a fraction.
     #[inline]
-    pub fn at(&self, t: f64) -> impl Fn(usize) -> (T, T) {
+    pub fn place(&self, t: f64) -> f64 {
         let (times, count) = (&self.times, self.times.len());
         let direction = if count > 1 && times[count - 1] < times[0] { -1.0 } else { 1.0 };
         let after = times.partition_point(|time| (time - t) * direction <= 0.0);
         let (before, after) = (after.saturating_sub(1), after.min(count.saturating_sub(1)));
-        let share = if before == after { 0.0 } else { (t - times[before]) / (times[after] - times[before]) };
-        let size = self.entries.len() / count.max(1);
+        before as f64
+            + if before == after { 0.0 } else { (t - times[before]) / (times[after] - times[before]) }
+    }
+
+    /// The factor and the further deviation at `t`, by entry.
+    #[inline]
+    pub fn at(&self, t: f64) -> impl Fn(usize) -> (T, T) {
+        let (place, count) = (self.place(t), self.times.len());
+        let (before, size) = (place as usize, self.entries.len() / count.max(1));
+        let (after, share) = ((before + 1).min(count.saturating_sub(1)), place - before as f64);
         move |index| {
             if count == 0 {
                 return (T::constant(1.0), T::constant(0.0));

@@ -53,6 +53,11 @@ impl<T: Real> History<T> {
         }
     }
 
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.chain.arena.bytes + size_of_val(&self.chain.nodes[..])
+    }
+
     /// Whether both ends of a step with these save times are kept.
     #[inline]
     pub fn keeps(&self, saves: &[f64]) -> bool {

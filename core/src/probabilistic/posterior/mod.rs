@@ -4,6 +4,7 @@ mod chain;
 mod correction;
 mod history;
 mod marginal;
+mod modes;
 mod sample;
 mod smoother;
 mod walk;
@@ -188,19 +189,23 @@ impl<S: State> Posterior<S> {
             ));
         }
         let mut marginal = Marginal::new(&self.chain);
-        let (gaussian, correction) = (self.gaussian(t, point, &mut marginal), self.correction.at(t));
-        let scale = |i: usize| {
-            (correction(i).0 * self.chain.spreads[layout.find(i).0]).times(layout.state_scale(i, marginal.h))
-        };
+        let gaussian = self.gaussian(t, point, &mut marginal);
+        let loadings = self.loadings(t, &gaussian.std);
+        let scale = |i: usize| self.chain.spreads[layout.find(i).0].times(layout.state_scale(i, marginal.h));
         Ok(DMatrix::from_fn(size, size, |i, j| {
             let ((block, row, column), other, std) =
                 (layout.find(i), layout.find(j), gaussian.std.components()[i]);
-            match () {
-                () if i == j => std * std,
-                () if (block, column) == (other.0, other.2) => {
+            match &loadings {
+                _ if i == j => std * std,
+                Some(all) => all[i]
+                    .shared
+                    .iter()
+                    .zip(all[j].shared)
+                    .fold(Scalar::constant(0.0), |sum, (&a, b)| sum + a * b),
+                None if (block, column) == (other.0, other.2) => {
                     Real::narrow(scale(i) * marginal.deviation.covariance(block, row, other.1) * scale(j))
                 }
-                () => Scalar::constant(0.0),
+                None => Scalar::constant(0.0),
             }
         }))
     }

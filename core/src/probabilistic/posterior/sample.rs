@@ -1,7 +1,8 @@
 //! Joint samples of a posterior.
 
+use super::modes::MODES;
 use super::walk::Move;
-use super::{Posterior, Wide};
+use super::{Gaussian, Posterior, Wide};
 use crate::number::simd::Portable;
 use crate::number::slices::add_product;
 use crate::number::{Elementary, Linear, Real, Scalar};
@@ -24,6 +25,9 @@ impl<S: State> Posterior<S> {
         order.sort_by(|(_, (_, a)), (_, (_, b))| a.node.cmp(&b.node).then(a.theta.total_cmp(&b.theta)));
         let points: Vec<_> = order.iter().map(|(_, (_, point))| *point).collect();
         self.check_joint(&points)?;
+        if !self.errors.is_empty() {
+            return times.iter().map(self.checked_sampler(rng)).collect();
+        }
 
         let (layout, size) = (&self.chain.layout, self.end().mean().components().len());
         let zero = Wide::<S>::constant(0.0);
@@ -85,20 +89,41 @@ impl<S: State> Posterior<S> {
                 .for_each(|(x, variance)| *x = variance.apply(Elementary::Sqrt).times(normal()));
         }
 
-        let common: Vec<f64> = (0..size).map(|_| normal()).collect();
         let mut samples = vec![self.end().mean().clone(); times.len()];
         let mut marginal = super::Marginal::new(&self.chain);
-        for (&(slot, (t, point)), own) in order.iter().zip(own.chunks_exact(size)) {
+        for (&(slot, (_, point)), own) in order.iter().zip(own.chunks_exact(size)) {
             marginal.find_mean(&self.chain, point);
-            let (stretch, correction) = (self.chain.nodes[point.node].stretch, self.correction.at(t));
+            let stretch = self.chain.nodes[point.node].stretch;
             for (i, sample) in samples[slot].components_mut().iter_mut().enumerate() {
                 let deviation =
                     if stretch == 0 { own[i] } else { own[i] + carried[(stretch - 1) * size + i] };
-                let (gain, extra) = correction(i);
-                let scaled = deviation * self.chain.spreads[layout.find(i).0] * gain + extra.times(common[i]);
+
+                let scaled = deviation * self.chain.spreads[layout.find(i).0];
                 *sample = Real::narrow(marginal.mean[i].times(layout.state_scale(i, marginal.h)) + scaled);
             }
         }
         Ok(samples)
+    }
+
+    /// One sample of a checked posterior, as a function of time.
+    fn checked_sampler<R: Rng + ?Sized>(&self, rng: &mut R) -> impl FnMut(&TimeOf<S>) -> Result<S, Error> {
+        let draws: Vec<f64> =
+            StandardNormal.sample_iter(rng).take(MODES + self.end().mean().components().len()).collect();
+        let mut marginal = super::Marginal::new(&self.chain);
+        move |&t| {
+            let (t, point) = self.resolve(t)?;
+            let Gaussian { mut mean, std } = self.gaussian(t, point, &mut marginal);
+            for (i, (x, loadings)) in
+                mean.components_mut().iter_mut().zip(self.loadings(t, &std).unwrap_or_default()).enumerate()
+            {
+                let shared = loadings
+                    .shared
+                    .iter()
+                    .zip(&draws)
+                    .fold(*x, |sum, (loading, &draw)| sum + loading.times(draw));
+                *x = shared + loadings.own.times(draws[MODES + i]);
+            }
+            Ok(mean)
+        }
     }
 }

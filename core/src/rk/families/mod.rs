@@ -45,16 +45,14 @@ impl<M: Formula, F: RightSide<S> + ?Sized, S: State> Workspace<'_, M, F, S> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn family_step(&mut self, simd: impl Simd, t: f64, h: f64) -> Result<bool, Error> {
         let (method, steps) = (self.method, self.system.stats.steps);
-        let (plan, is_checked) = (method.plan(), steps >= self.next_check);
-        if is_checked {
-            self.next_check = CHECK_SPACING * steps.max(1);
-        }
+        let plan = method.plan();
         self.has_end_slope = false;
         if (plan.start == 0 && !plan.ends_on_slope) || is!(M, plan, Rosenbrock) {
             self.keep_start_slope(t)?;
         }
         if is!(M, plan, Nystrom | Splitting) {
-            if is_checked {
+            if steps >= self.next_check {
+                self.next_check = CHECK_SPACING * steps.max(1);
                 second_order::check(plan, &mut self.system, t, &self.u)?;
             }
             return second_order::step(&method, &mut self.kernel(simd, (t, h), plan.step_slopes))
@@ -62,7 +60,7 @@ impl<M: Formula, F: RightSide<S> + ?Sized, S: State> Workspace<'_, M, F, S> {
         }
         let (newton, mut step) = self.newton_and_kernel(simd, (t, h));
         if is!(M, plan, Rosenbrock) {
-            newton.rosenbrock(&method, &mut step, is_checked)?;
+            newton.rosenbrock(&method, &mut step)?;
         } else if is!(M, plan, Imex) && !newton.imex(&method, &mut step)? {
             return Ok(false);
         }

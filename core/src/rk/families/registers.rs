@@ -168,6 +168,10 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> Scheme<'a> for Register
         false
     }
 
+    fn stored_bytes(&self) -> usize {
+        0
+    }
+
     fn record(&mut self, _step: Step, _saves: &[f64]) {
         self.work = None;
     }

@@ -89,11 +89,12 @@ impl Convergence {
         Self { adaptive, goal, slack, slowest: 0.0, presumes: false, latest: 1.0, presumed: f64::INFINITY }
     }
 
-    /// For an iteration on so many stages at once.
+    /// For an iteration on so many stages at once. A Jacobian that is not `fresh` may be far too stiff, and then a small
+    /// first correction says nothing.
     #[inline(always)]
-    pub fn begin(&self, stages: usize) -> Progress {
+    pub fn begin(&self, stages: usize, fresh: bool) -> Progress {
         let left = if self.adaptive { ADAPTIVE_ITERATIONS + stages } else { FIXED_ITERATIONS };
-        Progress { left, stages, previous: f64::NAN, leftover: 1.0 }
+        Progress { left, stages, previous: f64::NAN, leftover: if fresh { 1.0 } else { f64::INFINITY } }
     }
 
     /// Judges a correction of this `size`, where the iterate's own is `rounding`.
@@ -163,7 +164,7 @@ mod tests {
     }
 
     fn verdicts<const N: usize>(rules: &mut Convergence, sizes: [f64; N]) -> [Verdict; N] {
-        let mut progress = rules.begin(3);
+        let mut progress = rules.begin(3, true);
         sizes.map(|size| rules.judge(&mut progress, size, 1e-10))
     }
 

@@ -205,7 +205,8 @@ impl<S: State> Newton<S> {
         stages: Range<usize>,
     ) -> Result<bool, Error> {
         let (d, simd, (t, h)) = (dimension(step.u), step.simd, (step.t, step.h));
-        let (mut progress, mut rounding) = (self.convergence.begin(stages.len()), f64::NAN);
+        let (mut progress, mut rounding) =
+            (self.convergence.begin(stages.len(), self.jacobian_time == t), f64::NAN);
         while progress.left > 0 {
             if !((h - self.factored_h).abs() <= SAME_STEP * h.abs()) {
                 self.factor(simd, method, step.system, h);
@@ -220,6 +221,8 @@ impl<S: State> Newton<S> {
             match verdict {
                 Verdict::Exhausted => return Ok(true),
                 Verdict::Diverged | Verdict::NotFinite => return Ok(false),
+                // A prediction that needs this has led astray, perhaps toward a root that is no solution.
+                Verdict::Relinearise if self.predictor.knows_a_step() => return Ok(false),
                 Verdict::Relinearise => {
                     (self.jacobian_time, self.factored_h) = (t, f64::NAN);
                     let time = t + method.plan().tableau.c[stages.end - 1] * h;

@@ -23,6 +23,10 @@ impl<S: State> Predictor<S> {
         Self { differences: vec![Scalar::constant(0.0); stages * d], step: None, dropped }
     }
 
+    pub fn knows_a_step(&self) -> bool {
+        self.step.is_some()
+    }
+
     /// Returns whether there was anything to forget.
     pub fn forget(&mut self) -> bool {
         self.step.take().is_some()

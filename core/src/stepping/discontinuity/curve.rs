@@ -1,6 +1,6 @@
 //! The curves along which a discontinuity is looked for.
 
-use crate::number::{Scalar, Time};
+use crate::number::{Allowance, Scalar, Time};
 use crate::problem::{Error, State, System, TimeOf, copy, rounding};
 use crate::stepping::scheme::{Scheme, Step};
 
@@ -126,7 +126,7 @@ pub struct Hop<S> {
 /// The largest entry of `change` over its tolerance at `u`. Derivatives do not count, and NaN is the largest.
 pub fn in_tolerances<S: State>(system: &System<S>, u: &S, change: impl Fn(usize) -> f64) -> f64 {
     let entries = u.components().iter().enumerate().map(|(i, x)| {
-        let (atol, rtol) = system.tolerance.of(i);
+        let Allowance { atol, rtol, .. } = system.tolerance.of(i);
         (change(i) / (atol + rtol * x.value().abs())).abs()
     });
     entries.max_by(f64::total_cmp).unwrap_or(0.0)

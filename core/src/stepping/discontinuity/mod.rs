@@ -22,7 +22,9 @@ mod saltation;
 mod watch;
 
 pub use actions::Agenda;
-pub use curve::{Attempt, shift};
+pub use curve::{Attempt, distance, shift};
 pub use derivatives::Switch;
 pub use events::{Verdict, crossing};
+pub use jumps::field_at;
+pub use saltation::time_scale;
 pub use watch::{Course, Watch};

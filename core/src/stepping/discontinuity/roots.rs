@@ -56,7 +56,11 @@ fn sign(x: f64) -> f64 {
 /// How much wider the next piece may be. A bend grows as the square of the width.
 #[inline]
 fn growth(bend: f64, clear: f64) -> f64 {
-    if 50.0 * bend < clear { 4.0 } else { 1.4 }
+    match () {
+        () if 300.0 * bend < clear => 12.0,
+        () if 50.0 * bend < clear => 4.0,
+        () => 1.4,
+    }
 }
 
 impl Tracker {
@@ -134,7 +138,7 @@ impl Tracker {
         let clear = 0.25 * (self.side * a.1).smaller(self.side * b);
         let skips = bend < clear && b.is_finite();
         if skips {
-            self.resolution = (growth(bend, clear) * self.resolution).smaller(4.0 * width);
+            self.resolution = growth(bend, clear) * self.resolution.smaller(2.0 * width);
             (self.previous, self.last, self.curvature, self.largest) =
                 (a, (end, b), curvature, self.largest.larger(b.abs()));
         }
@@ -196,7 +200,7 @@ impl Tracker {
         let exhausted = width <= floor.max(rounding(a.0, b.0, self.epsilon))
             || (!fresh && size <= self.noise() && width <= self.resolution);
         if straight || exhausted {
-            self.resolution = (growth(bend, clear) * self.resolution).min(4.0 * width).max(3.0 * finest);
+            self.resolution = (growth(bend, clear) * self.resolution.min(2.0 * width)).max(3.0 * finest);
             self.visit(middle, condition, roots);
             self.visit(b, condition, roots);
             return Ok(());

@@ -3,7 +3,7 @@
 use super::curve::shift;
 use crate::number::difference::{RUNG, Stencil, settled, slopes};
 use crate::number::simd::Portable;
-use crate::number::{Linear, Real, Scalar, Time};
+use crate::number::{Allowance, Linear, Real, Scalar, Time};
 use crate::problem::{Error, ErrorKind, State, System, TimeOf, copy, rounding};
 use crate::stepping::schedule::representable;
 
@@ -71,7 +71,9 @@ impl<S: State> Crossing<'_, S> {
         let lead = TimeOf::<S>::EPSILON.sqrt().sqrt() * self.scale;
         let sides = [-lead, lead].map(|lead| (moving_part(self.after(lead).0), self.rate(lead, 1e-3 * lead)));
         let [before, after] = sides.map(|(change, rate)| change.times(-rate.recip()));
-        if (before - after).squared_error(Portable, before, after, 1e-9 * self.scale, 0.01) <= 1.0 {
+        if (before - after).squared_error(Portable, before, after, Allowance::given(1e-9 * self.scale, 0.01))
+            <= 1.0
+        {
             return Ok((before + after).times(0.5));
         }
         // A flag that reads only the time has nothing to move it.

@@ -250,7 +250,7 @@ impl<S: State> Lineariser<S> {
         copy(&mut self.scratch, u);
         for (i, &x) in u.components().iter().enumerate() {
             let step = (TimeOf::<S>::EPSILON.cbrt() * x.value().abs().max(1e-3 * largest))
-                .max(system.tolerance.of(i).0);
+                .max(system.tolerance.of(i).atol);
             let mut along = |offset: f64, out: &mut [Wide<S>]| {
                 self.scratch.components_mut()[i] = x + Scalar::constant(offset);
                 out[0] = function(&self.scratch);

@@ -3,7 +3,7 @@
 //! One prior for components of very different sizes would correct the small ones by the uncertainty of the large.
 
 use super::linearise::Observation;
-use crate::number::{Lane, Real, Scalar};
+use crate::number::{Allowance, Lane, Real, Scalar};
 use crate::probabilistic::filter::belief::Means;
 use crate::probabilistic::layout::Layout;
 use crate::probabilistic::settings::{Calibration, Settings};
@@ -13,6 +13,9 @@ use crate::problem::{State, System};
 const UNSCALED_RANGE: f64 = 1e5;
 /// From then on, components whose tolerances differ by more than this get priors of different sizes.
 const SIZE_RANGE: f64 = 30.0;
+
+/// A prior follows a component that falls by more than this and is held to its own size. A far wider one would pull it to zero.
+const MOST_FALL: f64 = 1e9;
 
 pub struct Scaling<T> {
     /// For each member of each block, the variance that the prior gives it.
@@ -47,14 +50,23 @@ impl<T: Real> Scaling<T> {
             return;
         }
         let (d, mut least, mut largest) = (layout.d, f64::MAX, 0.0);
+        let follows_sizes = system.tolerance.follows_sizes();
         let (sizes, shares) = (&mut self.sizes[..d], &mut self.shares[..d]);
         let (mean, next) = (&means.now[..d], &means.next[..2 * d]);
         for i in 0..d {
-            let (atol, rtol) = system.tolerance.of(i);
+            let allowance = system.tolerance.of(i);
             let reached = next[i].value().abs().larger(next[d + i].value().abs());
             // A trial step that is about to be rejected can be wild, so only accepted sizes are kept.
-            sizes[i] = sizes[i].larger(atol + rtol * mean[i].value().abs());
-            let share = (rtol * reached).larger(sizes[i]);
+            let own = Allowance { has_floor: follows_sizes, ..allowance }.at(mean[i].value());
+            sizes[i] = sizes[i].larger(own);
+            if follows_sizes
+                && sizes[i] > MOST_FALL * own
+                && allowance.floor < allowance.atol
+                && system.task.start.components()[i].value() != 0.0
+            {
+                sizes[i] = MOST_FALL * own;
+            }
+            let share = (allowance.rtol * reached).larger(sizes[i]);
             (shares[i], least, largest) =
                 (Scalar::constant(share), share.smaller(least), share.larger(largest));
             let own_rate = observation.coupling(layout, 0, i).get(i + (layout.degree - 1) * d);

@@ -3,24 +3,24 @@
 //! It has two levels. The inner one only steps, and is compiled for each set of instructions. It returns
 //! to the outer one when a step needs attention: for output, a stop or a discontinuity.
 
+mod crossings;
+mod doubts;
+
 use super::control::{Controller, QUIET, end_of_step, quiet_step};
 use super::diagnosis;
-use super::discontinuity::{Attempt, Course, Switch, Verdict, Watch};
+use super::discontinuity::{Switch, Watch};
 use super::first_step::first_step;
+use super::floors::{FIRST_REVIEW, Floors, REJECTION};
+use super::pulses::{Landmarks, longest_blind_step};
 use super::schedule::{Schedule, representable};
 use super::scheme::{Scheme, Step};
+use super::signs::Signs;
+use crate::number::Scalar;
 use crate::number::simd::{Simd, dispatch};
-use crate::number::{Scalar, Time};
-use crate::problem::{Error, ErrorKind, Failure, Nature, Options, Role, TimeOf, rounding, zeros_like};
+use crate::problem::{Error, Failure, MOST_STORED_BYTES, Nature, Options, Role, TimeOf, zeros_like};
 
 pub type Solved<O> = Result<O, Failure<O>>;
 pub type Steps<'a, S> = Box<dyn Iterator<Item = Result<(TimeOf<S>, S), Error>> + 'a>;
-
-/// A solver that remembers its steps starts afresh where one is this many times longer or shorter than the last.
-const ABRUPT: f64 = 10.0;
-
-/// The greatest squared error of a rejection that needs no explanation.
-const NEAR_MISS: f64 = 25.0;
 
 /// Why the inner level returned.
 enum Halt {
@@ -28,6 +28,8 @@ enum Halt {
     Accepted { end: f64, clear: Option<bool> },
     /// A step was rejected, perhaps for a discontinuity. The field may have given a reason.
     Rejected { h: f64, error: f64, reason: Option<Error> },
+    /// The floors of the tolerance are due for review.
+    Review,
 }
 
 pub struct TimeLoop<'a, C: Scheme<'a>> {
@@ -42,6 +44,15 @@ pub struct TimeLoop<'a, C: Scheme<'a>> {
     saves: &'a [f64],
     attempts_left: usize,
     left_at_rejection: usize,
+    /// The attempts that are left at the next review of the floors, and the work between reviews.
+    left_at_review: usize,
+    between_reviews: usize,
+    floors: Floors,
+    /// Room for the state at a review.
+    reviewed: Option<C::State>,
+    signs: Option<Signs<C::State>>,
+    landmarks: Landmarks,
+    max_step: f64,
     watch: Option<Box<Watch<C::State>>>,
     /// The longest step after one that saw nothing happen.
     quiet_step: f64,
@@ -53,8 +64,13 @@ pub struct TimeLoop<'a, C: Scheme<'a>> {
 impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
     #[inline]
     pub fn new(mut scheme: C) -> Self {
-        let system = scheme.system();
+        let (gap, system) = (scheme.tuning().gap, scheme.system());
         let (task, watch) = (system.task, Watch::is_needed(system).then(|| Watch::new(system)));
+        let signs = system.tolerance.follows_sizes().then(|| Signs::new(task.start));
+        let max_step = match (system.nature, task.options.role) {
+            (Nature::Opaque, Role::Whole) => task.options.max_step.min(longest_blind_step(task.options, gap)),
+            _ => task.options.max_step,
+        };
         let mut schedule = Schedule::new(task.options);
         if !task.options.stops.is_empty() || task.events.actions() > 0 {
             schedule.read_stops(watch.iter().flat_map(|watch| watch.action_times()));
@@ -68,8 +84,15 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
             saves: task.save().times(),
             attempts_left: task.options.step_limit(),
             left_at_rejection: usize::MAX,
+            left_at_review: 0,
+            between_reviews: FIRST_REVIEW,
+            floors: Floors::default(),
+            reviewed: None,
+            signs,
+            landmarks: Landmarks::default(),
+            max_step,
             watch,
-            quiet_step: quiet_step(task.options),
+            quiet_step: quiet_step(task.options).min(max_step),
             lands_on_saves: false,
             needs_restart: true,
             stopped: false,
@@ -81,7 +104,7 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
     /// keeps steps from growing past a pulse.
     #[inline]
     pub fn land_on_saves(&mut self) {
-        (self.lands_on_saves, self.quiet_step) = (true, self.options.max_step);
+        (self.lands_on_saves, self.quiet_step) = (true, self.max_step);
     }
 
     /// Keeps the guards that are crossed, for reverse mode, and refuses other jumps.
@@ -179,6 +202,9 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
         let mut limit = next_save
             .filter(|_| self.lands_on_saves)
             .map_or(self.schedule.reach, |save| sooner(save, self.schedule.reach));
+        if let Some(landmark) = self.next_landmark() {
+            limit = sooner(landmark, limit);
+        }
         if self.watch.as_ref().is_some_and(|watch| watch.is_approaching()) {
             let Some(end) = self.approach(limit)? else { return Ok(()) };
             limit = sooner(end, limit);
@@ -191,17 +217,27 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
             None => limit,
         };
         let (cpu, adaptive) = (self.scheme.system().cpu, self.scheme.system().adaptive);
-        let halt = dispatch!(cpu, self, |simd, this| if C::FIXED_APART && !adaptive {
-            this.run(simd, limit, attention, false)
-        } else {
-            this.run(simd, limit, attention, C::FIXED_APART || adaptive)
-        })?;
+        let halt =
+            dispatch!(cpu, self, |simd, this| if C::FIXED_APART && !adaptive && this.watch.is_none() {
+                this.run::<false>(simd, limit, attention, false)
+            } else {
+                this.run::<true>(simd, limit, attention, adaptive)
+            })?;
         let (end, clear) = match halt {
             Halt::Accepted { end, clear } => (end, clear),
             Halt::Rejected { h, error, reason } => return self.look_into(h, error, reason),
+            Halt::Review => return self.review(),
         };
 
         let step = Step { t: self.t, h: end - self.t, end };
+        if !self.keeps_signs() && !self.may_cross(end) {
+            let error = self.scheme.tuning().halving_error();
+            self.reject(step.h, error)?;
+            return self.look_into(step.h, error, None);
+        }
+        if self.scheme.stored_bytes() > MOST_STORED_BYTES {
+            return Err(diagnosis::stores_too_much());
+        }
         let searches = !clear.unwrap_or_else(|| self.glance(end)) || searches;
         let next_save = self.saves.iter().find(|&save| (save - step.t) * direction > 0.0);
         if searches || interpolates || next_save.is_some_and(|save| (save - end) * direction < 0.0) {
@@ -223,9 +259,14 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
 
     /// Steps until one reaches `attention`, or may have met a discontinuity.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn run(&mut self, simd: impl Simd, limit: f64, attention: f64, adaptive: bool) -> Result<Halt, Error> {
-        let (tuning, direction, max_step) =
-            (self.scheme.tuning(), self.schedule.direction, self.options.max_step);
+    fn run<const WATCHED: bool>(
+        &mut self,
+        simd: impl Simd,
+        limit: f64,
+        attention: f64,
+        adaptive: bool,
+    ) -> Result<Halt, Error> {
+        let (tuning, direction, max_step) = (self.scheme.tuning(), self.schedule.direction, self.max_step);
         loop {
             let t = self.t;
             let end = if adaptive {
@@ -240,8 +281,12 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
                 self.schedule.next_fixed(t, limit, tuning.sliver)
             };
             let h = end - t;
-            if self.attempts_left == 0 || h == 0.0 {
-                return Err(self.cannot_go_on(h));
+            if self.attempts_left <= self.left_at_review || h == 0.0 {
+                return if self.attempts_left == 0 || h == 0.0 {
+                    Err(self.cannot_go_on(h))
+                } else {
+                    Ok(Halt::Review)
+                };
             }
             self.attempts_left -= 1;
             let (error, reason) = match self.scheme.attempt(simd, t, h, adaptive) {
@@ -263,13 +308,16 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
                     self.size = self.size.min(if error < QUIET { self.quiet_step } else { max_step });
                 }
             }
-            if (end - attention) * direction >= 0.0 {
+            if (end - attention) * direction >= 0.0 || (adaptive && !self.keeps_signs()) {
                 return Ok(Halt::Accepted { end, clear: None });
             }
-            if !self.glance(end) {
+            if !WATCHED {
+                self.move_to(end);
+            } else if self.glance(end) {
+                self.commit(end);
+            } else {
                 return Ok(Halt::Accepted { end, clear: Some(false) });
             }
-            self.commit(end);
         }
     }
 
@@ -313,144 +361,9 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
             return Err(diagnosis::fixed_step_diverged(h));
         }
         self.scheme.system().stats.rejected += 1;
+        self.left_at_review += if self.left_at_review > 0 { REJECTION } else { 0 };
         self.size = self.controller.reject(&self.scheme.tuning(), h.abs(), error);
         Ok(())
-    }
-
-    /// Whether a rejection may be due to a discontinuity. A smooth field's are near misses, and far apart.
-    #[inline(always)]
-    fn is_suspicious(&mut self, error: f64) -> bool {
-        let recent =
-            std::mem::replace(&mut self.left_at_rejection, self.attempts_left) - self.attempts_left <= 2;
-        let may_jump = self.scheme.system().nature != Nature::Smooth;
-        error.is_nan() || self.is_unresolved() || (may_jump && (recent || error > NEAR_MISS))
-    }
-
-    #[inline(always)]
-    fn is_unresolved(&self) -> bool {
-        self.size <= rounding(self.t, self.t, TimeOf::<C::State>::EPSILON)
-    }
-
-    /// A field that fails at a trial point has, for all that is known, left its domain. That counts as an error of NaN.
-    #[cold]
-    fn without_fatal(&mut self, attempt: Result<f64, Error>) -> Result<(f64, Option<Error>), Error> {
-        match attempt {
-            Err(error) if error.kind() == ErrorKind::Field && self.scheme.system().adaptive => {
-                Ok((f64::NAN, Some(error)))
-            }
-            attempt => Ok((attempt?, None)),
-        }
-    }
-
-    /// Finds out whether the step `h` was rejected for a discontinuity. If not, and no shorter one can be taken, fails.
-    #[cold]
-    fn look_into(&mut self, h: f64, error: f64, reason: Option<Error>) -> Result<(), Error> {
-        let (t, u, stuck) = (self.t, self.state(), self.is_unresolved());
-        let was_approaching = self.watch().is_approaching();
-        let Some(watch) = &mut self.watch else { return Ok(()) };
-        let suspicion = watch.suspects(self.scheme.system(), (t, h), u);
-        if watch.is_idle(self.scheme.system()) && self.schedule.found_none() {
-            self.watch = None;
-        }
-        match suspicion {
-            Ok(ahead) if !stuck || (ahead && !was_approaching) => Ok(()),
-            Ok(_) => Err(reason.unwrap_or_else(|| diagnosis::step_too_small(h, error))),
-            Err(error) => Err(reason.unwrap_or(error)),
-        }
-    }
-
-    /// Searches an accepted step, and commits as much of it as comes before any discontinuity.
-    #[inline(never)]
-    fn search(&mut self, mut step: Step, look: &mut impl FnMut(&mut C, Step)) -> Result<(), Error> {
-        let Some(watch) = &mut self.watch else { return Ok(()) };
-        let outcome = self.scheme.outcome().1.clone();
-        let attempt = &mut Attempt { scheme: &mut self.scheme, step };
-        if !watch.admits(attempt, step)? {
-            self.scheme.system().stats.rejected += 1;
-            self.schedule.take_back();
-            return Ok(());
-        }
-        let fired = watch.fire(attempt, step, &outcome)?;
-        if let Some((_, t, before)) = &fired {
-            let inside = *t != step.end && *t != step.t;
-            step.end = *t;
-            if inside {
-                self.scheme.cut(step, before);
-            }
-        }
-        if step.end != step.t {
-            self.record(step, look);
-            self.move_to(step.end);
-        }
-        if let Some((verdict, ..)) = fired {
-            self.go_on_from_watch(verdict);
-        }
-        Ok(())
-    }
-
-    fn go_on_from_watch(&mut self, verdict: Verdict) {
-        if let Some(watch) = &self.watch {
-            self.scheme.set_state(self.t, &watch.state);
-        }
-        (self.needs_restart, self.stopped) = (true, verdict == Verdict::Stop);
-    }
-
-    /// Moves on toward a discontinuity. Returns the latest end of the next step, unless there is something else to do first.
-    #[cold]
-    fn approach(&mut self, limit: f64) -> Result<Option<f64>, Error> {
-        let (t, mut u) = (self.t, self.state());
-        let Some(watch) = &mut self.watch else { return Ok(None) };
-        let (last_leg, system) = (watch.last_leg().unwrap_or(0.0), self.scheme.system());
-        let course = watch.course(system, &mut self.schedule, t, u.clone())?;
-        system.window = self.schedule.window;
-        let (adaptive, sliver) = (system.adaptive, self.scheme.tuning().sliver);
-        let end = match course {
-            Course::Hopped(_) if self.attempts_left == 0 => return Err(self.cannot_go_on(last_leg)),
-            Course::Hopped(verdict) => {
-                self.attempts_left -= 1;
-                self.go_on_from_watch(verdict);
-                return Ok(None);
-            }
-            Course::Rescheduled => {
-                self.needs_restart = sliver > 0.0;
-                return Ok(None);
-            }
-            Course::Free => limit,
-            Course::Leg(end) => representable::<TimeOf<C::State>>(end),
-        };
-        let usual = if adaptive { self.size } else { (self.schedule.peek_fixed(t, sliver) - t).abs() };
-        let h = usual.min((end - t).abs()) * self.schedule.direction;
-        if sliver > 0.0 && h != 0.0 && !(1.0 / ABRUPT..=ABRUPT).contains(&(h / last_leg)) {
-            let mut slope = zeros_like(&u);
-            self.scheme.system().starting_slope(t, &mut u, &mut slope)?;
-            self.scheme.restart(t, h, end, &u, &slope)?;
-        }
-        Ok(Some(end))
-    }
-
-    #[inline(never)]
-    fn pass_stop(&mut self) -> Result<(), Error> {
-        self.schedule.enter(self.t);
-        self.needs_restart = true;
-        let system = self.scheme.system();
-        if self.watch.is_none() && !Watch::passes_stops(system) {
-            return Ok(());
-        }
-        let (t, u) = (self.t, self.state());
-        let watch = self.watch.get_or_insert_with(|| Watch::new(self.scheme.system()));
-        if watch.pass_stop(self.scheme.system(), &self.schedule, t, u)? {
-            self.go_on_from_watch(Verdict::Restart);
-        }
-        Ok(())
-    }
-
-    #[cold]
-    fn cannot_go_on(&mut self, h: f64) -> Error {
-        if h == 0.0 {
-            return diagnosis::step_too_small(self.size, 0.0);
-        }
-        let (u, stability) = (self.state(), self.scheme.tuning().stability);
-        diagnosis::step_limit(self.scheme.system(), stability, (self.t, h), &u)
     }
 
     #[inline]
@@ -480,11 +393,13 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
                 Some(size) if t == self.options.span.0 => size,
                 _ => first_step(system, &tuning, (t, reach), &u, &slope),
             };
-            self.size = self.size.min(self.options.max_step);
+            self.size = self.size.min(self.max_step);
             self.size.min((reach - t).abs()) * self.schedule.direction
         } else {
             self.schedule.peek_fixed(t, tuning.sliver) - t
         };
+        self.signs.iter_mut().for_each(|signs| signs.restart(&u, &self.scheme.system().tolerance));
+        self.plan_review(FIRST_REVIEW);
         self.controller = Controller::new(&tuning);
         self.needs_restart = false;
         self.scheme.restart(t, h, reach, &u, &slope)

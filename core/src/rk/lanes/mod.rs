@@ -3,21 +3,24 @@
 //! This is the inner level of the time loop with masks for branches. It knows no failures: a member that
 //! does not simply reach the end is solved again alone, which names the cause.
 
+mod recorder;
+
 use super::combine::{combine, resolve};
 use super::declared::Method;
 use super::declared::unrolled::{Stages, Sums, Terms};
 use super::plan::{LOOSEST_RTOL, Plan, joined_error};
-use super::solution::{Recording, Solution};
+use super::solution::Solution;
 use crate::number::simd::{Simd, dispatch_widest};
 
-use crate::number::{Lane, Lanes, Real, Scalar, Time, lanes_diverged};
+use crate::number::{Elementary, Lane, Lanes, Real, Scalar, Time, lanes_diverged};
 use crate::problem::{
-    Conditions, Events, Field, Nature, Problem, Save, State, Stats, System, TimeOf, check_changed, dimension,
-    stage_time,
+    Events, Field, Nature, Problem, Save, State, Stats, System, Task, TimeOf, dimension, stage_time, survey,
 };
 use crate::stepping::{
-    Agenda, Controller, Outset, QUIET, Schedule, Slot, Step, end_of_step, largest, quiet_step,
+    Agenda, Controller, FIRST_REVIEW, Outset, PATIENCE, QUIET, REJECTION, Schedule, Slot, end_of_step,
+    is_tame, largest, quiet_step, side_of,
 };
+use recorder::Recorder;
 use std::convert::Infallible;
 use std::hint::black_box;
 
@@ -59,6 +62,15 @@ pub fn solve_in_lanes<M: Method, F: Field<S>, S: State, E: Events<S>>(
     ));
 }
 
+/// Whether they have no switch and no pulse. Members that take another path than the first make the lanes diverge.
+fn are_plain<F: Field<S>, S: State, E>(problems: &[Problem<F, S, E>]) -> bool {
+    let Problem { field, start, options, .. } = &problems[0];
+    let survey = survey(field, options.span.0, start);
+    let is_tame = |problem: &Problem<F, S, E>| is_tame(&problem.field, options.span, &problem.start);
+    Nature::of(survey) == Nature::Smooth
+        && (!survey.reads_time || !options.adaptive() || problems.iter().all(is_tame))
+}
+
 fn action_times<F, S: State, E: Events<S>>(problem: &Problem<F, S, E>) -> impl Iterator<Item = f64> {
     (0..problem.events.actions()).map(|index| problem.events.action_time(index).value())
 }
@@ -74,16 +86,13 @@ fn in_groups<I: Simd, M: Method, F: Field<S>, S: State, E: Events<S>>(
         ($count:literal) => {
             let size = Lanes::<I, $count>::COUNT;
             for (problems, results) in problems.chunks(size).zip(results.chunks_mut(size)) {
-                // Members that take another path than the first make the lanes diverge.
-                if Nature::of(&problems[0].field, system.task.options.span.0, &problems[0].start)
-                    != Nature::Smooth
-                {
+                if !are_plain(problems) {
                     continue;
                 }
                 run::<I, $count, M, F, S>(
                     simd,
                     &problems[0].field,
-                    (system, &|member| &problems[member].events),
+                    (system, &|member| problems[member].task()),
                     &mut load(problems, M::default()),
                     results,
                 );
@@ -107,8 +116,8 @@ fn load<I: Simd, const V: usize, M: Method, F: Field<S>, S: State, E>(
     _method: M,
 ) -> Vec<Lanes<I, V>> {
     let (d, parameters) = (dimension(&problems[0].start), problems[0].field.parameters().len());
-    // The state, the result, a stage's argument, a second error estimate, the interpolant, the slopes.
-    let rows = 4 + (1 + M::TABLEAU.steps.dense.len()) + M::STAGES + M::TABLEAU.steps.dense_stages.len();
+    // The state, the result, a stage's argument, a second error estimate, the signs, the interpolant, the slopes.
+    let rows = 5 + (1 + M::TABLEAU.steps.dense.len()) + M::STAGES + M::TABLEAU.steps.dense_stages.len();
     let mut memory = vec![Lanes::<I, V>::constant(0.0); rows * d + parameters];
     let (states, rest) = memory.split_at_mut(rows * d);
     for lane in 0..Lanes::<I, V>::COUNT {
@@ -183,7 +192,7 @@ impl<I: Simd, const V: usize> Sums for LaneSums<'_, I, V> {
 fn run<'e, I: Simd, const V: usize, M: Method, F: Field<S>, S: State + 'e>(
     simd: I,
     field: &F,
-    (system, actions): (&System<S>, &dyn Fn(usize) -> &'e dyn Conditions<S>),
+    (system, member): (&System<S>, &dyn Fn(usize) -> Task<'e, S>),
     memory: &mut [Lanes<I, V>],
     results: &mut [Slot<Solution<S>>],
 ) {
@@ -193,6 +202,8 @@ fn run<'e, I: Simd, const V: usize, M: Method, F: Field<S>, S: State + 'e>(
     let (u, rest) = memory.split_at_mut(d);
     let (next, rest) = rest.split_at_mut(d);
     let (errors, rest) = rest.split_at_mut(2 * d);
+    let (sides, rest) = rest.split_at_mut(d);
+    sides.fill(Lanes::<I, V>::constant(1.0));
     let (interpolant, rest) = rest.split_at_mut((1 + M::TABLEAU.steps.dense.len()) * d);
     let (k, p) = rest.split_at_mut((M::STAGES + M::TABLEAU.steps.dense_stages.len()) * d);
     let (zero, one) = (Lanes::<I, V>::constant(0.0), Lanes::<I, V>::constant(1.0));
@@ -228,8 +239,9 @@ fn run<'e, I: Simd, const V: usize, M: Method, F: Field<S>, S: State + 'e>(
             schedule.enter(from);
             for index in agenda.due(schedule.passed.last, direction) {
                 for lane in 0..results.len() {
-                    failed[lane] +=
-                        f64::from(!recorder.change(u, lane, |u| actions(lane).run_action(index, u).is_ok()));
+                    failed[lane] += f64::from(
+                        !recorder.change(u, lane, |u| member(lane).events.run_action(index, u).is_ok()),
+                    );
                 }
             }
         }
@@ -237,6 +249,8 @@ fn run<'e, I: Simd, const V: usize, M: Method, F: Field<S>, S: State + 'e>(
             break;
         }
         starts += 1;
+        (0..d).for_each(|i| sides[i] = sides[i].magnitude() * side_of(u[i]));
+        let (mut work, mut between_reviews) = (zero, Lanes::<I, V>::constant(FIRST_REVIEW as f64));
         let (limit, mut fixed_time) = (Lanes::<I, V>::constant(schedule.reach), from);
         let Ok(()) = kernel!(zero).stage(0, 0.0, []);
         if system.adaptive && M::STAGES > 1 {
@@ -284,6 +298,38 @@ fn run<'e, I: Simd, const V: usize, M: Method, F: Field<S>, S: State + 'e>(
             }
             let moving = zero.if_less(h.magnitude(), one, zero);
             let accepted = error.if_less(one, moving, zero);
+            if tolerance.follows_sizes() {
+                // What the time loop would review or reject is left to it.
+                let due = work.if_less(between_reviews, zero, moving);
+                if due.total() > 0.0 {
+                    for (i, size) in u.iter().map(|x| x.magnitude()).enumerate() {
+                        failed = failed
+                            + due
+                                * size.if_less(Lanes::<I, V>::constant(tolerance.of(i).small()), size, zero);
+                    }
+                    let longer = between_reviews.scale_by(PATIENCE).apply(Elementary::Floor);
+                    (work, between_reviews) =
+                        (zero.if_less(due, zero, work), zero.if_less(due, longer, between_reviews));
+                }
+                work = work + moving + (moving - accepted).scale_by(REJECTION as f64);
+                let mut crossed = zero;
+                for i in 0..d {
+                    crossed = (sides[i] * next[i]).if_less(zero, accepted, crossed);
+                }
+                if crossed.total() > 0.0 {
+                    for lane in (0..results.len()).filter(|&lane| crossed[lane] > 0.0) {
+                        failed[lane] += f64::from(!recorder.may_cross(
+                            system,
+                            member(lane),
+                            (lane, end[lane]),
+                            sides,
+                            next,
+                        ));
+                    }
+                    (results.len()..Lanes::<I, V>::COUNT)
+                        .for_each(|spare| sides.iter_mut().for_each(|side| side[spare] = 0.0));
+                }
+            }
             if !recorder.lanes.is_empty() && recorder.wants(accepted, end, direction) {
                 let Ok(()) = M::dense_stages(kernel!(h));
                 M::dense(&mut LaneSums::<I, V> { simd, d, h, base: None, k, rows: &mut interpolant[d..] });
@@ -350,108 +396,5 @@ fn run<'e, I: Simd, const V: usize, M: Method, F: Field<S>, S: State + 'e>(
             ..Stats::default()
         };
         *slot = Some(Ok(recorder.finish::<I, V, M>(lane, options.span.1, u, stats)));
-    }
-}
-
-/// Hands each lane's steps to its own recording.
-struct Recorder<'a, S: State> {
-    /// A recording, the save times ahead and the number of interpolants. Empty if only the end is kept.
-    lanes: Vec<(Recording<S>, &'a [f64], usize)>,
-    every_step: bool,
-    state: S,
-    rows: Vec<S::Scalar>,
-}
-
-impl<'a, S: State> Recorder<'a, S> {
-    #[inline]
-    fn new(like: &S, save: &'a Save, count: usize) -> Self {
-        let lanes =
-            (0..if *save == Save::End { 0 } else { count }).map(|_| (Recording::new(save), save.times(), 0));
-        Self {
-            lanes: lanes.collect(),
-            every_step: *save == Save::Steps,
-            state: like.clone(),
-            rows: Vec::new(),
-        }
-    }
-
-    #[inline]
-    fn wants<I: Simd, const V: usize>(
-        &self,
-        accepted: Lanes<I, V>,
-        end: Lanes<I, V>,
-        direction: f64,
-    ) -> bool {
-        let due =
-            |lane: usize| self.lanes[lane].1.first().is_some_and(|save| (save - end[lane]) * direction < 0.0);
-        self.every_step || (0..self.lanes.len()).any(|lane| accepted[lane] > 0.0 && due(lane))
-    }
-
-    #[inline]
-    fn extract<I: Simd, const V: usize>(&mut self, u: &[Lanes<I, V>], lane: usize) {
-        self.state
-            .components_mut()
-            .iter_mut()
-            .zip(u)
-            .for_each(|(to, from)| *to = Scalar::constant(from[lane]));
-    }
-
-    /// Runs an action on one lane. Returns whether it left a state to go on from.
-    #[inline(never)]
-    fn change<I: Simd, const V: usize>(
-        &mut self,
-        u: &mut [Lanes<I, V>],
-        lane: usize,
-        action: impl Fn(&mut S) -> bool,
-    ) -> bool {
-        self.extract(u, lane);
-        let mut state = self.state.clone();
-        let sound = action(&mut state) && check_changed(("action", 0), u.len(), state.components()).is_ok();
-        u.iter_mut().zip(state.components()).for_each(|(to, from)| to[lane] = from.value());
-        sound
-    }
-
-    #[inline(never)]
-    fn record<I: Simd, const V: usize>(
-        &mut self,
-        (t, h, end): (Lanes<I, V>, Lanes<I, V>, Lanes<I, V>),
-        accepted: Lanes<I, V>,
-        u: &[Lanes<I, V>],
-        rows: &[Lanes<I, V>],
-        failed: &mut Lanes<I, V>,
-    ) {
-        for lane in (0..self.lanes.len()).filter(|&lane| accepted[lane] > 0.0) {
-            let step = Step { t: t[lane], h: h[lane], end: end[lane] };
-            let due = self.lanes[lane]
-                .1
-                .iter()
-                .take_while(|&save| (save - step.end) * step.h.signum() < 0.0)
-                .count();
-            if due > 0 || self.every_step {
-                self.extract(u, lane);
-                self.rows.clear();
-                self.rows.extend(rows.iter().map(|row| S::Scalar::constant(row[lane])));
-                failed[lane] += f64::from(!self.rows.iter().all(|entry| entry.finite()));
-                let (recording, saves, interpolants) = &mut self.lanes[lane];
-                recording.record(step, &saves[..due], &self.state, &self.rows);
-                (*saves, *interpolants) = (&saves[due..], *interpolants + 1);
-            }
-        }
-    }
-
-    #[inline]
-    fn finish<I: Simd, const V: usize, M: Method>(
-        &mut self,
-        lane: usize,
-        t: f64,
-        u: &[Lanes<I, V>],
-        mut stats: Stats,
-    ) -> Solution<S> {
-        self.extract(u, lane);
-        let Some((recording, saves, interpolants)) = self.lanes.get_mut(lane) else {
-            return Solution::of_end(t, self.state.clone(), stats);
-        };
-        stats.evaluations += *interpolants * M::TABLEAU.steps.dense_stages.len();
-        recording.finish(t, saves, self.state.clone(), Vec::new(), stats)
     }
 }

@@ -1,0 +1,52 @@
+//! The joint distribution of a checked posterior.
+//!
+//! The true error is one curve, and the check knows it. So the deviation from the mean is a sum of a few such curves, each
+//! times one standard normal number: the error itself, and the error a little earlier and later, scaled to make up each
+//! component's variance. Sums, differences and increments then have the spread of their own errors.
+
+use super::Posterior;
+use crate::number::{Elementary, Linear, Real, Scalar};
+use crate::problem::State;
+
+/// In units of the mean distance between checked times, or less near the start.
+const SHIFTS: [f64; 5] = [-2.0, -1.0, 0.0, 1.0, 2.0];
+pub const MODES: usize = 1 + SHIFTS.len();
+/// The share of each deviation that is the component's own, so that no covariance is singular.
+const INDEPENDENT: f64 = 1e-4;
+
+/// What one entry of the state takes from each shared number, and from one of its own.
+pub struct Loadings<T> {
+    pub shared: [T; MODES],
+    pub own: T,
+}
+
+impl<S: State> Posterior<S> {
+    /// Those at `t`, where the deviations are `std`. `None` unless the posterior was checked.
+    pub(super) fn loadings(&self, t: f64, std: &S) -> Option<Vec<Loadings<S::Scalar>>> {
+        let (start, end) = (self.chain.nodes[0].t, self.errors.last()?.0.value());
+        let unit = ((end - start).abs() / self.errors.len() as f64).min(0.25 * (t - start).abs());
+        let places = SHIFTS.map(|shift| self.correction.place(t + shift * unit));
+        let error = |place: f64, i: usize| {
+            let [before, after] =
+                [place.floor(), place.ceil()].map(|index| self.errors[index as usize].1.components()[i]);
+            before + (after - before).times(place.fract())
+        };
+        let (zero, root) = (S::Scalar::constant(0.0), |x: S::Scalar| x.apply(Elementary::Sqrt));
+        let of_entry = |(i, &std): (usize, &S::Scalar)| {
+            // In deviations, since squares may underflow.
+            let nearby = places.map(|place| error(place, i) / std);
+            let size = root(nearby.iter().fold(zero, |sum, &error| sum + error * error));
+            if !(size.finite() && size.value() > 0.0) {
+                return Loadings { shared: [zero; MODES], own: std };
+            }
+            let half = nearby[SHIFTS.len() / 2].times(0.5);
+            let itself =
+                if half.value().abs() < 0.9 { half } else { Scalar::constant(0.9f64.copysign(half.value())) };
+            let rest = root(S::Scalar::constant(1.0 - INDEPENDENT * INDEPENDENT) - itself * itself) / size;
+            let shared =
+                std::array::from_fn(|mode| std * nearby.get(mode).map_or(itself, |&error| rest * error));
+            Loadings { shared, own: std.times(INDEPENDENT) }
+        };
+        Some(std.components().iter().enumerate().map(of_entry).collect())
+    }
+}

@@ -1,0 +1,204 @@
+//! Small components under the default tolerances.
+
+use crate::both_ways;
+use crate::kinds::{Case, Kind, some};
+use kutta::methods::{Radau5, Tsit5};
+use kutta::prelude::*;
+use kutta::{ErrorKind, Num, Scalar};
+use kutta_tests::assert_near;
+use rand::{RngExt, SeedableRng};
+
+fn main_kinds() -> Vec<Kind<f64>> {
+    some().into_iter().filter(|kind| ["Tsit5", "Radau5", "Ek1<5>"].contains(&kind.name)).collect()
+}
+
+#[test]
+fn the_result_does_not_depend_on_units() {
+    let driven = field!(|_t, u, p, du| (du[0], du[1], du[2]) = (-u[0], 7.0 * u[2], p[0] * u[0] - 7.0 * u[1]));
+    let exact = (7.0 * f64::exp(-3.0) - 7.0 * f64::cos(21.0) + f64::sin(21.0)) / 50.0;
+    for unit in [1.0, 1e-7, 1e-20] {
+        for (way, case) in both_ways!(driven.params([unit]), [1.0, 0.0, 0.0], (0.0, 3.0)).iter().enumerate() {
+            for kind in some() {
+                assert_near!(kind.run(case).u[1] / unit, exact, 1e-4, "{} {way} in {unit}", kind.name);
+            }
+        }
+    }
+}
+
+#[test]
+fn what_can_grow_again_is_held_to_its_own_size() {
+    let logistic = both_ways!(field!(|_t, u, du| du[0] = u[0] * (1.0 - u[0])), [1e-12], (0.0, 100.0));
+    let trough = both_ways!(field!(|t, u, du| du[0] = 2.0 * t * u[0]), [1.0], (-7.0, 7.0));
+    let by_state = both_ways!(
+        field!(|_t, u, du| (du[0], du[1]) = (2.0 * u[1] * u[0], 1.0.into())),
+        [1.0, -9.0],
+        (0.0, 18.0)
+    );
+    for (index, case) in logistic.iter().chain(&trough).chain(&by_state).enumerate() {
+        for kind in some() {
+            assert_near!(kind.run(case).u[0], 1.0, 1e-2, "{} on {index}", kind.name);
+        }
+    }
+    let member =
+        |i: usize| Problem::new(field!(|t, u, du| du[0] = 2.0 * t * u[0]), [1.0 + i as f64], (-7.0, 7.0));
+    assert_near!(Ensemble::solve(41, member, Tsit5).at(7.0).unwrap().mean()[0], 21.0, 0.1);
+}
+
+#[test]
+fn what_cannot_change_sign_does_not() {
+    let saturated = field!(|_t, u, p, du| du[0] = -u[0] / (p[0] + u[0]));
+    for half in [1e-4, 1e-6, 1e-7, 1e-12] {
+        for (way, case) in both_ways!(saturated.params([half]), [1.0], (0.0, 2.0)).into_iter().enumerate() {
+            for kind in some() {
+                match kind.attempt(&case.clone().max_steps(10_000)) {
+                    Ok(end) => assert_near!(end.u[0], 0.0, 1e-8, "{} {way} with {half}", kind.name),
+                    Err(error) => assert!(kind.name != "Radau5" || half < 1e-7, "{way} with {half}: {error}"),
+                }
+            }
+        }
+    }
+    let member = |i: usize| {
+        Problem::new(saturated.params([1e-6 + 1e-8 * i as f64]), [1.0], (0.0, 1.001)).save(Save::End)
+    };
+    assert_near!(Ensemble::solve(20, member, Tsit5).at(1.001).unwrap().mean()[0], 0.0, 1e-8);
+}
+
+#[test]
+fn decay_and_rounding_stay_cheap() {
+    let chain = field!(|_t, u, du| (du[0], du[1], du[2]) = (-u[0], u[0] - 30.0 * u[1], 30.0 * u[1]));
+    let cancelling = field!(|_t, u, du| (du[0], du[1], du[2]) = (u[1], -u[0], (u[0] + u[1]) - u[0] - u[1]));
+    let kinked = field!(|t, u, du| (du[0], du[1], du[2]) = (-u[0], (t - 1.3).max(0.0), u[1]));
+    let cases = [
+        both_ways!(chain, [1.0, 0.0, 0.0], (0.0, 1e6)),
+        both_ways!(cancelling, [1.0, 0.0, 0.0], (0.0, 10.0)),
+        both_ways!(kinked, [1.0, 1e-40, 0.0], (0.0, 3.0)),
+    ];
+    for (index, case) in cases.iter().flatten().enumerate() {
+        for kind in main_kinds().iter().filter(|kind| index > 1 || kind.name != "Tsit5") {
+            let [own, given] = [case.clone(), case.clone().atol(1e-9)].map(|case| kind.run(&case));
+            assert!(
+                own.stats.steps < 2 * given.stats.steps + 100,
+                "{} on {index}: {own:?} against {given:?}",
+                kind.name
+            );
+            assert_near!(own.u[2], given.u[2], 1e-5, "{} on {index}", kind.name);
+        }
+    }
+    let ever = Problem::new(field!(|_t, u, du| du[0] = -u[0]), vec![1.0], (0.0, 1e300)).boxed();
+    assert_near!(ever.solve(Radau5).unwrap().end()[0], 0.0, 1e-9);
+}
+
+#[test]
+fn stiff_chemistry_needs_no_tolerances() {
+    let robertson = field!(|_t, u, du| {
+        (du[0], du[2]) = (1e4 * u[1] * u[2] - 0.04 * u[0], 3e7 * u[1] * u[1]);
+        du[1] = -du[0] - du[2];
+    });
+    let [model, closure] = both_ways!(robertson, [1.0, 0.0, 0.0], (0.0, 1e11));
+    for kind in &main_kinds()[1..] {
+        let [model, closure] = [&model, &closure].map(|case| kind.run(case));
+        // Test Set for IVP Solvers, University of Bari.
+        assert_near!(closure.u[0] / 2.083340149701255e-8, 1.0, 1e-3, "{}", kind.name);
+        assert!(closure.stats.steps < 2 * model.stats.steps, "{}: {closure:?} against {model:?}", kind.name);
+    }
+    let [coarse, _] = both_ways!(robertson, [1.0, 0.0, 0.0], (0.0, 40.0));
+    for h in [0.01, 0.1, 1.0, 5.0] {
+        for kind in some().iter().filter(|kind| ["Radau5", "Sdirk4"].contains(&kind.name)) {
+            match kind.attempt(&coarse.clone().fixed_step(h)) {
+                Ok(end) => assert_near!(end.u[0], 0.715827, 1e-3, "{} with {h}", kind.name),
+                Err(error) => assert_eq!(error.kind(), ErrorKind::NotConverged, "{} with {h}", kind.name),
+            }
+        }
+    }
+    let e5 = field!(|_t, u, du| {
+        let rates = [7.89e-10 * u[0], 1.1e7 * u[0] * u[2], 1.13e9 * u[1] * u[2], 1.13e3 * u[3]];
+        (du[0], du[1], du[3]) = (-rates[0] - rates[1], rates[0] - rates[2], rates[1] - rates[3]);
+        du[2] = du[1] - du[3];
+    });
+    // Test Set for IVP Solvers.
+    let end = Problem::new(e5, vec![1.76e-3, 0.0, 0.0, 0.0], (0.0, 1e13))
+        .boxed()
+        .solve(Radau5)
+        .unwrap()
+        .end()
+        .clone();
+    assert_near!(end[1] / 8.86765551764212e-23, 1.0, 1e-2);
+}
+
+/// Reactions of the first or the second order, each with as many products as reactants.
+#[derive(Clone)]
+struct Network {
+    reactions: Vec<(f64, Vec<usize>, Vec<usize>)>,
+}
+
+impl Model for Network {
+    fn eval<S: Scalar>(&self, _t: Num<S>, u: &[Num<S>], _p: &[Num<S>], du: &mut [Num<S>]) {
+        for (rate, reactants, products) in &self.reactions {
+            let flux = reactants.iter().fold(Num::from(*rate), |flux, &i| flux * u[i]);
+            for (&from, &to) in reactants.iter().zip(products).filter(|(from, to)| from != to) {
+                du[from] -= flux;
+                du[to] += flux;
+            }
+        }
+    }
+}
+
+/// The same network in the logarithms of the concentrations.
+struct Logarithms(Network);
+
+impl Model for Logarithms {
+    fn eval<S: Scalar>(&self, _t: Num<S>, u: &[Num<S>], _p: &[Num<S>], du: &mut [Num<S>]) {
+        for (rate, reactants, products) in &self.0.reactions {
+            let flux = reactants.iter().fold(Num::from(rate.ln()), |flux, &i| flux + u[i]);
+            for (&from, &to) in reactants.iter().zip(products).filter(|(from, to)| from != to) {
+                du[from] -= (flux - u[from]).exp();
+                du[to] += (flux - u[to]).exp();
+            }
+        }
+    }
+}
+
+#[test]
+fn random_networks_are_right_or_refused() {
+    const SPECIES: usize = 5;
+    let count = std::env::var("NETWORKS").map_or(1000, |count| count.parse().unwrap());
+    let (mut rng, kinds, mut refusals, mut wrong) =
+        (rand::rngs::Xoshiro256PlusPlus::seed_from_u64(17), main_kinds(), [0; 3], Vec::new());
+    for index in 0..count {
+        let reactions = (0..6).map(|_| {
+            let (rate, order) = (10f64.powf(rng.random_range(-6.0..6.0)), rng.random_range(1..=2));
+            let mut species = || (0..order).map(|_| rng.random_range(0..SPECIES)).collect();
+            (rate, species(), species())
+        });
+        let network = Network { reactions: reactions.collect() };
+        let start: Vec<f64> = (0..SPECIES).map(|_| 10f64.powf(rng.random_range(-12.0..0.0))).collect();
+        let logarithms = Problem::new(
+            Logarithms(network.clone()).field(),
+            start.iter().map(|x| x.ln()).collect::<Vec<_>>(),
+            (0.0, 10.0),
+        );
+        let exact = logarithms
+            .rtol(1e-11)
+            .atol(1e-8)
+            .boxed()
+            .solve(Radau5)
+            .unwrap_or_else(|error| panic!("{index}: {error}"));
+        let case: Case =
+            Problem::new(network.field(), start, (0.0, 10.0)).save(Save::End).max_steps(10_000).boxed();
+        for (kind, refusals) in kinds.iter().zip(&mut refusals) {
+            let Ok(end) = kind.attempt(&case) else {
+                *refusals += 1;
+                continue;
+            };
+            for i in 0..SPECIES {
+                // What has decayed for good is judged against its peak.
+                let (value, peak) =
+                    (exact.end()[i].exp(), exact.states().iter().map(|u| u[i].exp()).fold(0.0, f64::max));
+                if (end.u[i] - value).abs() > 1e-2 * value + 1e-7 * peak {
+                    wrong.push(format!("{} on {index}: {:e} for {value:e}", kind.name, end.u[i]));
+                }
+            }
+        }
+    }
+    assert!(wrong.is_empty() && 50 * refusals[1].max(refusals[2]) <= count, "{refusals:?}: {wrong:?}");
+}
