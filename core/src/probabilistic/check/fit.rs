@@ -27,6 +27,14 @@ pub fn fit<S: State>(
     let (mut entries, mut largest) = (Vec::with_capacity(count * size), vec![0.0; size]);
     let (mut squares, mut variances) = (vec![zero; size], vec![zero; size]);
     for point in 0..count {
+        // Times that are all but equal have different neighbours, and must not get different bars.
+        if point > 0
+            && (times[point] - times[point - 1]).abs() < 1e-9 * (times[point] - times[0]).abs()
+            && steps[point] == steps[point - 1]
+        {
+            entries.extend_from_within(entries.len() - size..);
+            continue;
+        }
         squares.fill(zero);
         variances.fill(zero);
         for near in point.saturating_sub(reach)..count.min(point + reach + 1) {
@@ -58,7 +66,12 @@ pub fn fit<S: State>(
                 adjacent.filter(|ratio| ratio.finite()).max_by(|a, b| a.value().total_cmp(&b.value()));
             let gain = enough.filter(|enough| enough.value() < gain.value()).unwrap_or(gain);
             // The filter's variance can dip between checked times where the error does not.
-            let own = errors[point].components()[i].widen().times(MOST_DEVIATIONS.recip());
+            // An error that is smaller than both its neighbours may merely be passing through zero.
+            let [before, here, after] = [point.saturating_sub(1), point, (point + 1).min(count - 1)]
+                .map(|near| errors[near].components()[i].widen());
+            let lesser = if before.value().abs() < after.value().abs() { before } else { after };
+            let own = if lesser.value().abs() > here.value().abs() { lesser } else { here }
+                .times(MOST_DEVIATIONS.recip());
             entries.push((gain, root(own * own + floor)));
         }
     }

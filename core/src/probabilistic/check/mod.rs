@@ -24,6 +24,10 @@ use fit::fit;
 const POINTS: std::ops::RangeInclusive<usize> = 24..=100;
 const MOST_STEPS_BETWEEN: usize = 12;
 
+/// Below this share of its `atol`, the error of a component that is held to its own size changes within a step, and so
+/// between the checked times.
+const UNRESOLVED: f64 = 5e-4;
+
 /// The most steps at the start that are checked on their own.
 const BOLD_STEPS: usize = 4;
 
@@ -102,7 +106,7 @@ pub fn check<S: State>(
         });
         (squares.sum::<f64>() / means.len() as f64).sqrt()
     };
-    // The errors of a small component change within a step, and so between the checked times. Its peak gives them a floor.
+    // Where none is given, a component's `atol` is in the units of its peak.
     let peak = |i: usize| means.iter().fold(0.0, |peak, mean| mean.components()[i].value().abs().max(peak));
     let atols: Vec<f64> = (0..size).map(|i| tolerance.of(i).atol.min(tolerance.of(i).at(peak(i)))).collect();
     let allowance = |i: usize, mean: &S| atols[i] + tolerance.of(i).rtol * mean.components()[i].value().abs();
@@ -159,8 +163,11 @@ pub fn check<S: State>(
     }
 
     times.truncate(errors.len());
+    let unresolved = if tolerance.follows_sizes() { UNRESOLVED } else { 0.0 };
     let doubt = |point: usize, i: usize| {
-        (0.3 * tighten * allowance(i, &means[point])).max(*doubts.get(point * size + i).unwrap_or(&0.0))
+        (0.3 * tighten * allowance(i, &means[point]))
+            .max(unresolved * atols[i])
+            .max(*doubts.get(point * size + i).unwrap_or(&0.0))
     };
     let entries = fit(&times, &errors, &means, &deviations, &steps, doubt);
     posterior.errors = times.iter().map(|&t| Scalar::constant(t)).zip(errors).collect();

@@ -7,8 +7,9 @@
 use super::Posterior;
 use crate::number::{Elementary, Linear, Real, Scalar};
 use crate::problem::State;
+use crate::stepping::Kept;
 
-/// In units of the mean distance between checked times, or less near the start.
+/// In units of the mean distance between checked times, or less near the start of a whole trajectory.
 const SHIFTS: [f64; 5] = [-2.0, -1.0, 0.0, 1.0, 2.0];
 pub const MODES: usize = 1 + SHIFTS.len();
 /// The share of each deviation that is the component's own, so that no covariance is singular.
@@ -24,7 +25,9 @@ impl<S: State> Posterior<S> {
     /// Those at `t`, where the deviations are `std`. `None` unless the posterior was checked.
     pub(super) fn loadings(&self, t: f64, std: &S) -> Option<Vec<Loadings<S::Scalar>>> {
         let (start, end) = (self.chain.nodes[0].t, self.errors.last()?.0.value());
-        let unit = ((end - start).abs() / self.errors.len() as f64).min(0.25 * (t - start).abs());
+        let spacing = (end - start).abs() / self.errors.len() as f64;
+        let unit =
+            if self.chain.kept == Kept::Steps { spacing.min(0.25 * (t - start).abs()) } else { spacing };
         let places = SHIFTS.map(|shift| self.correction.place(t + shift * unit));
         let error = |place: f64, i: usize| {
             let [before, after] =
