@@ -4,7 +4,7 @@ use nalgebra::{DMatrix, DVector};
 
 /// The shortest `x` that minimises `|matrix x - right|`, with pivots up to `floor` taken as zero.
 ///
-/// This is the method of Peters and Wilkinson (1970). nalgebra's SVD is wrong on some singular matrices (its issue 1172).
+/// This is the method of Peters and Wilkinson (1970). nalgebra's SVD is wrong on some singular matrices.
 pub fn shortest_least_squares(
     matrix: DMatrix<f64>,
     mut right: DVector<f64>,

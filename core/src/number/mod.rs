@@ -28,3 +28,9 @@ pub use pack::Pack;
 pub use real::{Allowance, Linear, Real, Time, squared_error};
 pub use scalar::{Elementary, Outcomes, Scalar};
 pub use swept::Swept;
+
+/// A number from 0 to 1, in no step with those of its neighbours: the fraction of a multiple of the golden ratio.
+#[inline]
+pub fn irregular(index: usize) -> f64 {
+    (index as f64 * 0.618_034).fract()
+}

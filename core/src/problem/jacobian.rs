@@ -4,7 +4,7 @@ use super::instances::{DIRECTIONS, Directed, Instances};
 use super::{Error, ErrorKind, State, System, TimeOf, copy, dimension, zeros_like};
 use crate::graph::Point;
 use crate::number::difference::{Stencil, slopes};
-use crate::number::{Real, Scalar, Tangent, Time};
+use crate::number::{Real, Scalar, Tangent, Time, irregular};
 use nalgebra::DMatrix;
 
 /// Finding a diagonal takes the work of a whole Jacobian, unless it is supplied.
@@ -85,7 +85,7 @@ impl<S: State> Differentiator<S> {
         let mut suspects: Vec<usize> = (0..d).collect();
         // A kink may explain one side, and chance one direction.
         for (round, sign) in [(1, 1.0), (1, -1.0), (2, 1.0), (2, -1.0)] {
-            let change = |j: usize| sign * sizes[j] * (1.0 + ((round * (j + 1)) as f64 * 0.618_034).fract());
+            let change = |j: usize| sign * sizes[j] * (1.0 + irregular(round * (j + 1)));
             for (j, (point, &x)) in point.components_mut().iter_mut().zip(u.components()).enumerate() {
                 *point = x + Scalar::constant(change(j));
             }

@@ -2,7 +2,7 @@
 
 use super::{Differentiator, Error, ErrorKind, State, System, TimeOf, check_finite, zeros_like};
 use crate::number::simd::Portable;
-use crate::number::{Linear, Real, Scalar, Time};
+use crate::number::{Linear, Real, Scalar, Time, irregular};
 use nalgebra::{DMatrix, DVector};
 
 /// Newton's method comes down an exponential by one e-fold at a time, and `f64` has about 700.
@@ -36,7 +36,7 @@ struct Separated {
 }
 
 impl Separated {
-    /// By elimination with full pivoting, since nalgebra's SVD is wrong on some singular matrices (its issue 1172).
+    /// By elimination with full pivoting, since nalgebra's SVD is wrong on some singular matrices.
     fn new(mass: &DMatrix<f64>) -> Self {
         // Rows are equilibrated, so that a small capacitance is not mistaken for none.
         let scale = |i, _| Some(mass.row(i).amax()).filter(|&largest| largest > 0.0).map_or(1.0, f64::recip);
@@ -69,7 +69,7 @@ impl Separated {
 
     /// A change of all the algebraic variables, in no special direction.
     fn free_direction(&self) -> DVector<f64> {
-        &self.free * DVector::from_fn(self.free.ncols(), |i, _| 1.0 + (i as f64 * 0.618_034).fract())
+        &self.free * DVector::from_fn(self.free.ncols(), |i, _| 1.0 + irregular(i))
     }
 }
 

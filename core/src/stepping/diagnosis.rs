@@ -1,7 +1,7 @@
 //! The errors of a solve that cannot go on.
 
 use crate::number::difference::{Stencil, slopes};
-use crate::number::{Scalar, Time};
+use crate::number::{Scalar, Time, irregular};
 use crate::problem::{Error, ErrorKind, MOST_STORED_BYTES, State, System, TimeOf, Tolerance, zeros_like};
 
 #[cold]
@@ -91,7 +91,7 @@ fn rates<S: State>(system: &mut System<S>, t: f64, u: &S) -> Result<(f64, f64), 
     let (mut product, mut sample) = (base.clone(), base.clone());
     let distance = (TimeOf::<S>::EPSILON.sqrt() * norm(&values)).max(system.tolerance.atol);
     // Irregular entries, so that no eigenvector is missed by symmetry.
-    let mut direction: Vec<f64> = (1..=values.len()).map(|i| (i as f64 * 0.618_034).fract() - 0.4).collect();
+    let mut direction: Vec<f64> = (1..=values.len()).map(|i| irregular(i) - 0.4).collect();
     let mut log_growth = 0.0;
     for round in 0..ROUNDS {
         let mut along = |offset: f64, out: &mut [f64]| {

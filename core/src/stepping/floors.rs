@@ -55,9 +55,9 @@ impl Floors {
         let noise = noise(system, (t, h), u, &small).unwrap_or_else(|| vec![0.0; d]);
         self.noise.resize(d, 0.0);
         for (i, (kept, found)) in self.noise.iter_mut().zip(noise).enumerate() {
-            // One estimate may be small by chance. Noise that does not matter yet would outlast the sizes that it came from.
             // Where there is nothing else, a Jacobian by differences adds far more.
             let found = if found > size(i) { NOISE_MARGIN * found } else { found };
+            // One estimate may be small by chance. Noise that does not matter yet would outlast the sizes that it came from.
             *kept = Some(found.max(0.3 * *kept))
                 .filter(|&noise| noise > system.tolerance.rtol * size(i))
                 .unwrap_or(0.0);
@@ -88,7 +88,7 @@ fn noise<S: State>(system: &mut System<S>, (t, h): (f64, f64), u: &S, small: &[b
     for (k, weight) in (0..5).map(f64::from).zip([1.0, -4.0, 6.0, -4.0, 1.0]) {
         let mut moved = u.clone();
         for (i, x) in moved.components_mut().iter_mut().enumerate() {
-            *x = x.times(1.0 + k * share * irregular(i, 1));
+            *x = x.times(1.0 + k * share * scattered(i, 1));
         }
         let slope = field_at(system, t + k * tick, &moved)?;
         differences
@@ -155,7 +155,7 @@ fn can_grow<S: State>(
         {
             let sign = if turning[j] && probe / 3 % 2 == j % 2 { -1.0 } else { 1.0 };
             let multiple =
-                MULTIPLES[if probe < 6 { probe % 3 } else { (3.0 * irregular(j, probe)) as usize }];
+                MULTIPLES[if probe < 6 { probe % 3 } else { (3.0 * scattered(j, probe)) as usize }];
             *x = Scalar::constant(
                 (multiple * if probe % 2 == 0 { size(j) } else { largest }).copysign(sign * x.value()),
             );
@@ -169,7 +169,7 @@ fn can_grow<S: State>(
     })
 }
 
-/// A number from 0 to 1, in no step with its neighbours.
-fn irregular(index: usize, round: usize) -> f64 {
+/// A number from 0 to 1. The rounds of one index are in no step with those of another.
+fn scattered(index: usize, round: usize) -> f64 {
     ((index + 1) as f64 * 0.754_877_7 * round as f64 + 0.569_840_3 * (index * index) as f64).fract()
 }

@@ -161,7 +161,7 @@ impl Model for Logarithms {
 #[test]
 fn random_networks_are_right_or_refused() {
     const SPECIES: usize = 5;
-    let count = std::env::var("NETWORKS").map_or(1000, |count| count.parse().unwrap());
+    let count = 1000_usize;
     let (mut rng, kinds, mut refusals, mut wrong) =
         (rand::rngs::Xoshiro256PlusPlus::seed_from_u64(17), main_kinds(), [0; 3], Vec::new());
     for index in 0..count {

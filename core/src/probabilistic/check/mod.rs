@@ -13,7 +13,7 @@ use super::Wide;
 use super::posterior::{Chain, Correction, Marginal, Posterior};
 use super::reference::Reference;
 use crate::number::simd::Portable;
-use crate::number::{Real, Scalar};
+use crate::number::{Real, Scalar, irregular};
 use crate::problem::{Error, Flow, State, System, Task, TimeOf};
 use crate::rk::declared::Tableau;
 use crate::stepping::Kept;
@@ -47,7 +47,7 @@ fn spread_times<T: Real>(chain: &Chain<T>) -> Vec<f64> {
     let measure = |node: usize| 0.5 * (node as f64 / steps as f64 + (nodes[node].t - start) / length);
     let (mut times, mut node) = (vec![start], 0);
     for point in (1..count).filter(|_| length != 0.0) {
-        let target = (point as f64 + 0.8 * ((point as f64 * 0.618_034).fract() - 0.5)) / count as f64;
+        let target = (point as f64 + 0.8 * (irregular(point) - 0.5)) / count as f64;
         while measure(node + 1) < target {
             node += 1;
         }

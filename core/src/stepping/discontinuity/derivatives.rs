@@ -6,7 +6,7 @@ use super::guards::Guards;
 use super::jumps::field_at;
 use super::saltation::Crossing;
 use crate::graph::{Path, Side};
-use crate::number::{Real, Scalar, Tangent, Time};
+use crate::number::{Real, Scalar, Tangent, Time, irregular};
 use crate::problem::{Error, State, System, TimeOf, rounding};
 use std::sync::Arc;
 
@@ -126,7 +126,7 @@ impl<S: State> Sides<'_, S> {
         let moved = |(i, p): (usize, &S::Scalar)| {
             let varies = !S::Scalar::HAS_DERIVATIVES || !p.same(Scalar::constant(p.value()));
             let size = if p.value() == 0.0 { self.scale } else { p.value() };
-            let change = if varies { share * size * (1.0 + (i as f64 * 0.618_034).fract()) } else { 0.0 };
+            let change = if varies { share * size * (1.0 + irregular(i)) } else { 0.0 };
             fixed(&(*p + Scalar::constant(change)))
         };
         let (x, p): (Vec<_>, Vec<_>) = (

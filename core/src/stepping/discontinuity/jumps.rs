@@ -1,7 +1,7 @@
 //! Finds a jump of a field, or the edge of its domain, from its values alone.
 
 use super::curve::{Bracket, Curve, distance, in_tolerances};
-use crate::number::{Lane, Scalar, Time};
+use crate::number::{Lane, Scalar, Time, irregular};
 use crate::problem::{State, System, TimeOf, rounding};
 
 /// A change of the field stands out if it is this many times those beside it.
@@ -104,7 +104,7 @@ fn steepness<S: State>(
     let across = [ROUNDINGS, -ROUNDINGS].map(|roundings| {
         let mut moved = near.clone();
         for (i, x) in moved.components_mut().iter_mut().enumerate() {
-            *x = x.scale_by(1.0 + roundings * epsilon * (1.0 + (i as f64 * 0.618_034).fract()));
+            *x = x.scale_by(1.0 + roundings * epsilon * (1.0 + irregular(i)));
         }
         field_at(system, t, &moved).map_or(f64::INFINITY, |field| distance(system, scale, before, &field))
     });
