@@ -19,7 +19,7 @@
 //! | solve an equation | [`Problem`], [`field!`] and [`methods`] |
 //! | build a model at run time, or look into one | [`Traced`], [`Problem::structure`] |
 //! | get error bars | [`Ek0`], [`Ek1`] and their [`Posterior`] |
-//! | solve many problems, or take single steps | [`Ensemble`], [`Stepper`] |
+//! | solve many problems, or take single steps | [`Batch`], [`Ensemble`], [`Stepper`] |
 //! | declare a method, and try it | [`tableau!`], [`Method`], [`study`] |
 //! | differentiate a solve | [`Dual`], [`Problem::gradient`] |
 //! | choose an integrator for a neural ODE | [`learnability`] |
@@ -31,6 +31,7 @@
 #![allow(clippy::needless_range_loop, clippy::neg_cmp_op_on_partial_ord)]
 
 mod adjoint;
+mod batch;
 #[cfg(feature = "fit")]
 pub mod fit;
 #[doc(hidden)]
@@ -47,6 +48,9 @@ mod stepping;
 pub mod study;
 
 pub use adjoint::{Differentiable, Gradient, Sensitivities};
+#[cfg(feature = "cuda")]
+pub use batch::Gpu;
+pub use batch::{Batch, BatchSolution, Ensemble, Spread, Summary, Uncertain};
 pub use graph::Symbol;
 pub use nalgebra;
 pub use num_complex::Complex;
@@ -63,7 +67,7 @@ pub use problem::{LinearMethod, Quantity, Structure, Table, Terms, Traced};
 pub use rk::catalog as methods;
 pub use rk::declared::{Family, Method, Tableau, property};
 pub use rk::{Auto, Combine, Solution, Stepper};
-pub use stepping::{Ensemble, Solver, Spread, Stepwise, Trajectory};
+pub use stepping::{Solver, Stepwise, Trajectory};
 
 /// What the expansions of the macros name. None of it is a stable interface.
 #[doc(hidden)]

@@ -1,7 +1,7 @@
 //! The kernels that use the CPU's wider instructions, against the portable ones. Debug builds have only the
 //! portable ones, so CI also runs this in the `training` profile, which has no debug assertions.
 
-use kutta::methods::{Radau5, Tsit5, Vern7};
+use kutta::methods::{Radau5, Tsit5};
 use kutta::prelude::*;
 
 #[test]
@@ -46,18 +46,4 @@ fn solvers_agree_on_every_set_of_instructions() {
     compare!(wide, ek0, |u| [u.mean().clone(), u.std().clone()].concat());
     compare!(wide, ek1, |u| [u.mean().clone(), u.std().clone()].concat());
     compare!(wide, ek1.diagonal(), |u| [u.mean().clone(), u.std().clone()].concat());
-}
-
-#[test]
-fn lanes_round_as_single_solves_do() {
-    let forced = field!(|t, u, du| (du[0], du[1]) = (u[1], t.cos() - u[0] * u[0].abs().sqrt()));
-    let member = |i: usize| Problem::new(forced, [1.0, 0.1 * i as f64], (0.0, 5.0));
-    for (i, together) in Ensemble::solve(20, member, Tsit5).members().iter().enumerate() {
-        assert_eq!(together.as_ref().unwrap().states(), member(i).solve(Tsit5).unwrap().states());
-    }
-    // A longer step takes fewer lanes.
-    let member = |i: usize| member(i).save(Save::End);
-    for (i, together) in Ensemble::solve(20, member, Vern7).members().iter().enumerate() {
-        assert_eq!(together.as_ref().unwrap().end(), member(i).solve(Vern7).unwrap().end());
-    }
 }

@@ -25,6 +25,7 @@ macro_rules! pages {
 pages! {
     readme "README.md",
     architecture "docs/architecture.md",
+    batches "docs/batches.md",
     choosing_a_solver "docs/choosing-a-solver.md",
     declaring_methods "docs/declaring-methods.md",
     error_bars "docs/error-bars.md",

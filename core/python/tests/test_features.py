@@ -7,7 +7,7 @@ import xml.etree.ElementTree as ET
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 import kutta
 from kutta import solve_ivp
@@ -63,19 +63,6 @@ def test_a_model_shows_itself_and_pickles():
         assert model.solve((0, 1), [1, 0]).y[0, -1] == pytest.approx(math.cos(1), rel=1e-5)
     opaque = kutta.trace(lambda t, y: [math.erf(0 * t) + 1], [0])
     assert "plain float" in repr(opaque) and opaque.solve((0, 2), [0]).y[0, -1] == pytest.approx(2)
-
-
-def test_batch():
-    model, decays, times = kutta.trace(tank, [0.0], args=(1.0, 1.0)), np.linspace(0.5, 2, 100), [0, 0.5, 1]
-    starts = np.linspace(0, 1, 100)[:, None]
-    out = model.batch((0, 1), starts, args=(decays, 3.0), t_eval=times)
-    assert_allclose(out.y[:, 0], level(out.t, decays[:, None], 3, starts), rtol=1e-5)
-    assert_array_equal(out.y, model.batch((0, 1), starts, args=(decays, 3.0), t_eval=times, threads=1).y)
-    blown = kutta.trace(lambda t, y: y**2, [1]).batch((0, 2), [[0.1], [1]], t_eval=[0.5, 2])
-    assert blown.success.tolist() == [True, False] and "blow up" in repr(blown)
-    assert_allclose(blown.y[1, 0], [2, np.nan], rtol=1e-5)
-    with pytest.raises(ValueError, match="number of members"):
-        model.batch((0, 1), starts, args=(decays[:5], 3.0))
 
 
 @pytest.mark.parametrize("trace", [True, False])

@@ -37,7 +37,9 @@ pub(super) fn partials<S: Scalar>(
         Op::Div => by!(0 => one / x(1), 1 => -(y * (one / x(1)))),
         Op::Power => by!(0 => x(1).chain(x(0).power(x(1) - one)), 1 => y.chain(x(0).apply(Elementary::Ln))),
         Op::Select => by!(1 => x(0).if_less(zero, one, zero), 2 => x(0).if_less(zero, zero, one)),
-        Op::AddProduct | Op::SubProduct | Op::Fused => unreachable!("no field has it"),
+        Op::AddProduct | Op::SubProduct | Op::Fused | Op::Level | Op::FromLevel => {
+            unreachable!("no field has it")
+        }
     }
 }
 

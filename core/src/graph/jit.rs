@@ -274,7 +274,7 @@ impl Emitter<'_> {
                 let call = code.ins().call_indirect(self.callee, callee, &[op, x, y]);
                 code.func.dfg.first_result(call)
             }
-            Op::Input | Op::Constant | Op::AddProduct | Op::SubProduct => {
+            Op::Input | Op::Constant | Op::AddProduct | Op::SubProduct | Op::Level | Op::FromLevel => {
                 unreachable!("{:?} is not emitted", node.op)
             }
         }

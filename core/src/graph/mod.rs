@@ -10,10 +10,12 @@ mod guard;
 mod interpret;
 #[cfg(feature = "jit")]
 mod jit;
+mod lockstep;
 mod node;
 mod path;
 mod paths;
 mod pieces;
+mod piecewise;
 mod program;
 mod record;
 mod schedule;
@@ -23,10 +25,13 @@ mod survey;
 
 pub use gradients::Gradients;
 pub use guard::{Guard, Side};
+pub(crate) use lockstep::{Frame, Instructions, Listing, Routine};
+
 pub use node::Reads;
 pub use path::{Path, Point, SparseJacobian, Traceable};
 pub use paths::{Paths, Route};
 pub use pieces::{Function, Linearisation, Pieces, remembered};
+pub(crate) use piecewise::{Features, Piecewise};
 pub use program::{Output, Program};
 pub use record::{MOST_OPERATIONS, Recording, Symbol, Untraced};
 pub use survey::{Probe, Survey};

@@ -1,6 +1,6 @@
 //! The operations, and the graph that they make.
 
-use crate::number::{Elementary, Scalar};
+use crate::number::{Elementary, Lane, Scalar};
 use std::collections::BinaryHeap;
 use std::ops::{BitOr, Range};
 
@@ -27,6 +27,9 @@ pub enum Op {
     SubProduct,
     /// See [`Scalar::fused`]. Only a traced step has it, never a field.
     Fused,
+    /// See [`Lane::bits_to_fraction`]. Only traced step control has these two.
+    Level,
+    FromLevel,
 }
 
 impl Op {
@@ -34,7 +37,7 @@ impl Op {
     pub fn arity(self) -> usize {
         match self {
             Self::Input | Self::Constant => 0,
-            Self::Neg | Self::Apply(_) => 1,
+            Self::Neg | Self::Apply(_) | Self::Level | Self::FromLevel => 1,
             Self::Add | Self::Sub | Self::Mul | Self::Div | Self::Power | Self::Chain => 2,
             Self::Select | Self::AddProduct | Self::SubProduct | Self::Fused => 3,
         }
@@ -57,6 +60,8 @@ impl Op {
             Self::AddProduct => operand(2) + operand(0) * operand(1),
             Self::SubProduct => operand(2) - operand(0) * operand(1),
             Self::Fused => operand(0).fused(operand(1), operand(2)),
+            Self::Level => S::constant(operand(0).value().bits_to_fraction()),
+            Self::FromLevel => S::constant(operand(0).value().fraction_to_bits()),
         }
     }
 }

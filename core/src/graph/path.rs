@@ -68,7 +68,7 @@ impl Recording {
 /// What a field computes wherever all its comparisons come out as they did where it was traced.
 #[derive(Debug)]
 pub struct Path {
-    graph: Graph,
+    pub(super) graph: Graph,
     slope: OnceLock<Program>,
     reads: Reads,
     has_kinks: bool,

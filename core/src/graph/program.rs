@@ -6,7 +6,7 @@ use super::node::Graph;
 use super::record::{Symbol, Untraced};
 use super::schedule::Schedule;
 use crate::number::Scalar;
-use crate::number::simd::{Cpu, dispatch, dispatch_widest};
+use crate::number::simd::{Cpu, dispatch};
 use std::any::TypeId;
 use std::cell::RefCell;
 
@@ -181,11 +181,6 @@ impl Program {
     #[inline(never)]
     fn interpret<S: Scalar>(&self, inputs: &[&[S]], outputs: &mut [&mut [S]], memory: &mut [S]) {
         self.check(inputs, outputs);
-        if const { S::IS_LANES } {
-            return dispatch_widest!(Cpu::detect(false), &mut (outputs, memory), |_, (outputs, memory)| {
-                self.schedule.interpret::<S, false>(inputs, outputs, memory);
-            });
-        }
         self.schedule.interpret::<S, false>(inputs, outputs, memory);
     }
 

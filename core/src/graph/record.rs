@@ -114,6 +114,28 @@ impl Recording {
     }
 }
 
+impl Graph {
+    /// Records it again, with the result of `replace` for each operation that it gives one for.
+    pub fn retraced(
+        &self,
+        inputs: &[&[Symbol]],
+        mut replace: impl FnMut(usize, &[Symbol]) -> Option<Symbol>,
+    ) -> Vec<Symbol> {
+        let mut values: Vec<_> =
+            inputs.iter().zip(&self.inputs).flat_map(|(input, &count)| &input[..count]).copied().collect();
+        for (id, node) in self.nodes.iter().enumerate().skip(values.len()) {
+            let x: Vec<_> = node.operands().map(|operand| values[operand]).collect();
+            values.push(match (node.as_constant(), node.op) {
+                (Some(constant), _) => Symbol::constant(constant),
+                (_, Op::Fused) => Symbol::compute(Op::Fused, [x[0], x[1], x[2]]),
+                (_, Op::Level | Op::FromLevel) => Symbol::compute(node.op, [x[0]]),
+                (_, op) => replace(id, &x).unwrap_or_else(|| op.of(|k| x[k])),
+            });
+        }
+        self.outputs.iter().map(|&id| values[id as usize]).collect()
+    }
+}
+
 impl Recorder {
     fn note(&mut self, fault: Untraced) {
         self.recording.fault = self.recording.fault.max(Some(fault));
@@ -337,18 +359,17 @@ impl Linear for Symbol {
     }
 }
 
-/// A graph has no operations on bits, so they make it opaque.
 impl Lane for Symbol {
     fn magnitude(self) -> Self {
         self.if_less(Self::constant(0.0), -self, self)
     }
 
     fn bits_to_fraction(self) -> Self {
-        Self::constant(self.value().bits_to_fraction())
+        Self::compute(Op::Level, [self])
     }
 
     fn fraction_to_bits(self) -> Self {
-        Self::constant(self.value().fraction_to_bits())
+        Self::compute(Op::FromLevel, [self])
     }
 }
 

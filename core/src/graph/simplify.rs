@@ -41,8 +41,9 @@ impl Graph {
 
 impl Simplifier {
     fn add(&mut self, node: Node) -> Id {
-        let [x, y, _] = node.args;
+        let [x, y, z] = node.args;
         match node.op {
+            Op::Select if y == z => y,
             Op::Neg => self.negated(x).unwrap_or_else(|| self.intern(node)),
             Op::Chain if self.needs_no_care(x, y) || self.needs_no_care(y, x) => self.binary(Op::Mul, x, y),
             Op::Add | Op::Sub | Op::Mul => self.binary(node.op, x, y),

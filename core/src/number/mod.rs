@@ -3,11 +3,12 @@
 //! Arithmetic here is `#[inline(always)]`: it must land inside the solvers' `target_feature` functions
 //! to be compiled with their instructions.
 
+mod bounds;
 pub mod difference;
 mod dual;
 mod interval;
 mod jet;
-mod lanes;
+mod lane;
 mod num;
 mod outlined;
 mod pack;
@@ -19,10 +20,11 @@ mod swept;
 mod taped;
 pub mod vector;
 
+pub use bounds::Bounds;
 pub use dual::{Dual, Tangent};
 pub use interval::Interval;
 pub use jet::Jet;
-pub use lanes::{LANES, Lane, Lanes, lanes_diverged};
+pub use lane::{DOUBLING, LEVEL_OF_ONE, Lane, nearest};
 pub use num::Num;
 pub use outlined::Outlined;
 pub use pack::Pack;

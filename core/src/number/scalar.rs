@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 /// A number on which a [`Model`](crate::Model) is evaluated: a float, a dual number, a Taylor series or
-/// a vector of SIMD lanes. Models compute with it through [`Num`](crate::Num).
+/// a symbol. Models compute with it through [`Num`](crate::Num).
 pub trait Scalar:
     Copy
     + Debug
@@ -18,10 +18,6 @@ pub trait Scalar:
     + Div<Output = Self>
     + Neg<Output = Self>
 {
-    /// Whether its arithmetic is fast only in a kernel with wide instructions.
-    #[doc(hidden)]
-    const IS_LANES: bool = false;
-
     /// A number that depends on nothing.
     fn constant(value: f64) -> Self;
 

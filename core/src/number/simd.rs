@@ -14,11 +14,6 @@ use std::fmt::Debug;
 pub trait Simd: Copy + Debug + Send + Sync + 'static {
     /// Whether a multiply-add is rounded once.
     const FUSED: bool = true;
-    /// The arithmetic of its widest registers.
-    type Registers: pulp::Simd;
-
-    fn registers() -> Self::Registers;
-
     #[cfg(target_arch = "x86_64")]
     #[inline(always)]
     fn avx2(self) -> Option<pulp::x86::V3> {
@@ -38,13 +33,13 @@ pub struct Portable;
 
 impl Simd for Portable {
     const FUSED: bool = false;
-    type Registers = pulp::Scalar256b;
-
-    #[inline(always)]
-    fn registers() -> Self::Registers {
-        pulp::Scalar256b
-    }
 }
+
+/// For tracing on symbols, where fusing a multiply-add needs nothing of this CPU.
+#[derive(Clone, Copy, Debug)]
+pub struct Fusing;
+
+impl Simd for Fusing {}
 
 /// Defines a token around one of pulp's.
 ///
@@ -73,13 +68,6 @@ macro_rules! token {
         }
 
         impl super::Simd for $name {
-            type Registers = $proof;
-
-            #[inline(always)]
-            fn registers() -> $proof {
-                // SAFETY: the type is proof, as the trait explains.
-                unsafe { <$proof>::new_unchecked() }
-            }
             $(#[inline(always)] $extra)?
         }
     };
@@ -87,7 +75,7 @@ macro_rules! token {
 
 #[cfg(target_arch = "x86_64")]
 mod tokens {
-    use pulp::x86::{V3, V4};
+    use pulp::x86::V3;
 
     token!(
         Wide(V3),
@@ -96,24 +84,16 @@ mod tokens {
             Some(self.0)
         }
     );
-    token!(
-        Widest(V4),
-        "avx2,fma,avx512f,avx512bw,avx512cd,avx512dq,avx512vl",
-        fn avx2(self) -> Option<V3> {
-            Some(*self.0)
-        }
-    );
 }
 
 #[cfg(target_arch = "aarch64")]
 mod tokens {
     token!(Wide(pulp::aarch64::Neon), "neon");
-    pub type Widest = Wide;
 }
 
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod tokens {
-    pub use super::{Portable as Wide, Portable as Widest};
+    pub use super::Portable as Wide;
 
     impl Wide {
         pub fn detect() -> Option<Self> {
@@ -122,7 +102,7 @@ mod tokens {
     }
 }
 
-use tokens::{Wide, Widest};
+use tokens::Wide;
 
 impl Portable {
     #[inline(never)]
@@ -156,22 +136,6 @@ impl Cpu {
         }
         Portable.run(data, portable)
     }
-
-    /// Use [`dispatch_widest!`].
-    #[inline]
-    pub fn run_widest<D: ?Sized, R>(
-        self,
-        data: &mut D,
-        widest: impl FnOnce(Widest, &mut D) -> R,
-        narrower: impl FnOnce(&mut D) -> R,
-    ) -> R {
-        if const { !cfg!(debug_assertions) && cfg!(target_arch = "x86_64") }
-            && let Some(simd) = self.0.and(Widest::detect())
-        {
-            return simd.run(data, widest);
-        }
-        narrower(data)
-    }
 }
 
 /// Compiles `$kernel` for the portable instructions and for AVX2 or NEON, and runs the one that suits the CPU.
@@ -187,19 +151,7 @@ macro_rules! dispatch {
     };
 }
 
-/// As [`dispatch!`], and for AVX-512 too. That third copy pays only in a kernel that fills whole registers.
-macro_rules! dispatch_widest {
-    ($cpu:expr, $data:expr, |$simd:pat_param, $name:pat_param| $kernel:expr) => {
-        $cpu.run_widest(
-            $data,
-            #[inline(always)]
-            |$simd, $name| $kernel,
-            |data| $crate::number::simd::dispatch!($cpu, data, |$simd, $name| $kernel),
-        )
-    };
-}
-
-pub(crate) use {dispatch, dispatch_widest};
+pub(crate) use dispatch;
 
 #[cfg(test)]
 impl Cpu {

@@ -1,7 +1,7 @@
 //! The filters, as users name them.
 
 use super::check::{Companion, check};
-use super::filter::{Factored, Filter, Observer, Plain, Recipe, Shared, UsualStep};
+use super::filter::{Factored, Filter, Observer, Plain, Recipe, Shared, UsualStep, in_lanes};
 use super::layout::{Form, Layout};
 use super::posterior::{SmallSmoother, smooth};
 use super::prior::wiener::MAX_ORDER;
@@ -16,7 +16,7 @@ use crate::problem::{
 use crate::rk;
 use crate::rk::catalog::{Radau5, Tsit5};
 use crate::rk::declared::Method;
-use crate::stepping::{Solved, Solver, Steps, Stepwise, TimeLoop};
+use crate::stepping::{Outlook, Solved, Solver, Steps, Stepwise, SymbolicScheme, TimeLoop};
 use std::marker::PhantomData;
 
 /// A Kalman-filter solver of order `Q`, from 1 to 11. Name it as [`Ek0`] or [`Ek1`].
@@ -267,6 +267,10 @@ impl<const Q: usize, M: Method, const JACOBIAN: bool, S: State> Solver<S> for Od
 
     fn solve_inlined<F: RightSide<S>>(&self, field: &F, task: Task<S>) -> Solved<Posterior<S>> {
         self.solve_on(field, task)
+    }
+
+    fn in_lanes(&self, outlook: Outlook<'_>) -> Option<Box<dyn SymbolicScheme + '_>> {
+        in_lanes(&self.settings, M::TABLEAU, outlook.options)
     }
 }
 

@@ -148,21 +148,12 @@ impl<S: State, F: RightSide<S>, X: Extra<S>> RightSide<S> for With<F, X> {
             self.1.invariant_gradient((t, self.parameters()), u, out)
         }
     }
-    fn is_model() -> bool {
-        F::is_model()
-    }
-    fn if_only_parameters_differ(&self, job: impl FnOnce()) {
-        if const { X::INVARIANTS == 0 } {
-            self.0.if_only_parameters_differ(job);
-        }
+    fn is_one_model() -> bool {
+        F::is_one_model()
     }
     #[inline(always)]
     fn parameters(&self) -> &[S::Scalar] {
         self.0.parameters()
-    }
-    #[inline(always)]
-    fn eval_generic<N: Scalar>(&self, t: N, u: &[N], p: &[N], du: &mut [N]) {
-        self.0.eval_generic(t, u, p, du);
     }
     #[inline]
     fn jacobian(&self, t: TimeOf<S>, u: &S, out: &mut DMatrix<S::Scalar>) -> Supplied {

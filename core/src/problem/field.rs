@@ -118,27 +118,12 @@ pub trait RightSide<S: State> {
         false
     }
 
-    /// Whether fields of this type can be evaluated on any number.
-    fn is_model() -> bool
+    /// Whether all fields of this type are one model, or say which they are by `traced`.
+    fn is_one_model() -> bool
     where
         Self: Sized,
     {
         false
-    }
-
-    /// Runs `job` if all fields of this type are one model, or say which they are by `traced`, and
-    /// `eval_generic` then evaluates. Otherwise `job` is
-    /// not even compiled.
-    fn if_only_parameters_differ(&self, _job: impl FnOnce())
-    where
-        Self: Sized,
-    {
-    }
-
-    fn eval_generic<X: Scalar>(&self, _t: X, _u: &[X], _p: &[X], _du: &mut [X])
-    where
-        Self: Sized,
-    {
     }
 }
 

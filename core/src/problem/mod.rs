@@ -47,7 +47,7 @@ pub use quantity::Quantity;
 #[cfg(feature = "serde")]
 pub use state::Stored;
 pub use state::{State, TimeOf, Wide};
-pub(crate) use state::{copy, dimension, is_inlined, is_small, keep_apart, take, zeros_like};
+pub(crate) use state::{copy, dimension, from_values, is_inlined, is_small, keep_apart, take, zeros_like};
 pub use structure::Structure;
 pub use system::{
     MOST_BYTES, MOST_STORED_BYTES, Stats, System, Task, check_changed, check_finite, stage_time,
@@ -154,7 +154,7 @@ impl<F: Field<S>, S: State, E: Events<S>> Problem<F, S, E> {
     }
 
     /// Asks `wanted` every few hundred steps, or more often on a large state, and fails with [`ErrorKind::Stopped`] once it
-    /// says so. An ensemble of such problems uses no lanes.
+    /// says so.
     pub fn interrupt_if(mut self, wanted: impl Fn() -> bool + Send + Sync + RefUnwindSafe + 'static) -> Self {
         self.options.interrupt = Some(Interrupt(Arc::new(wanted)));
         self

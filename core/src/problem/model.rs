@@ -135,19 +135,8 @@ impl<S: State, M: Model, P: AsRef<[S::Scalar]>> RightSide<S> for ModelField<M, P
         Some(&self.model)
     }
 
-    fn is_model() -> bool {
-        true
-    }
-
-    fn if_only_parameters_differ(&self, job: impl FnOnce()) {
-        if const { size_of::<M>() == 0 || M::IS_TRACED } {
-            job();
-        }
-    }
-
-    #[inline(always)]
-    fn eval_generic<X: Scalar>(&self, t: X, u: &[X], p: &[X], du: &mut [X]) {
-        on_slices(&self.model, t, u, p, du);
+    fn is_one_model() -> bool {
+        size_of::<M>() == 0 || M::IS_TRACED
     }
 }
 

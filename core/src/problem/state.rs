@@ -1,7 +1,7 @@
 //! The types that a solution can have.
 
 use super::PerState;
-use crate::number::{Dual, Real, Taped};
+use crate::number::{Dual, Real, Scalar, Taped};
 use nalgebra::{ArrayStorage, Const, Dim, Matrix, RawStorageMut, VecStorage};
 use num_complex::Complex;
 
@@ -179,4 +179,12 @@ containers! {
     [] Vec<E>, None => fn instance<P: PerState>() -> P::Function<Self> { E::instance_for_vec::<P>() };
     [const R: usize, const C: usize] Matrix<E, Const<R>, Const<C>, ArrayStorage<E, R, C>>, Some(R * C * E::PARTS);
     [R: Dim, C: Dim] Matrix<E, R, C, VecStorage<E, R, C>>, None, where VecStorage<E, R, C>: RawStorageMut<E, R, C>;
+}
+
+/// A state of the shape of `like`.
+#[inline]
+pub fn from_values<S: State>(like: &S, values: &[f64]) -> S {
+    let mut state = like.clone();
+    state.components_mut().iter_mut().zip(values).for_each(|(x, &value)| *x = Scalar::constant(value));
+    state
 }

@@ -6,8 +6,8 @@ use super::fused::Fused;
 use super::plan::Plan;
 use super::scheme::{Purpose, RungeKutta};
 use super::solution::Solution;
-use crate::problem::{Error, RightSide, State, System, Task, compiled_once, dimension};
-use crate::stepping::{Scheme, Solved, Solver, TimeLoop, rates};
+use crate::problem::{Error, RightSide, Save, State, System, Task, compiled_once, dimension};
+use crate::stepping::{Conversions, Outlook, Scheme, Solved, Solver, SymbolicScheme, TimeLoop, rates};
 
 /// Chooses a method by the tolerance, and changes between an explicit and an implicit one as stiffness comes and goes.
 ///
@@ -27,6 +27,23 @@ impl<S: State> Solver<S> for Auto {
 
     fn solve(&self, task: Task<S>) -> Solved<Solution<S>> {
         solve(task)
+    }
+
+    /// In lanes one method serves the whole span. Only Tsit5 passes saved times without ending a step on each.
+    fn in_lanes(
+        &self,
+        Outlook { options, is_stiff, attempts }: Outlook<'_>,
+    ) -> Option<Box<dyn SymbolicScheme + '_>> {
+        let method = match options.rtol.get(0) {
+            _ if is_stiff => Rodas5P::TABLEAU,
+            _ if options.save == Save::Steps || options.save.times().len() > 2 * attempts => Tsit5::TABLEAU,
+            rtol => explicit_method(rtol).tableau,
+        };
+        super::in_lanes(method, options).filter(|_| options.adaptive())
+    }
+
+    fn conversions(&self) -> Option<Conversions<S, Solution<S>>> {
+        Some(Solution::CONVERSIONS)
     }
 }
 

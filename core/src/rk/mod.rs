@@ -12,7 +12,7 @@ mod formula;
 mod fused;
 mod implicit;
 mod interpolant;
-mod lanes;
+
 pub mod linearised;
 mod plan;
 mod polynomial;
@@ -27,7 +27,8 @@ mod stepper;
 
 pub use auto::Auto;
 pub use formula::Formula;
-pub use plan::Plan;
+pub use fused::in_lanes;
+pub use plan::{LOOSEST_RTOL, Plan};
 pub use scheme::{Purpose, RungeKutta};
 pub use solution::Solution;
 pub use solver::solve;

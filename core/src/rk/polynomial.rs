@@ -14,8 +14,13 @@ pub const MOST_INNER: usize = 13;
 #[inline]
 pub fn evaluate<S: State>(rows: &[S::Scalar], start: &S, theta: f64, out: &mut S) {
     let d = dimension(start);
-    let (out, start, x) = (&mut out.components_mut()[..d], &start.components()[..d], 2.0 * theta - 1.0);
-    let (change, bubble) = rows.split_at(d);
+    evaluate_slices(rows, &start.components()[..d], theta, &mut out.components_mut()[..d]);
+}
+
+#[inline(always)]
+pub fn evaluate_slices<T: Linear>(rows: &[T], start: &[T], theta: T::Step, out: &mut [T]) {
+    let (d, one) = (start.len(), T::Step::constant(1.0));
+    let ((change, bubble), x) = (rows.split_at(d), theta.scale_by(2.0) - one);
     out.fill(Scalar::constant(0.0));
     for row in bubble.rchunks_exact(d) {
         for i in 0..d {
@@ -23,7 +28,7 @@ pub fn evaluate<S: State>(rows: &[S::Scalar], start: &S, theta: f64, out: &mut S
         }
     }
     for i in 0..d {
-        out[i] = (out[i].times(1.0 - theta) + change[i]).times(theta) + start[i];
+        out[i] = (out[i].times(one - theta) + change[i]).times(theta) + start[i];
     }
 }
 

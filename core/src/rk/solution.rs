@@ -2,8 +2,8 @@
 
 use super::polynomial::evaluate;
 use crate::number::Scalar;
-use crate::problem::{Error, Event, Save, State, Stats, TimeOf};
-use crate::stepping::{Kept, Place, Step, Trajectory, locate};
+use crate::problem::{Error, Event, Save, State, Stats, Task, TimeOf, from_values};
+use crate::stepping::{Conversions, Kept, Place, Step, Trajectory, locate};
 
 /// A solution at the saved times and, with [`Save::Steps`], between them.
 #[derive(Clone, Debug)]
@@ -118,9 +118,30 @@ impl<S: State> Recording<S> {
 }
 
 impl<S: State> Solution<S> {
+    pub(super) const CONVERSIONS: Conversions<S, Self> =
+        Conversions { path: |this| this, result: Self::of_rows };
+
     #[inline]
     pub(super) fn of_end(t: f64, end: S, stats: Stats) -> Self {
         Self { end: (Scalar::constant(t), end), saved: None, stats }
+    }
+
+    #[inline]
+    fn of_rows(task: Task<S>, [rows, pieces]: [&[f64]; 2], stats: Stats) -> Self {
+        let (d, t) = (task.start.components().len(), task.options.span.1);
+        let mut states = rows.chunks_exact(d).map(|row| from_values(task.start, row));
+        let end = states.next_back().expect("the end is the last row");
+        if *task.save() == Save::End {
+            return Self::of_end(t, end, stats);
+        }
+        let mut recording = Recording::new(task.save());
+        task.save().times().iter().zip(states).for_each(|(&t, state)| recording.mark(t, &state));
+        for piece in pieces.chunks((pieces.len() / stats.steps).max(1)) {
+            recording.mark(piece[0], &from_values(task.start, &piece[2..]));
+            recording.rows.extend(piece[2 + d..].iter().map(|&x| S::Scalar::constant(x)));
+            recording.pieces.push((piece[1], recording.rows.len()));
+        }
+        recording.finish(t, &[], end, Vec::new(), stats)
     }
 
     /// What was saved, unless that is the end alone.
@@ -191,6 +212,10 @@ impl<S: State> Trajectory for Solution<S> {
 
     fn stats(&self) -> Stats {
         self.stats
+    }
+
+    fn last_time(&self) -> Option<TimeOf<S>> {
+        Some(self.end.0)
     }
 
     fn state_at(&self, t: TimeOf<S>) -> Result<S, Error> {

@@ -3,12 +3,12 @@
 use super::declared::{Method, Tableau};
 use super::families::registers;
 use super::formula::{Formula, is};
-use super::lanes::solve_in_lanes;
+use super::fused::in_lanes;
 use super::plan::Plan;
 use super::scheme::{Purpose, RungeKutta};
 use super::solution::Solution;
-use crate::problem::{Events, Field, Problem, RightSide, State, Task, compiled_once, is_inlined};
-use crate::stepping::{Slot, Solved, Solver, Steps, Stepwise, TimeLoop};
+use crate::problem::{RightSide, State, Task, compiled_once, is_inlined};
+use crate::stepping::{Conversions, Outlook, Solved, Solver, Steps, Stepwise, SymbolicScheme, TimeLoop};
 
 #[inline]
 fn run<M: Formula, F: RightSide<S> + ?Sized, S: State>(
@@ -63,18 +63,12 @@ impl<M: Method, S: State> Solver<S> for M {
         solve::<M, F, S>(field, task, Purpose::Result)
     }
 
-    fn uses_lanes(&self) -> bool {
-        M::EXPLICIT && M::TABLEAU.family.is_butcher()
+    fn in_lanes(&self, outlook: Outlook<'_>) -> Option<Box<dyn SymbolicScheme + '_>> {
+        in_lanes(M::TABLEAU, outlook.options)
     }
 
-    fn solve_together<F: Field<S>, E: Events<S>>(
-        &self,
-        problems: &[Problem<F, S, E>],
-        results: &mut [Slot<Solution<S>>],
-    ) {
-        if const { M::EXPLICIT && M::TABLEAU.family.is_butcher() } {
-            problems[0].field.if_only_parameters_differ(|| solve_in_lanes::<M, F, S, E>(problems, results));
-        }
+    fn conversions(&self) -> Option<Conversions<S, Solution<S>>> {
+        Some(Solution::CONVERSIONS)
     }
 }
 
@@ -83,6 +77,14 @@ impl<S: State> Solver<S> for &Tableau {
 
     fn solve(&self, task: Task<S>) -> Solved<Solution<S>> {
         solve_by_rows(self, task, Purpose::Result)
+    }
+
+    fn in_lanes(&self, outlook: Outlook<'_>) -> Option<Box<dyn SymbolicScheme + '_>> {
+        in_lanes(self, outlook.options)
+    }
+
+    fn conversions(&self) -> Option<Conversions<S, Solution<S>>> {
+        Some(Solution::CONVERSIONS)
     }
 }
 

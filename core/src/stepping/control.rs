@@ -3,16 +3,12 @@
 //! It works on rough logarithms, read off the bits of a float: `powf` would cost as much as the rest of a
 //! small step, and would differ between platforms.
 
-use crate::number::Lane;
 use crate::number::simd::{Portable, Simd};
+use crate::number::{DOUBLING, LEVEL_OF_ONE, Lane};
 use crate::problem::Options;
 
 /// The base-2 logarithm of the most that a rejection shrinks a step, and of the least.
 const SHRINK: (f64, f64) = (-2.3, -0.3);
-/// A level is `LEVEL_OF_ONE + DOUBLING log2(x)`, roughly. It lies between 2 and 4, so it is the bits of `x`
-/// shifted, and needs no conversion from integers, which AVX2 lacks.
-const LEVEL_OF_ONE: f64 = 3071.0 / 1024.0;
-const DOUBLING: f64 = 1.0 / 1024.0;
 
 /// Piecewise linear, exact at powers of two, and highest for NaN.
 #[inline(always)]
@@ -159,16 +155,9 @@ impl<L: Lane> Controller<L> {
         )
     }
 
-    /// Itself in the lanes where `mask` is positive, and `other` elsewhere.
-    #[inline(always)]
-    pub fn where_positive(self, mask: L, other: Self) -> Self {
-        let zero = L::constant(0.0);
-        Self {
-            wanted: zero.if_less(mask, self.wanted, other.wanted),
-            ideal: zero.if_less(mask, self.ideal, other.ideal),
-            allowed: zero.if_less(mask, self.allowed, other.allowed),
-            planned: zero.if_less(mask, self.planned, other.planned),
-        }
+    /// All that it remembers, for a batch to keep.
+    pub fn memory(&mut self) -> [&mut L; 4] {
+        [&mut self.wanted, &mut self.ideal, &mut self.allowed, &mut self.planned]
     }
 
     /// The largest size that an error allows.

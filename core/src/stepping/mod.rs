@@ -1,10 +1,8 @@
-//! The one time loop that every solver runs in: step control, stops, discontinuities and ensembles.
+//! The one time loop that every solver runs in: step control, stops and discontinuities.
 
 mod control;
 mod diagnosis;
 mod discontinuity;
-mod ensemble;
-
 mod first_step;
 
 mod floors;
@@ -17,21 +15,22 @@ mod schedule;
 mod scheme;
 mod solver;
 mod steady;
+mod symbolic;
 mod time_loop;
 
 pub use control::{Controller, QUIET, Tuning, end_of_step, quiet_step, rough_power};
 pub use discontinuity::{Agenda, Cause, Jump, crossing, shift};
-pub use ensemble::{Ensemble, Spread};
+
 pub use first_step::{Outset, largest};
 pub use radius::{PowerIteration, rates};
 
-pub use floors::{FIRST_REVIEW, PATIENCE, REJECTION, SAFELY_GROWN};
 pub use output::{Kept, Place, Trajectory, locate};
-pub use pulses::is_tame;
-pub use signs::{Signs, side_of};
+
+pub use signs::OVERSHOOT;
 
 pub use schedule::Schedule;
 pub use scheme::{Scheme, Step};
-pub use solver::{Slot, Solver, Stepwise, solve};
+pub use solver::{Conversions, Solver, Stepwise, solve};
 pub use steady::settle;
+pub use symbolic::{Attempt, Departure, Outlook, SymbolicScheme};
 pub use time_loop::{Solved, Steps, TimeLoop};

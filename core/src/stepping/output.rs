@@ -19,6 +19,26 @@ pub trait Trajectory {
     /// # Errors
     /// If `t` lies outside the path or was not saved.
     fn state_at(&self, t: TimeOf<Self::State>) -> Result<Self::State, Error>;
+
+    /// Where it ends.
+    #[doc(hidden)]
+    fn last_time(&self) -> Option<TimeOf<Self::State>> {
+        self.times().last().copied()
+    }
+
+    #[doc(hidden)]
+    fn has_bars() -> bool
+    where
+        Self: Sized,
+    {
+        false
+    }
+
+    /// The deviations at a time that it has a point for, if it has error bars.
+    #[doc(hidden)]
+    fn std_at(&self, _t: TimeOf<Self::State>) -> Option<Self::State> {
+        None
+    }
 }
 
 /// [`Save`] without its times.

@@ -5,12 +5,12 @@ use crate::number::{Linear, Scalar};
 use crate::problem::{Mass, State, Tolerance};
 
 /// A component may pass zero by this many floors of its tolerance.
-const OVERSHOOT: f64 = 100.0;
+pub const OVERSHOOT: f64 = 100.0;
 
 /// The side of zero that `x` is on, where zero counts as above.
 #[inline(always)]
-pub fn side_of<L: Scalar>(x: L) -> L {
-    x.if_less(L::constant(0.0), L::constant(-1.0), L::constant(1.0))
+fn side_of(x: f64) -> f64 {
+    if x < 0.0 { -1.0 } else { 1.0 }
 }
 
 /// For each component the side that it must keep to, or 0 once it is known to be free.

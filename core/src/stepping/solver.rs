@@ -1,10 +1,16 @@
 //! How a problem is handed to a solver.
 
-use super::{Solved, Steps};
-use crate::problem::{Error, Events, Failure, Field, Problem, RightSide, State, Task, TimeOf, is_inlined};
+use super::{Outlook, Solved, Steps, SymbolicScheme, Trajectory};
+use crate::problem::{
+    Error, Events, Failure, Field, Problem, RightSide, State, Stats, Task, TimeOf, is_inlined,
+};
 
-/// The place for the result of a member of an ensemble.
-pub type Slot<O> = Option<Solved<O>>;
+#[allow(clippy::type_complexity, reason = "they are two plain functions")]
+pub struct Conversions<S: State, O> {
+    pub path: fn(&O) -> &dyn Trajectory<State = S>,
+    /// From the states at the saved times and then at the end, and from each kept step's start, length, state and interpolant.
+    pub result: fn(Task<S>, [&[f64]; 2], Stats) -> O,
+}
 
 /// What [`Problem::solve`] takes: any declared method, a [`&Tableau`](crate::Tableau), or a filter.
 ///
@@ -38,21 +44,16 @@ pub trait Solver<S: State> {
         self.solve(task)
     }
 
-    /// Whether `solve_together` gains from several problems at once.
+    /// Its step for the lanes of a batch, if it has one.
     #[doc(hidden)]
-    fn uses_lanes(&self) -> bool {
-        false
+    fn in_lanes(&self, _outlook: Outlook<'_>) -> Option<Box<dyn SymbolicScheme + '_>> {
+        None
     }
 
-    /// Fills the results of those problems that are faster solved together.
+    /// The way between its results and plain numbers, if it has a step for lanes and no error bars.
     #[doc(hidden)]
-    fn solve_together<F: Field<S>, E: Events<S>>(
-        &self,
-        _problems: &[Problem<F, S, E>],
-        _results: &mut [Slot<Self::Output>],
-    ) where
-        Self: Sized,
-    {
+    fn conversions(&self) -> Option<Conversions<S, Self::Output>> {
+        None
     }
 }
 
@@ -63,6 +64,14 @@ macro_rules! pointers {
 
             fn solve(&self, task: Task<S>) -> Solved<O> {
                 (**self).solve(task)
+            }
+
+            fn in_lanes(&self, outlook: Outlook<'_>) -> Option<Box<dyn SymbolicScheme + '_>> {
+                (**self).in_lanes(outlook)
+            }
+
+            fn conversions(&self) -> Option<Conversions<S, O>> {
+                (**self).conversions()
             }
         }
     )*};

@@ -7,9 +7,13 @@
 #include <sunmatrix/sunmatrix_dense.h>
 
 template <class P> size_t solve(SUNContext context, const Task& task, double* end) {
-  auto rhs = [](double t, N_Vector u, N_Vector d, void*) { return P{}.rhs(t, NV_DATA_S(u), NV_DATA_S(d)), 0; };
-  auto jacobian = [](double, N_Vector u, N_Vector, SUNMatrix j, void*, N_Vector, N_Vector, N_Vector) {
-    return P::jac(NV_DATA_S(u), [j](int row, int column) -> double& { return SM_ELEMENT_D(j, row, column); }), 0;
+  P system{task.parameters};
+  auto rhs = [](double t, N_Vector u, N_Vector d, void* system) {
+    return static_cast<P*>(system)->rhs(t, NV_DATA_S(u), NV_DATA_S(d)), 0;
+  };
+  auto jacobian = [](double, N_Vector u, N_Vector, SUNMatrix j, void* system, N_Vector, N_Vector, N_Vector) {
+    auto entry = [j](int row, int column) -> double& { return SM_ELEMENT_D(j, row, column); };
+    return static_cast<P*>(system)->jac(NV_DATA_S(u), entry), 0;
   };
   std::copy(task.u0.begin(), task.u0.end(), end);
   N_Vector u = N_VMake_Serial(P::n, end, context);
@@ -17,6 +21,7 @@ template <class P> size_t solve(SUNContext context, const Task& task, double* en
   SUNLinearSolver linear = SUNLinSol_Dense(u, matrix, context);
   void* solver = CVodeCreate(CV_BDF, context);
   CVodeInit(solver, rhs, task.t0, u);
+  CVodeSetUserData(solver, &system);
   CVodeSStolerances(solver, task.rtol, task.atol);
   CVodeSetLinearSolver(solver, linear, matrix);
   CVodeSetJacFn(solver, jacobian);

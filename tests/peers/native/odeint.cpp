@@ -28,7 +28,9 @@ template <class P, class Stepper> size_t explicit_solve(const Task& task, double
 }
 
 template <class P> size_t rosenbrock(const Task& task, double* end) {
-  auto jacobian = [](const Vector& u, Matrix& j, double, Vector& dfdt) { j.clear(), dfdt.clear(), P::jac(&u[0], j); };
+  auto jacobian = [system = P{task.parameters}](const Vector& u, Matrix& j, double, Vector& dfdt) {
+    j.clear(), dfdt.clear(), system.jac(&u[0], j);
+  };
   return solve<P, ode::rosenbrock4<double>>(task, std::make_pair(field<P>(task), jacobian), Vector(P::n), end);
 }
 
@@ -38,8 +40,8 @@ int main(int argc, char** argv) {
     using State = std::conditional_t<(P::n > 1000), Numbers, std::array<double, P::n>>;
     if (!wanted(P::name, argc, argv)) return;
     if constexpr (P::stiff) sweep("odeint", "rosenbrock4", P::name, rosenbrock<P>);
-    // Explicit methods need millions of steps on the oregonator.
-    if constexpr (!std::is_same_v<P, Oregonator>) {
+    // Explicit methods need millions of steps on the oregonator, and on an ensemble of stiff problems.
+    if constexpr (!std::is_same_v<P, Oregonator> && !std::is_same_v<P, RobertsonEnsemble>) {
       sweep("odeint", "dopri5", P::name, explicit_solve<P, ode::runge_kutta_dopri5<State>>);
       sweep("odeint", "cash_karp", P::name, explicit_solve<P, ode::runge_kutta_cash_karp54<State>>);
       sweep("odeint", "fehlberg78", P::name, explicit_solve<P, ode::runge_kutta_fehlberg78<State>>);

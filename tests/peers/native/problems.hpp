@@ -124,6 +124,26 @@ struct RigidBodyEnsemble : Parameters {
     d[0] = p[0] * u[1] * u[2], d[1] = p[1] * u[0] * u[2], d[2] = p[2] * u[0] * u[1];
   }
 };
+struct LorenzEnsemble : Parameters {
+  static constexpr auto name = "lorenz_ensemble";
+  static constexpr int n = 3, stiff = false;
+  void rhs(double, In u, Out d) const {
+    d[0] = p[0] * (u[1] - u[0]), d[1] = u[0] * (p[1] - u[2]) - u[1], d[2] = u[0] * u[1] - p[2] * u[2];
+  }
+};
+struct RobertsonEnsemble : Parameters {
+  static constexpr auto name = "robertson_ensemble";
+  static constexpr int n = 3, stiff = true;
+  void rhs(double, In u, Out d) const {
+    double a = p[0] * u[0], b = p[2] * u[1] * u[2], c = p[1] * u[1] * u[1];
+    d[0] = b - a, d[1] = a - b - c, d[2] = c;
+  }
+  template <class Matrix> void jac(In u, Matrix&& j) const {
+    j(0, 0) = -p[0], j(0, 1) = p[2] * u[2], j(0, 2) = p[2] * u[1];
+    j(1, 0) = p[0], j(1, 1) = -p[2] * u[2] - 2 * p[1] * u[1], j(1, 2) = -p[2] * u[1];
+    j(2, 1) = 2 * p[1] * u[1];
+  }
+};
 struct ForcedGrowth : Parameters {
   static constexpr auto name = "forced_growth";
   static constexpr int n = 1, stiff = false;
@@ -195,6 +215,6 @@ struct Brusselator : Parameters {
 template <class Visit> void for_each_problem(Visit visit) {
   auto each = [&](auto... problems) { (visit(problems), ...); };
   each(LotkaVolterra{}, FitzhughNagumo{}, RigidBody{}, Pleiades{}, Lorenz96{}, VanDerPol{}, Robertson{}, Hires{},
-       LotkaVolterraEnsemble{}, RigidBodyEnsemble{}, ForcedGrowth{}, Kepler{}, FermiPastaUlam{}, FisherLattice{},
-       Oregonator{}, Brusselator{});
+       LotkaVolterraEnsemble{}, RigidBodyEnsemble{}, LorenzEnsemble{}, RobertsonEnsemble{}, ForcedGrowth{}, Kepler{},
+       FermiPastaUlam{}, FisherLattice{}, Oregonator{}, Brusselator{});
 }

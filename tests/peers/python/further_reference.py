@@ -57,6 +57,15 @@ def rigid_body(u: Vector, p: Vector) -> list[float]:
     return [p[0] * u[1] * u[2], p[1] * u[0] * u[2], p[2] * u[0] * u[1]]
 
 
+def lorenz(u: Vector, p: Vector) -> list[float]:
+    return [p[0] * (u[1] - u[0]), u[0] * (p[1] - u[2]) - u[1], u[0] * u[1] - p[2] * u[2]]
+
+
+def robertson(u: Vector, p: Vector) -> list[float]:
+    a, b, c = p[0] * u[0], p[2] * u[1] * u[2], p[1] * u[1] * u[1]
+    return [b - a, a - b - c, c]
+
+
 def end_value(field: Field, u0: Vector, t1: float, method: str) -> Vector:
     solution = solve_ivp(field, (0, t1), u0, method, **TIGHT)
     assert solution.success, solution.message
@@ -72,13 +81,17 @@ def problem(field: Field, u0: Any, t1: float, stiff: bool = False) -> dict[str, 
 
 
 def ensemble(
-    field: Callable[[Vector, Vector], list[float]], u0: list[float], t1: float, base: list[float]
+    field: Callable[[Vector, Vector], list[float]],
+    u0: list[float],
+    t1: float,
+    base: list[float],
+    method: str = "DOP853",
 ) -> dict[str, Any]:
     """Member i has the parameters `base (0.8 + 0.4 frac(i strides))`. Every 50th is solved here."""
     count, strides, sample = 10_000, np.sqrt([2, 3, 5, 7][: len(base)]), []
     for member in range(0, count, 50):
         p = np.array(base) * (0.8 + 0.4 * (member * strides % 1))
-        end = end_value(lambda _t, u, p=p: field(u, p), np.array(u0), t1, "DOP853")
+        end = end_value(lambda _t, u, p=p: field(u, p), np.array(u0), t1, method)
         sample.append({"params": p.tolist(), "end": end.tolist()})
     spread = {"count": count, "base": base, "strides": strides.tolist(), "sample": sample}
     return {"u0": u0, "t0": 0.0, "t1": t1} | spread
@@ -124,6 +137,8 @@ def main() -> None:
         "fisher_lattice": problem(fisher_lattice, ((1 + wave(50)) / 2) ** 8, 2.0) | {"repeat": 2000},
         "lotka_volterra_ensemble": ensemble(lotka_volterra, [20.0, 20.0], 20.0, [0.5, 0.05, 0.5, 0.05]),
         "rigid_body_ensemble": ensemble(rigid_body, [1.0, 0.0, 0.9], 50.0, [-2.0, 1.25, -0.5]),
+        "lorenz_ensemble": ensemble(lorenz, [1.0, 0.0, 0.0], 1.0, [10.0, 21.0, 8 / 3]),
+        "robertson_ensemble": ensemble(robertson, [1.0, 0.0, 0.0], 100.0, [0.04, 3e7, 1e4], "LSODA"),
         "lotka_volterra_likelihood": likelihood(),
     }
     lines = ",\n".join(f" {json.dumps(name)}: {json.dumps(data)}" for name, data in problems.items())

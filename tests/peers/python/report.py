@@ -9,13 +9,14 @@ from results import ERRORS, Results, Row, Time
 SMALL = ["lotka_volterra", "fitzhugh_nagumo", "rigid_body"]
 NON_STIFF = [*SMALL, "pleiades", "lorenz96"]
 STIFF = ["van_der_pol", "robertson", "hires"]
-ENSEMBLES = ["lotka_volterra_ensemble", "rigid_body_ensemble"]
+ENSEMBLES = ["lotka_volterra_ensemble", "rigid_body_ensemble", "lorenz_ensemble"]
+STIFF_ENSEMBLES = ["robertson_ensemble"]
 LIKELIHOOD = ["lotka_volterra_likelihood"]
 FURTHER_NON_STIFF = ["forced_growth", "kepler", "fermi_pasta_ulam", "fisher_lattice"]
 FURTHER_STIFF = ["oregonator", "brusselator"]
 SECOND_ORDER = ["pleiades", "kepler", "fermi_pasta_ulam"]
 FISHER = ["fisher_64", "fisher_256"]
-SWEPT = NON_STIFF + STIFF + ENSEMBLES + LIKELIHOOD + FURTHER_NON_STIFF + FURTHER_STIFF + FISHER
+SWEPT = NON_STIFF + STIFF + ENSEMBLES + STIFF_ENSEMBLES + LIKELIHOOD + FURTHER_NON_STIFF + FURTHER_STIFF + FISHER
 
 CLASSICAL = ["cvode", "differential-equations", "differential-equations-rs", "diffsol", "ivp"]
 CLASSICAL += ["numeris", "ode_solvers", "odeint"]
@@ -46,8 +47,12 @@ COMPARISONS = [
         "EK0 / probdiffeq TS0, second-order form",
         "kutta EK0 second order", ["probdiffeq TS0 second order"], ["pleiades"], 15,
     ),
-    Comparison("Ensembles on one core / best peer's loop", "kutta", CLASSICAL, ENSEMBLES, 10, 6),
-    Comparison("Ensembles on two cores / on one", "kutta on two cores", ["kutta"], ENSEMBLES, 1.8),
+    Comparison("Batches on one core / best peer's loop", "kutta", CLASSICAL, ENSEMBLES, 10),
+    Comparison("Batches by Auto / best peer's loop", "kutta Auto", CLASSICAL, ENSEMBLES, 10),
+    Comparison("Stiff batches by Auto / best peer's loop", "kutta Auto", CLASSICAL, STIFF_ENSEMBLES, 4),
+    Comparison("Batches by EK0, checked / best peer's loop", "kutta EK0", CLASSICAL, ENSEMBLES),
+    Comparison("Ensemble / best peer's loop", "kutta Ensemble", CLASSICAL, ENSEMBLES + STIFF_ENSEMBLES),
+    Comparison("Batches on two cores / on one", "kutta on two cores", ["kutta Auto"], ENSEMBLES, 1.8),
     Comparison("Likelihood with gradient / probdiffeq", "kutta", ["probdiffeq"], LIKELIHOOD, 10),
     Comparison("Further problems, non-stiff / best classical peer", "kutta", CLASSICAL, FURTHER_NON_STIFF),
     Comparison("Further problems, stiff / best classical peer", "kutta", CLASSICAL, FURTHER_STIFF),

@@ -125,7 +125,7 @@ fn it_has_gradients_and_can_be_fitted() {
 #[test]
 fn an_ensemble_runs_it_on_lanes_unless_its_members_differ() {
     let (model, still) = (logistic(), Traced::new(2, 1, |_, _, _, _| {}));
-    let rates: Vec<_> = (1..=32).map(|i| 0.1 * f64::from(i)).collect();
+    let rates: Vec<_> = (1..=64).map(|i| 0.05 * f64::from(i)).collect();
     for odd_one in [usize::MAX, 5] {
         let member = |i: usize| {
             posed(if i == odd_one { &still } else { &model }, &rates[i..=i], &[0.1, 0.0], 3.0).save(Save::End)

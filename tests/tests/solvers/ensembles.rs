@@ -1,40 +1,31 @@
 //! Ensembles, across threads and lanes.
 
-use kutta::methods::{Dop853, Heun, Rk4, Tsit5};
+use kutta::methods::{Heun, Tsit5};
 use kutta::prelude::*;
 use kutta::{ErrorKind, ProbInts};
 use kutta_tests::assert_near;
 
 #[test]
-fn lanes_take_the_steps_of_single_solves() {
-    fn compare<M: Method>(method: M, save: Save, fixed: bool) {
-        let forced = field!(|t, u, p, du| (du[0], du[1]) = (u[1], t.cos() - p[0] * u[0] * u[0].abs()));
+fn members_that_keep_listed_times_share_lanes() {
+    let decay = field!(|_t, u, p, du| du[0] = -p[0] * u[0]);
+    for save in [Save::End, Save::At(vec![0.0, 1.0, 1.0, 1.5]), Save::Steps] {
         let member = |i: usize| {
-            let problem = Problem::new(forced.params([1.0 + i as f64]), [1.0, 0.1 * i as f64], (5.0, 0.0))
-                .save(save.clone());
-            if fixed { problem.fixed_step(0.03) } else { problem }
+            let dose = move |_, _, u: &mut [f64; 1]| u[0] += i as f64;
+            Problem::new(decay.params([0.01 * i as f64]), [1.0], (0.0, 2.0))
+                .actions([1.0], dose)
+                .save(save.clone())
         };
-        // A debug build emulates lanes, and an optimised one needs wide instructions. Dop853's interpolant needs a check.
-        #[cfg(target_arch = "x86_64")]
-        let wide = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
-        #[cfg(not(target_arch = "x86_64"))]
-        let wide = cfg!(target_arch = "aarch64");
-        let expects_lanes = (wide || cfg!(debug_assertions)) && (M::ORDER <= 5 || save == Save::End);
-        for (i, together) in Ensemble::solve(37, member, method).members().iter().enumerate() {
-            let (together, alone) = (together.as_ref().unwrap(), member(i).solve(method).unwrap());
-            assert_eq!(
-                (together.times(), together.states(), together.stats().steps),
-                (alone.times(), alone.states(), alone.stats().steps)
-            );
-            assert_eq!(together.at(2.0).ok(), alone.at(2.0).ok());
-            assert_eq!(alone.stats().lanes, 0);
-            assert_eq!(together.stats().lanes >= 4, expects_lanes, "{method:?}, {save:?}");
+        for (i, together) in Ensemble::solve(96, member, Tsit5).members().iter().enumerate() {
+            let (together, alone) = (together.as_ref().unwrap(), member(i).solve(Tsit5).unwrap());
+            let fall = f64::exp(-0.01 * i as f64);
+            assert_near!(together.end()[0] / ((fall + i as f64) * fall), 1.0, 1e-6);
+            let (stats, steps) = (together.stats(), alone.stats().steps);
+            assert!(stats.lanes > 0 && (steps / 2..=2 * steps).contains(&stats.steps));
+            for t in [0.0, 0.7, 1.0, 1.5] {
+                assert_eq!(together.at(t).is_ok(), alone.at(t).is_ok());
+                together.at(t).iter().for_each(|u| assert_near!(u[0] / alone.at(t).unwrap()[0], 1.0, 1e-5));
+            }
         }
-    }
-    for save in [Save::End, Save::Steps, Save::At(vec![5.0, 2.0, 2.0, 1.99, 0.0])] {
-        compare(Tsit5, save.clone(), false);
-        compare(Dop853, save.clone(), false);
-        compare(Rk4, save, true);
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod any_solver;
 mod auto;
+mod batches;
 mod ensembles;
 mod events;
 mod failures;

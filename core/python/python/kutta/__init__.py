@@ -17,10 +17,11 @@ from ._kutta import TableauError, __version__
 from ._methods import Tableau, methods
 from ._model import Model, trace
 from ._parameters import Unknown
-from ._results import BatchResult, Gradient, OdeResult, OdeSolution, Picture
+from ._results import BatchError, BatchResult, Gradient, OdeResult, OdeSolution, Picture, Summary
 from ._training import odeint
 
 __all__ = [
+    "BatchError",
     "BatchResult",
     "Estimate",
     "Gradient",
@@ -28,6 +29,7 @@ __all__ = [
     "OdeResult",
     "OdeSolution",
     "Picture",
+    "Summary",
     "Tableau",
     "TableauError",
     "Unknown",

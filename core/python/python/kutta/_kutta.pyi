@@ -83,14 +83,13 @@ def solve(
 ) -> tuple[_Array, _Array, int, int, int, dict[str, Any] | None]: ...
 def batch(
     graph: Graph,
-    members: int,
-    starts: _Array,
-    params: _Array,
+    first: tuple[Sequence[float], Sequence[float]],
+    members: tuple[Any, ...],
     given: tuple[Any, Any, Any, Any],
     method: Method,
     extras: dict[str, Any],
-    threads: int,
-) -> tuple[_Array, list[tuple[int, str]]]: ...
+    place: tuple[int, tuple[int, bool] | None],
+) -> tuple[Any, ...]: ...
 def gradient(
     graph: Graph,
     params: Sequence[float],

@@ -1,6 +1,5 @@
 """A function that is traced once, for many solves."""
 
-import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -9,12 +8,12 @@ from numpy.typing import ArrayLike
 
 from . import _kutta, _methods
 from ._arguments import Array, Function, on_columns, real_vector, start_of, unpacked
+from ._batches import BatchOptions, Listed, Uncertain, place_of, summary_of
 from ._compiled import Compiled, differentiated
 from ._ivp import Method, Request, gathered
 from ._kutta import Untraceable
-from ._options import Events, Options, extras
-from ._parameters import Parameters
-from ._results import BatchResult, Gradient, OdeResult, shown
+from ._options import Events, Options, extras, listed
+from ._results import BatchResult, Gradient, OdeResult, Summary, shown
 
 if TYPE_CHECKING:
     from typing import Unpack
@@ -127,57 +126,93 @@ class Model:
         y0: ArrayLike,
         method: Method = "Auto",
         t_eval: ArrayLike | None = None,
-        *,
-        args: Sequence[Any] | None = None,
-        rtol: ArrayLike | None = None,
-        atol: ArrayLike | None = None,
-        threads: int | None = None,
-        device: None = None,
-        **options: "Unpack[Options]",
+        **options: "Unpack[BatchOptions]",
     ) -> BatchResult:
-        """Solves for many starts and parameters, on all cores or on so many `threads`.
+        """Solves for many starts and parameters, on the SIMD lanes of all cores or of so many `threads`.
 
         `y0` is one start, or a row for each member. Each of `args` is as it was traced, or an array with one more axis
-        in front, for the members. Without `t_eval` the end alone is kept.
+        in front, for the members. Without `t_eval` the end alone is kept. `device="cuda"` runs it on an NVIDIA GPU,
+        where `dtype=np.float32` chooses the arithmetic.
         """
-        if device not in (None, "cpu"):
-            raise ValueError(f"there is no device {device!r}; batches run on the CPU")
-        if threads is not None and not 0 < threads <= 1024:
-            raise ValueError("`threads` must be from 1 to 1024")
-        starts, given = np.atleast_2d(y0), self._args if args is None else unpacked(args)
-        if len(given) != len(self._args):
-            raise ValueError(f"the model takes {len(self._args)} arguments, but was given {len(given)}")
-        varies = [_varies(arg, own) for arg, own in zip(given, self._args, strict=True)]
-        given = tuple(np.asarray(arg, dtype=float) if vary else arg for arg, vary in zip(given, varies, strict=True))
-        counts = {len(arg) for arg, vary in zip((starts, *given), (np.ndim(y0) > 1, *varies), strict=True) if vary}
-        if len(counts) > 1 or 0 in counts or starts.ndim != 2:
-            raise ValueError(f"`y0` and `args` must have one number of members, but have {sorted(counts)}")
-        members, remaining = max(counts, default=1), dict(options)
-        times = real_vector([t_span[-1]] if t_eval is None else t_eval, "t_eval")
-        request = Request(t_span, starts[0], method, times, (rtol, atol), remaining)
-        first = [arg[0] if vary else arg for arg, vary in zip(given, varies, strict=True)]
-        compiled, _ = self._current(request.span[0], request.start, first)
-        graph, columns = compiled.graph_for("a batch"), [np.empty((members, 0))]
-        for place, (arg, vary) in enumerate(zip(given, varies, strict=True)):
-            own = Parameters([first[place]], compiled.level)
-            if vary and own.constants:
-                raise ValueError(f"argument {place} cannot vary in a batch, since it could not be traced as numbers")
-            columns.append(arg.reshape(members, -1) if vary else np.tile(own.values, (members, 1)))
-        flat = np.broadcast_to(starts, (members, compiled.size)).ravel(), np.hstack(columns).ravel()
-        more = extras(remaining, request.span, request.start, first, is_traced=True)
-        states, failures = _kutta.batch(
-            graph,
-            members,
-            *flat,
-            (request.span, times, rtol, atol),
-            request.method,
-            more,
-            threads or os.cpu_count() or 1,
-        )
-        compiled.check("a batch", compiled.trace)
-        success = np.ones(members, dtype=bool)
+        members = Listed(y0, self._given_args(options), self._args, None)
+        times, (states, stds, failures, alone) = self._many(t_span, members, method, t_eval, dict(options))
+        success = np.ones(members.count, dtype=bool)
         success[[member for member, _ in failures]] = False
-        return BatchResult(times, states.reshape(members, compiled.size, -1), success, dict(failures))
+        y, std = (flat.reshape(members.count, len(times), -1).swapaxes(1, 2) for flat in (states, stds))
+        return BatchResult(times, y, success, dict(failures), std if std.size else None, alone)
+
+    def summary(
+        self,
+        t_span: Sequence[float] | Array,
+        y0: ArrayLike,
+        method: Method = "Auto",
+        t_eval: ArrayLike | None = None,
+        *,
+        quantiles: ArrayLike = (),
+        **options: "Unpack[BatchOptions]",
+    ) -> Summary:
+        """The mean, deviation and `quantiles` of a `batch`, without keeping its members.
+
+        If one fails, it raises a `BatchError`.
+        """
+        members = Listed(y0, self._given_args(options), self._args, quantiles)
+        times, found = self._many(t_span, members, method, t_eval, dict(options))
+        return summary_of(times, *found)
+
+    def uncertain(
+        self,
+        t_span: Sequence[float] | Array,
+        y0: ArrayLike,
+        method: Method = "Auto",
+        t_eval: ArrayLike | None = None,
+        *,
+        y0_std: ArrayLike | None = None,
+        args_std: Sequence[ArrayLike | None] | None = None,
+        samples: int = 10_000,
+        seed: int = 0,
+        points: int | None = None,
+        **options: "Unpack[BatchOptions]",
+    ) -> Summary:
+        """As `summary`, for a start and arguments that are Gaussian with these deviations.
+
+        It draws so many `samples`, or takes the Gauss-Hermite rule with so many `points` along each uncertain number.
+        """
+        if min(samples, seed, points or 0) < 0:
+            raise ValueError("`samples`, `seed` and `points` must not be negative")
+        members = Uncertain(y0, self._given_args(options), (y0_std, args_std), (samples, seed, points))
+        times, found = self._many(t_span, members, method, t_eval, dict(options))
+        return summary_of(times, *found)
+
+    def _given_args(self, options: BatchOptions) -> Sequence[Any]:
+        args = options.pop("args", None)
+        return self._args if args is None else unpacked(args)
+
+    def _many(
+        self,
+        t_span: Sequence[float] | Array,
+        members: Listed | Uncertain,
+        method: Method,
+        t_eval: ArrayLike | None,
+        options: dict[str, Any],
+    ) -> tuple[Array, tuple[Any, ...]]:
+        """The saved times, and what the compiled module gives."""
+        place, tolerances = place_of(options), (options.pop("rtol", None), options.pop("atol", None))
+        times = real_vector([t_span[-1]] if t_eval is None else t_eval, "t_eval")
+        if not len(times):
+            raise ValueError("a batch needs a time in `t_eval`")
+        options["events"] = listed(options.get("events"))
+        request = Request(t_span, members.start, method, times, tolerances, options)
+        compiled, params = self._current(request.span[0], request.start, members.args)
+        graph, packed = compiled.graph_for("a batch"), members.packed(compiled.level)
+        more = extras(options, request.span, request.start, members.args, is_traced=True)
+        # With the end alone kept, a member that an event stops has its state there.
+        given = request.span, None if t_eval is None else times, *tolerances
+        try:
+            return times, _kutta.batch(
+                graph, (request.start.tolist(), params), packed, given, request.method, more, place
+            )
+        finally:
+            compiled.check("a batch", compiled.trace)
 
     def gradient(
         self,
@@ -224,11 +259,6 @@ class Model:
         switches, _, pattern = compiled.graph.structure(compiled.trace.first)
         counts = {"parameters": len(compiled.parameters.values), "switches": switches, "Jacobian entries": len(pattern)}
         return shown({**fields, **counts})
-
-
-def _varies(arg: Any, own: Any) -> bool:
-    """Whether an argument has an axis more than the one that the model was traced with."""
-    return isinstance(own, int | float | np.number | list | tuple | np.ndarray) and np.ndim(arg) == np.ndim(own) + 1
 
 
 def trace(

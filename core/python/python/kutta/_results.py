@@ -217,11 +217,36 @@ class BatchResult:
     success: Array
     #: The cause of each failure, by member.
     messages: dict[int, str]
+    #: A filter's deviations, laid out as `y` is.
+    std: Array | None
+    #: How many members were solved one at a time, and not on SIMD lanes or the GPU.
+    solved_alone: int
 
     def __repr__(self) -> str:
         failures = {f"member {member}": message for member, message in list(self.messages.items())[:3]}
         summary = f"{self.success.sum()} of {len(self.success)} succeeded"
         return shown({"members": summary, **failures, "t": self.t, "y": f"an array of shape {self.y.shape}"})
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """The result of `Model.summary` and of `Model.uncertain`. Each statistic is by component and time."""
+
+    #: The times, of shape (m,).
+    t: Array
+    mean: Array
+    #: For a filter, it takes in the solver's error.
+    std: Array
+    #: A filter's own share of that.
+    solver_std: Array
+    #: By level, component and time.
+    quantiles: Array
+
+
+class BatchError(RuntimeError):
+    """Some members failed, so the statistics of the rest are no fair sample. `partial` has those."""
+
+    partial: Summary
 
 
 @dataclass(frozen=True, eq=False)

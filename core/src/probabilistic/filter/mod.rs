@@ -14,5 +14,5 @@ mod start;
 pub use belief::Shared;
 pub use diffusion::LEAST_NOISE;
 pub use factored::{Factored, Guidance, Observer, UsualStep, Workspace};
-pub use plain::Plain;
+pub use plain::{Plain, in_lanes};
 pub use scheme::{Filter, Recipe};

@@ -265,6 +265,18 @@ impl<S: State> Trajectory for Posterior<S> {
         self.stats
     }
 
+    fn last_time(&self) -> Option<TimeOf<S>> {
+        Some(self.end_time())
+    }
+
+    fn has_bars() -> bool {
+        true
+    }
+
+    fn std_at(&self, t: TimeOf<S>) -> Option<S> {
+        self.at(t).ok().map(|found| found.std)
+    }
+
     fn state_at(&self, t: TimeOf<S>) -> Result<S, Error> {
         let (mut marginal, mut state) = (Marginal::new(&self.chain), self.end.1.mean.clone());
         marginal.find_mean(&self.chain, self.resolve(t)?.1);

@@ -2,9 +2,9 @@
 //! constant.
 
 use super::Transition;
-use crate::number::Real;
 use crate::number::simd::Simd;
 use crate::number::vector::{self, VECTOR, Vector};
+use crate::number::{Linear, Real, Scalar};
 use crate::probabilistic::gaussian::Mix;
 use nalgebra::{Const, Dim};
 
@@ -69,8 +69,8 @@ pub fn transition<T: Real>(q: usize, theta: f64) -> Transition<T> {
 
 /// `x^0` to `x^order`, each from two halves so that the chain is short.
 #[inline(always)]
-pub fn powers(order: impl Dim, x: f64) -> [f64; LEVELS] {
-    let mut power = [1.0; LEVELS];
+pub fn powers<L: Scalar>(order: impl Dim, x: L) -> [L; LEVELS] {
+    let mut power = [L::constant(1.0); LEVELS];
     power[1] = x;
     for k in 2..order.value() + 1 {
         power[k] = power[k / 2] * power[k - k / 2];
@@ -80,18 +80,22 @@ pub fn powers(order: impl Dim, x: f64) -> [f64; LEVELS] {
 
 /// What can be a derivative: a number, a vector of them, or several vectors.
 pub trait Column: Copy {
-    fn scaled(self, simd: impl Simd, factor: f64) -> Self;
-    fn scaled_plus(self, simd: impl Simd, factor: f64, sum: Self) -> Self;
+    type Factor: Copy;
+
+    fn scaled(self, simd: impl Simd, factor: Self::Factor) -> Self;
+    fn scaled_plus(self, simd: impl Simd, factor: Self::Factor, sum: Self) -> Self;
     fn plus(self, simd: impl Simd, other: Self) -> Self;
 }
 
-impl<T: Real> Column for T {
+impl<T: Linear> Column for T {
+    type Factor = T::Step;
+
     #[inline(always)]
-    fn scaled(self, _: impl Simd, factor: f64) -> Self {
+    fn scaled(self, _: impl Simd, factor: Self::Factor) -> Self {
         self.times(factor)
     }
     #[inline(always)]
-    fn scaled_plus(self, simd: impl Simd, factor: f64, sum: Self) -> Self {
+    fn scaled_plus(self, simd: impl Simd, factor: Self::Factor, sum: Self) -> Self {
         self.times_plus(simd, factor, sum)
     }
     #[inline(always)]
@@ -101,15 +105,17 @@ impl<T: Real> Column for T {
 }
 
 impl<T: Real, const W: usize> Column for [Vector<T>; W] {
+    type Factor = f64;
+
     #[inline(always)]
-    fn scaled(mut self, simd: impl Simd, factor: f64) -> Self {
+    fn scaled(mut self, simd: impl Simd, factor: Self::Factor) -> Self {
         for w in 0..W {
             self[w] = vector::times(simd, self[w], factor);
         }
         self
     }
     #[inline(always)]
-    fn scaled_plus(mut self, simd: impl Simd, factor: f64, sum: Self) -> Self {
+    fn scaled_plus(mut self, simd: impl Simd, factor: Self::Factor, sum: Self) -> Self {
         for w in 0..W {
             self[w] = vector::times_plus(simd, self[w], factor, sum[w]);
         }
@@ -127,7 +133,12 @@ impl<T: Real, const W: usize> Column for [Vector<T>; W] {
 /// The transition: rescales by `powers` and multiplies by Pascal's triangle. That takes `order` sweeps of additions,
 /// and sweep `k` finishes entry `k`.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn advance<X: Column>(simd: impl Simd, order: impl Dim, x: &mut [X; LEVELS], powers: &[f64; LEVELS]) {
+pub fn advance<X: Column>(
+    simd: impl Simd,
+    order: impl Dim,
+    x: &mut [X; LEVELS],
+    powers: &[X::Factor; LEVELS],
+) {
     let q = order.value();
     x[q] = x[q].scaled(simd, powers[q]);
     for step in 1..q {

@@ -1,7 +1,7 @@
 //! The straight-line code that `tableau!` generates, and the operations that it is written in.
 //!
 //! The macro fixes the sequence and the coefficients. What an operation does is up to the caller, so one
-//! expansion serves arrays, SIMD lanes and tensors.
+//! expansion serves arrays and tensors.
 
 /// The non-zero terms `(stage, weight)` of a sum of slopes, by increasing stage.
 pub type Terms<const N: usize> = [(usize, f64); N];

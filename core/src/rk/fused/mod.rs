@@ -3,7 +3,10 @@
 //! An explicit step is traced through the functions that take it on numbers, so it rounds exactly as they do.
 
 mod explicit;
+mod lanes;
 mod rosenbrock;
+
+pub use lanes::in_lanes;
 
 use super::declared::{Family, Tableau};
 use super::plan::Plan;
@@ -46,7 +49,7 @@ impl<'a, S: State> Fused<'a, S> {
     /// `None` unless the field is a small traced model of `f64` that cannot switch.
     #[inline(never)]
     pub fn new(plan: &Plan, system: &System<'a, S>) -> Option<Self> {
-        let (task, Tableau { a, b, c, steps, explicit, family, .. }) = (system.task, plan.tableau);
+        let (task, Tableau { steps, explicit, family, .. }) = (system.task, plan.tableau);
         let is_rosenbrock = *family == Family::Rosenbrock;
         let suits = match is_rosenbrock {
             // Machine code does not look for a Jacobian that collapses within a step. A polynomial's cannot.
@@ -71,21 +74,10 @@ impl<'a, S: State> Fused<'a, S> {
         if path.guards().iter().any(|guard| guard.reads != Reads::default()) {
             return None;
         }
-        let node = |stage: usize| match stage {
-            0 => 0.0,
-            _ if is_rosenbrock => steps.halves[stage].0.0,
-            _ => c[stage],
-        };
-        let nodes: Vec<_> = (0..if path.reads().time { plan.stages } else { 0 }).map(node).collect();
-        // Coefficients are `'static`, so their addresses tell methods apart.
+        let nodes: Vec<_> = nodes(plan).filter(|_| path.reads().time).collect();
         let wide = dispatch!(system.cpu, &mut (), |simd, ()| simd.is_wide());
-        let key = [
-            a.as_ptr().addr(),
-            b.as_ptr().addr(),
-            c.as_ptr().addr(),
-            steps.errors.as_ptr().addr(),
-            wide.into(),
-        ];
+        let [a, b, c, errors] = key(plan.tableau);
+        let key = [a, b, c, errors, wide.into()];
         let lengths = [1, nodes.len(), at.u.len(), at.p.len(), at.u.len() * usize::from(plan.ends_on_slope)];
         let program = path.compiled_with(key, || {
             dispatch!(system.cpu, &mut (), |simd, ()| trace(simd, plan, path, lengths))
@@ -123,6 +115,19 @@ impl<'a, S: State> Fused<'a, S> {
         self.program.run_compiled(&inputs, later.iter_mut().map(S::components_mut), more);
         growth[0].value() < rosenbrock::MOST_GROWTH
     }
+}
+
+/// Coefficients are `'static`, so their addresses tell methods apart.
+fn key(Tableau { a, b, c, steps, .. }: &Tableau) -> [usize; 4] {
+    [a.as_ptr().addr(), b.as_ptr().addr(), c.as_ptr().addr(), steps.errors.as_ptr().addr()]
+}
+
+fn nodes(&Plan { tableau, stages, .. }: &Plan) -> impl Iterator<Item = f64> {
+    (0..stages).map(|stage| match stage {
+        0 => 0.0,
+        _ if tableau.family == Family::Rosenbrock => tableau.steps.halves[stage].0.0,
+        _ => tableau.c[stage],
+    })
 }
 
 #[inline(never)]

@@ -4,9 +4,10 @@
 //! Damian, Potra and Carmichael, 2002). Each step measures whether that was safe.
 
 use super::{Inputs, sum, sums};
-use crate::graph::{Path, Program, Symbol};
+use crate::graph::{Path, Point, Program, Symbol};
 use crate::number::simd::Simd;
-use crate::number::{Linear, Scalar};
+use crate::number::{Lane, Linear, Scalar, irregular};
+use crate::rk::implicit::HARMLESS;
 use crate::rk::plan::Plan;
 use std::collections::BTreeMap;
 
@@ -18,12 +19,7 @@ pub fn step(simd: impl Simd, plan: &Plan, path: &Path, inputs: Inputs) -> Option
     let (Inputs { h, u, .. }, one) = (inputs, Symbol::constant(1.0));
     let start = inputs.point(0, u);
     let (field, (jacobian, by_time)) = (path.retrace(start), path.retrace_derivatives(start)?);
-    let shift = -h.scale_by(plan.tableau.a[0][0]);
-    let mut rows: Vec<_> = (0..u.len()).map(|i| BTreeMap::from([(i, one)])).collect();
-    for (i, j, entry) in jacobian {
-        rows[i].insert(j, if i == j { entry.times_plus(simd, shift, one) } else { entry * shift });
-    }
-    let factors = Factors::of(simd, rows)?;
+    let factors = Factors::of(simd, matrix(simd, plan, inputs, jacobian))?;
     let mut k: Vec<Vec<Symbol>> = Vec::new();
     for (stage, &((_, a), (d, coupling))) in plan.tableau.steps.halves.iter().enumerate() {
         let (mut right, mut known) = (field.clone(), vec![Symbol::constant(-0.0); u.len()]);
@@ -40,6 +36,47 @@ pub fn step(simd: impl Simd, plan: &Plan, path: &Path, inputs: Inputs) -> Option
         k.push(factors.solve(simd, right));
     }
     Some([k.concat(), field, sums(simd, plan, inputs, &k), vec![factors.growth]].concat())
+}
+
+/// The rows of `I - h gamma J`.
+fn matrix(
+    simd: impl Simd,
+    plan: &Plan,
+    inputs: Inputs,
+    jacobian: Vec<(usize, usize, Symbol)>,
+) -> Vec<BTreeMap<usize, Symbol>> {
+    let (shift, one) = (-inputs.h.scale_by(plan.tableau.a[0][0]), Symbol::constant(1.0));
+    let mut rows: Vec<_> = (0..inputs.u.len()).map(|i| BTreeMap::from([(i, one)])).collect();
+    for (i, j, entry) in jacobian {
+        rows[i].insert(j, if i == j { entry.times_plus(simd, shift, one) } else { entry * shift });
+    }
+    rows
+}
+
+/// Enlarges each of the `errors` by as much as the Jacobian at the `end` of the step resists a change less than the factors
+/// assume. `implicit/collapse.rs` says why. The graph shares the factors with the step.
+pub fn allow_for_collapse(
+    simd: impl Simd,
+    plan: &Plan,
+    path: &Path,
+    (inputs, end): (Inputs, Point<'_, Symbol>),
+    errors: &mut [Symbol],
+) -> Option<()> {
+    let at = |point| Some(matrix(simd, plan, inputs, path.retrace_derivatives(point)?.0));
+    // The state itself may lie along a slow direction.
+    let size = |i: usize| end.u[i].magnitude().larger(inputs.u[i].magnitude()).scale_by(1.0 + irregular(i));
+    let change: Vec<_> = (0..end.u.len()).map(size).collect();
+    let times_change = |row: &BTreeMap<usize, Symbol>| {
+        row.iter().fold(Symbol::constant(-0.0), |sum, (&j, entry)| entry.times_plus(simd, change[j], sum))
+    };
+    let resisted = Factors::of(simd, at(inputs.point(0, inputs.u))?)?
+        .solve(simd, at(end)?.iter().map(times_change).collect());
+    for ((error, &change), resisted) in errors.iter_mut().zip(&change).zip(resisted) {
+        let gain = (change / resisted).magnitude();
+        *error =
+            Symbol::constant(HARMLESS).if_less(gain, *error * gain.smaller(Symbol::constant(1e16)), *error);
+    }
+    Some(())
 }
 
 /// One step of the elimination. Its entries are negated, so that each use is one fused operation.

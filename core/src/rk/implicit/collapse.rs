@@ -16,7 +16,7 @@ use crate::rk::formula::Formula;
 use crate::rk::step::Workspace;
 
 /// A stiffness that is overstated by less is within the margins of the estimate.
-const HARMLESS: f64 = 4.0;
+pub const HARMLESS: f64 = 4.0;
 /// The share of a tolerance that is short enough to stay on one side of a kink.
 const NEARBY: f64 = 1e-3;
 const OF_PROBES: Accuracy = Accuracy { relative: 1e-2, absolute: 0.0 };

@@ -7,4 +7,5 @@ mod newton;
 mod predictor;
 mod rosenbrock;
 
+pub use collapse::HARMLESS;
 pub use newton::{Newton, no_mass_matrix};

@@ -2,7 +2,7 @@
 
 use super::saltation::delayed;
 use crate::number::Scalar;
-use crate::problem::{Error, State, System, TimeOf, check_changed};
+use crate::problem::{Error, State, System, Task, TimeOf, check_changed};
 use crate::stepping::schedule::{lies_in, representable, sort_by_time};
 
 /// The actions inside the span, in the order of the solve and then of their list.
@@ -13,8 +13,7 @@ pub struct Agenda {
 }
 
 impl Agenda {
-    pub fn new<S: State>(system: &System<S>) -> Self {
-        let (events, options) = (system.task.events, system.task.options);
+    pub fn new<S: State>(Task { events, options, .. }: Task<S>) -> Self {
         let time = |index| representable::<TimeOf<S>>(events.action_time(index).value());
         let mut entries: Vec<_> = (0..events.actions()).map(|index| (time(index), index)).collect();
         entries.retain(|&(t, _)| lies_in::<TimeOf<S>>(options, t));

@@ -62,7 +62,7 @@ impl<S: State> Watch<S> {
     pub fn new(system: &System<S>) -> Box<Self> {
         Box::new(Self {
             state: system.task.start.clone(),
-            agenda: Agenda::new(system),
+            agenda: Agenda::new(system.task),
             events: Events::new(system.task),
             guards: None,
             trend: None,

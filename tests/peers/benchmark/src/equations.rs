@@ -83,6 +83,19 @@ macro_rules! equations {
             *d = [p[0] * u[1] * u[2], p[1] * u[0] * u[2], p[2] * u[0] * u[1]];
         }}
 
+        $define! { LorenzEnsemble, "lorenz_ensemble", 3, 3, |_t, u, p, d| {
+            *d = [p[0] * (u[1] - u[0]), u[0] * (p[1] - u[2]) - u[1], u[0] * u[1] - p[2] * u[2]];
+        }}
+
+        $define! { RobertsonEnsemble, "robertson_ensemble", 3, 3, |_t, u, p, d| {
+            let (a, b, c) = (p[0] * u[0], p[2] * u[1] * u[2], p[1] * u[1] * u[1]);
+            *d = [b - a, a - b - c, c];
+        }, |set| { $crate::entries!(set:
+            (0, 0) -p[0], (0, 1) p[2] * u[2], (0, 2) p[2] * u[1],
+            (1, 0) p[0], (1, 1) -p[2] * u[2] - 2.0 * p[1] * u[1], (1, 2) -p[2] * u[1],
+            (2, 1) 2.0 * p[1] * u[1]
+        )}}
+
         $define! { ForcedGrowth, "forced_growth", 1, 0, |t, u, _p, d| {
             d[0] = u[0] * t.cos();
         }}

@@ -15,15 +15,15 @@ pub trait Problem<const N: usize>: Copy + 'static {
     }
 
     /// Calls `set(row, column, value)` for each non-zero of the Jacobian. Stiff problems only.
-    fn jac(_u: &[f64; N], _set: impl FnMut(usize, usize, f64)) {
+    fn jac(&self, _u: &[f64; N], _set: impl FnMut(usize, usize, f64)) {
         unimplemented!("{} has no Jacobian", Self::NAME)
     }
 
     /// Writes every entry of the Jacobian, zeros included.
     #[inline(always)]
-    fn jac_into(u: &[f64], m: &mut impl std::ops::IndexMut<(usize, usize), Output = f64>) {
+    fn jac_into(&self, u: &[f64], m: &mut impl std::ops::IndexMut<(usize, usize), Output = f64>) {
         (0..N).for_each(|i| (0..N).for_each(|j| m[(i, j)] = 0.0));
-        Self::jac(u.try_into().unwrap(), |i, j, v| m[(i, j)] = v);
+        self.jac(u.try_into().unwrap(), |i, j, v| m[(i, j)] = v);
     }
 }
 
@@ -45,7 +45,10 @@ macro_rules! define {
                 $rhs
             }
             $(#[inline]
-            fn jac($u: &[f64; $n], mut $set: impl FnMut(usize, usize, f64)) $jac)?
+            fn jac(&self, $u: &[f64; $n], mut $set: impl FnMut(usize, usize, f64)) {
+                let $p = &self.0;
+                $jac
+            })?
         }
     };
 }

@@ -134,7 +134,7 @@ macro_rules! sweep {
     (@ $l:expr, $m:ident, small) => { $crate::sweep!($l, $m: LotkaVolterra, FitzhughNagumo, RigidBody) };
     (@ $l:expr, $m:ident, non_stiff) => { $crate::sweep!($l, $m: small, Pleiades, Lorenz96) };
     (@ $l:expr, $m:ident, stiff) => { $crate::sweep!($l, $m: VanDerPol, Robertson, Hires) };
-    (@ $l:expr, $m:ident, ensembles) => { $crate::sweep!($l, $m: LotkaVolterraEnsemble, RigidBodyEnsemble) };
+    (@ $l:expr, $m:ident, ensembles) => { $crate::sweep!($l, $m: LotkaVolterraEnsemble, RigidBodyEnsemble, LorenzEnsemble) };
     (@ $l:expr, $m:ident, further_small) => { $crate::sweep!($l, $m: ForcedGrowth, Kepler) };
     (@ $l:expr, $m:ident, further_wide) => { $crate::sweep!($l, $m: FermiPastaUlam, FisherLattice) };
     (@ $l:expr, $m:ident, further_stiff) => { $crate::sweep!($l, $m: Oregonator, Brusselator) };

@@ -94,8 +94,9 @@ pub fn solve_stiff<P: Posed<N>, M: Method, const N: usize>(task: &Task, end: &mu
 /// Not generic over the method, so that the code which depends on the field alone is compiled once.
 #[inline]
 fn with_jacobian<P: Posed<N>, const N: usize>(task: &Task) -> Problem<impl kutta::Field<P::State>, P::State> {
-    problem::<P, N>(task).jacobian(|_, u, jacobian| {
-        P::jac(u.components().try_into().unwrap(), |i, j, value| jacobian[(i, j)] = value);
+    let system = P::of(task);
+    problem::<P, N>(task).jacobian(move |_, u, jacobian| {
+        system.jac(u.components().try_into().unwrap(), |i, j, value| jacobian[(i, j)] = value);
     })
 }
 

@@ -1,8 +1,9 @@
 //! The one small covariance that all components share.
 
 use super::MAX_ORDER;
-use crate::number::Real;
+use crate::graph::Symbol;
 use crate::number::simd::Simd;
+use crate::number::{Linear, Real, Scalar};
 use crate::probabilistic::prior::wiener::{self, LEVELS};
 use nalgebra::Const;
 
@@ -10,7 +11,25 @@ use nalgebra::Const;
 #[derive(Clone, Copy, Debug)]
 pub struct Covariance<T>([[T; MAX_ORDER + 1]; MAX_ORDER + 1]);
 
-impl<T: Real> Covariance<T> {
+/// A number, or a symbol for one in each lane of a batch.
+pub trait Entry: Linear {
+    fn less_product(self, simd: impl Simd, x: Self, y: Self) -> Self;
+}
+
+impl<T: Real> Entry for T {
+    #[inline(always)]
+    fn less_product(self, simd: impl Simd, x: Self, y: Self) -> Self {
+        (-x).product_plus(simd, y, self).apart()
+    }
+}
+
+impl Entry for Symbol {
+    fn less_product(self, simd: impl Simd, x: Self, y: Self) -> Self {
+        (-x).times_plus(simd, y, self)
+    }
+}
+
+impl<T: Entry> Covariance<T> {
     pub fn zero() -> Self {
         Self([[T::constant(0.0); MAX_ORDER + 1]; MAX_ORDER + 1])
     }
@@ -20,11 +39,20 @@ impl<T: Real> Covariance<T> {
         self.0[i.min(j)][i.max(j)]
     }
 
+    /// Those that an update does not leave zero.
+    pub fn entries<const Q: usize>(&mut self) -> impl Iterator<Item = &mut T> {
+        let rows = self.0.iter_mut().enumerate().filter(|&(i, _)| i != 1);
+        rows.flat_map(|(i, row)| {
+            (0..=Q).zip(row).filter(move |&(j, _)| j >= i && j != 1).map(|(_, entry)| entry)
+        })
+    }
+
     /// Row and column 1 are taken to be zero, as an update leaves them.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn predict<const Q: usize>(&self, simd: impl Simd, powers: &[f64; LEVELS], noise: T) -> Self {
+    pub fn predict<const Q: usize>(&self, simd: impl Simd, powers: &[T::Step; LEVELS], noise: T) -> Self {
         // Negative zero and a power of one are what the optimiser folds away.
-        let (mut half, ones) = ([[T::constant(-0.0); LEVELS]; MAX_ORDER + 1], [1.0; LEVELS]);
+        let (mut half, ones) =
+            ([[T::constant(-0.0); LEVELS]; MAX_ORDER + 1], [T::Step::constant(1.0); LEVELS]);
         for j in 0..Q + 1 {
             if j != 1 {
                 for i in 0..Q + 1 {
@@ -45,7 +73,7 @@ impl<T: Real> Covariance<T> {
             wiener::advance(simd, Const::<Q>, &mut row, &ones);
             for j in 0..Q + 1 {
                 if j >= i {
-                    out.0[i][j] = noise.times_plus(simd, wiener::noise(Q, i, j), row[j]);
+                    out.0[i][j] = noise.times_plus(simd, T::Step::constant(wiener::noise(Q, i, j)), row[j]);
                 }
             }
         }
@@ -62,7 +90,7 @@ impl<T: Real> Covariance<T> {
                 gains[i] = self.entry(i, 1) * precision;
                 for j in 0..Q + 1 {
                     if j >= i && j != 1 {
-                        out.0[i][j] = (-gains[i]).product_plus(simd, self.entry(j, 1), self.0[i][j]).apart();
+                        out.0[i][j] = self.0[i][j].less_product(simd, gains[i], self.entry(j, 1));
                     }
                 }
             }

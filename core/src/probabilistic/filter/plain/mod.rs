@@ -3,7 +3,10 @@
 
 mod covariance;
 mod fixed_point;
+mod lanes;
 mod mean;
+
+pub use lanes::in_lanes;
 
 use super::belief::{Belief, Means, Moments, Shared, judge, tuning};
 use super::diffusion::{LEAST_NOISE, rounding_floor};

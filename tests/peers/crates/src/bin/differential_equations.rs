@@ -11,7 +11,7 @@ impl<P: Problem<N>, const N: usize> de::ODE<f64, [f64; N]> for System<P, N> {
         self.0.rhs(t, u, d);
     }
     fn jacobian(&self, _: f64, u: &[f64; N], m: &mut de::Matrix<f64>) {
-        P::jac_into(u, m);
+        self.0.jac_into(u, m);
     }
 }
 
@@ -76,5 +76,5 @@ fn implicit<P: Problem<N>, const N: usize>() -> Vec<Method> {
 fn main() {
     sweep!("differential-equations", low_order: non_stiff, stiff, ensembles, further_small, FermiPastaUlam);
     sweep!("differential-equations", verner: non_stiff, ensembles, further_small);
-    sweep!("differential-equations", implicit: stiff, further_stiff);
+    sweep!("differential-equations", implicit: stiff, RobertsonEnsemble, further_stiff);
 }

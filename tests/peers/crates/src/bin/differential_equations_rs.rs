@@ -15,9 +15,9 @@ fn solve<P: Problem<N>, const N: usize>(
 ) -> Outcome {
     let mut problem = OdeProblem::new(slope::<P, N>, task.u0, (task.t0, task.t1), P::of(task));
     if stiff {
-        problem = problem.with_jacobian(|m, u, _, _| {
+        problem = problem.with_jacobian(|m, u, system: &P, _| {
             m.fill(0.0);
-            P::jac(u.try_into().unwrap(), |i, j, value| m[i * N + j] = value);
+            system.jac(u.try_into().unwrap(), |i, j, value| m[i * N + j] = value);
         });
     }
     let options = SolveOptions::new().with_tolerances(task.atol, task.rtol);
@@ -49,6 +49,6 @@ fn stiff<P: Problem<N>, const N: usize>() -> Vec<Method> {
 }
 
 fn main() {
-    sweep!("differential-equations-rs", non_stiff: non_stiff, further_small, further_wide);
-    sweep!("differential-equations-rs", stiff: stiff, further_stiff);
+    sweep!("differential-equations-rs", non_stiff: non_stiff, ensembles, further_small, further_wide);
+    sweep!("differential-equations-rs", stiff: stiff, RobertsonEnsemble, further_stiff);
 }

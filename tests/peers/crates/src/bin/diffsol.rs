@@ -15,7 +15,7 @@ macro_rules! solve {
                     |u, _, t, d| system.rhs_slice(t, u, d),
                     |u, _, _, v, jv| {
                         let mut sum = [0.0; N];
-                        P::jac(u.try_into().unwrap(), |i, j, a| sum[i] += a * v[j]);
+                        system.jac(u.try_into().unwrap(), |i, j, a| sum[i] += a * v[j]);
                         jv.copy_from_slice(&sum)
                     },
                 )
@@ -46,5 +46,5 @@ fn implicit<P: Problem<N>, const N: usize>() -> Vec<Method> {
 
 fn main() {
     sweep!("diffsol", explicit: non_stiff);
-    sweep!("diffsol", implicit: stiff);
+    sweep!("diffsol", implicit: stiff, RobertsonEnsemble);
 }

@@ -11,7 +11,7 @@ impl<P: Problem<N>, const N: usize> iv::FirstOrderSystem for System<P, N> {
         self.0.rhs_slice(t, u, d);
     }
     fn jac(&self, _: f64, u: &[f64], m: &mut iv::Matrix) {
-        P::jac_into(u, m);
+        self.0.jac_into(u, m);
     }
 }
 
@@ -62,5 +62,5 @@ fn implicit<P: Problem<N>, const N: usize>() -> Vec<Method> {
 
 fn main() {
     sweep!("ivp", explicit: non_stiff, stiff, ensembles, further_small, further_wide);
-    sweep!("ivp", implicit: stiff, further_stiff);
+    sweep!("ivp", implicit: stiff, RobertsonEnsemble, further_stiff);
 }

@@ -13,21 +13,21 @@ fn slope<P: Problem<N>, const N: usize>(system: P, t: f64, u: &Vector<f64, N>) -
 }
 
 #[inline(always)]
-fn jacobian<P: Problem<N>, const N: usize>(u: &Vector<f64, N>) -> numeris::Matrix<f64, N, N> {
+fn jacobian<P: Problem<N>, const N: usize>(system: P, u: &Vector<f64, N>) -> numeris::Matrix<f64, N, N> {
     let mut m = numeris::Matrix::zeros();
-    P::jac_into(u.as_slice(), &mut m);
+    system.jac_into(u.as_slice(), &mut m);
     m
 }
 
 macro_rules! solve {
-    ($method:ident $(, $jac:expr)?) => {
+    ($method:ident $(, $jac:ident)?) => {
         |t, end| {
             let settings = ode::AdaptiveSettings {
                 rel_tol: t.rtol, abs_tol: t.atol, min_step: 0.0, max_steps: MAX_STEPS,
                 ..Default::default()
             };
             let (system, u0) = (P::of(t), Vector::from_array(t.start::<N>()));
-            let out = ode::$method::integrate(t.t0, t.t1, &u0, |t, u| slope(system, t, u), $($jac,)? &settings);
+            let out = ode::$method::integrate(t.t0, t.t1, &u0, |t, u| slope(system, t, u), $(|_, u| $jac(system, u),)? &settings);
             let out = out.map_err(text)?;
             end.copy_from_slice(out.y.as_slice());
             Ok((out.accepted, out.evals))
@@ -44,11 +44,11 @@ fn verner<P: Problem<N>, const N: usize>() -> Vec<Method> {
 }
 
 fn implicit<P: Problem<N>, const N: usize>() -> Vec<Method> {
-    vec![("rodas4", solve!(RODAS4, |_, u| jacobian::<P, N>(u)))]
+    vec![("rodas4", solve!(RODAS4, jacobian))]
 }
 
 fn main() {
     sweep!("numeris", low_order: non_stiff, stiff, ensembles, further_small, FermiPastaUlam);
     sweep!("numeris", verner: non_stiff, ensembles, further_small, FermiPastaUlam);
-    sweep!("numeris", implicit: stiff, further_stiff);
+    sweep!("numeris", implicit: stiff, RobertsonEnsemble, further_stiff);
 }

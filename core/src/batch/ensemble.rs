@@ -1,13 +1,15 @@
-//! Many solves in one call.
+//! Many solves, each of a problem of its own.
 
-use super::{Solver, Trajectory, solve};
+use super::pass::Device;
+use super::{rounds, together};
 use crate::number::simd::Portable;
-use crate::number::{Elementary, LANES, Linear, Scalar};
+use crate::number::{Elementary, Linear, Scalar};
 use crate::problem::{Error, Events, Failure, Field, Problem, State, Task, TimeOf, zeros_like};
+use crate::stepping::{Solver, Trajectory, solve};
 use rayon::prelude::*;
 
-/// The results of solving many problems of one kind. This is how uncertain initial values and parameters
-/// are propagated, which a filter does not do.
+/// The results of solving many problems of one kind. Where they differ only in their parameters and starts, a
+/// [`Batch`](crate::Batch) is faster.
 ///
 /// ```
 /// use kutta::{methods::Tsit5, prelude::*};
@@ -28,8 +30,7 @@ impl<O: Send> Ensemble<O> {
     /// Solves `member(0)` to `member(count - 1)` on rayon's threads. A member that fails does not stop the
     /// others, and no result depends on the number of threads.
     ///
-    /// An explicit method also solves up to 32 members at once in SIMD lanes, each with its own steps, if they
-    /// share a [`field!`](crate::field) on `f64` and their options, and have no events or stops.
+    /// Members share SIMD lanes as those of a batch do, if they share a [`field!`](crate::field) and their options.
     pub fn solve<F, S, E, V>(
         count: usize,
         member: impl Fn(usize) -> Problem<F, S, E> + Sync,
@@ -41,14 +42,17 @@ impl<O: Send> Ensemble<O> {
         E: Events<S>,
         V: Solver<S, Output = O> + Sync,
     {
+        let may_share = F::is_one_model() && solver.conversions().is_some() && count >= 64;
         // A few members that cannot share lanes should still share the threads.
-        let group = if solver.uses_lanes() && F::is_model() { LANES } else { 1 };
+        let group = if may_share { rounds::share(&Device::Lanes, count, 0) } else { 1 };
         let mut members = Vec::with_capacity(count);
         members.resize_with(count, || None);
         members.par_chunks_mut(group).enumerate().for_each_init(Vec::new, |problems, (index, results)| {
             problems.clear();
             problems.extend((index * group..).take(results.len()).map(&member));
-            solver.solve_together(problems, results);
+            if may_share {
+                together::solve(&solver, problems, results);
+            }
             for (offset, (problem, result)) in problems.iter().zip(results).enumerate() {
                 let task = Task { member: index * group + offset, ..problem.task() };
                 result.get_or_insert_with(|| solve(&solver, &problem.field, task));
