@@ -93,7 +93,8 @@ pub fn batch<'py>(
     let pool = pool.map_err(|error| PyRuntimeError::new_err(error.to_string()))?;
     let solve = || match &method.0 {
         Kind::Auto => run(&problem, &job, gpu.as_ref(), &Auto),
-        Kind::Tableau(tableau) => run(&problem, &job, gpu.as_ref(), tableau),
+        Kind::Stabilised => run(&problem, &job, gpu.as_ref(), &kutta::methods::Stabilised),
+Kind::Tableau(tableau) => run(&problem, &job, gpu.as_ref(), tableau),
         Kind::Filter { solver, .. } => run(&problem, &job, gpu.as_ref(), &**solver),
     };
     let outcome = alarm.supervise(py, || pool.install(solve));

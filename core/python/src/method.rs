@@ -17,7 +17,8 @@ pub type Filter = Box<dyn Solver<Vec<f64>, Output = Posterior<Vec<f64>>> + Send 
 
 pub enum Kind {
     Auto,
-    Tableau(&'static Tableau),
+Stabilised,
+Tableau(&'static Tableau),
     Filter { solver: Filter, jacobian: bool },
 }
 
@@ -55,7 +56,10 @@ impl Method {
     }
 
     #[staticmethod]
-    fn catalog() -> Vec<(&'static str, Self)> {
+fn stabilised() -> Self { Self(Kind::Stabilised) }
+
+#[staticmethod]
+fn catalog() -> Vec<(&'static str, Self)> {
         let all = methods::ALL.iter().chain(methods::OTHER_FAMILIES);
         all.map(|&tableau| (tableau.name, Self(Kind::Tableau(tableau)))).collect()
     }
@@ -99,6 +103,7 @@ impl Method {
     fn needs_jacobian(&self) -> bool {
         match self.0 {
             Kind::Auto => true,
+Kind::Stabilised => false,
             Kind::Tableau(tableau) => !tableau.explicit,
             Kind::Filter { jacobian, .. } => jacobian,
         }

@@ -10,7 +10,8 @@ use crate::refusal;
 use kutta::{
     Auto, BoxedProblem, Error, ErrorKind, Event, Events, Failure, Field, Flow, Model, Problem, Save,
 };
-use kutta::{Solution, State, Stats};
+use kutta::{Solution, Solver, State, Stats};
+use kutta::methods::Stabilised;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use std::sync::Arc;
@@ -106,7 +107,9 @@ pub fn classical<F: Field<S>, S: State, E: Events<S>>(
 ) -> Result<Solution<S>, Failure<Solution<S>>> {
     match method.0 {
         Kind::Tableau(tableau) => problem.solve(tableau),
-        _ => problem.solve(Auto),
+Kind::Stabilised => problem.solve(Stabilised),
+        // A graph gains nothing from being inlined.
+_ => problem.solve(&Auto as &dyn Solver<S, Output = _>),
     }
 }
 

@@ -52,9 +52,7 @@ def test_the_default_reaches_the_reference(name, trace):
     ],
 )
 @pytest.mark.parametrize("tolerance", [1e-3, 1e-6])
-def test_the_default_on_stiff_kinks_forcing_and_oscillations(fun, start, tolerance, trace, request):
-    if start == [0] and tolerance == 1e-3:
-        request.applymarker(pytest.mark.xfail(reason="an explicit step across the kink can fool its error estimate"))
+def test_the_default_on_stiff_kinks_forcing_and_oscillations(fun, start, tolerance, trace):
     times = np.linspace(0, 10, 12)
     expected = scipy.integrate.solve_ivp(fun, (0, 10), start, "LSODA", times, rtol=1e-9, atol=1e-10, max_step=0.1)
     sol = solve_ivp(fun, (0, 10), start, t_eval=times, rtol=tolerance, atol=tolerance, trace=trace)
@@ -62,7 +60,7 @@ def test_the_default_on_stiff_kinks_forcing_and_oscillations(fun, start, toleran
     assert sol.nfev < 100_000
 
 
-@pytest.mark.parametrize("method", ["RK45", "RK23", "DOP853", "Radau", "BDF", "LSODA", scipy.integrate.Radau, "tsit5"])
+@pytest.mark.parametrize("method", ["RK45", "RK23", "DOP853", "Radau", "BDF", "LSODA", scipy.integrate.Radau, "tsit5", "Stabilised"])
 def test_method_names(method):
     sol = solve_ivp(spring, (0, 5), [1, 0], method)
     assert sol.t[0] == 0 and sol.t[-1] == 5

@@ -154,10 +154,16 @@ impl Path {
     pub fn is_polynomial(&self) -> bool {
         self.is_polynomial
     }
+
     /// What a survey of the field would show, if it has no other path.
     #[inline]
     pub fn survey(&self) -> Option<Survey> {
-        let survey = Survey { kinks: self.has_kinks, reads_time: self.reads.time, ..Survey::default() };
+        let survey = Survey {
+            kinks: self.has_kinks,
+            reads_time: self.reads.time,
+            polynomial: self.is_polynomial,
+            ..Survey::default()
+        };
         self.guards.is_empty().then_some(survey)
     }
 

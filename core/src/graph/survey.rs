@@ -20,6 +20,8 @@ pub struct Survey {
     /// It took `min`, `max` or `abs` of such a number.
     pub kinks: bool,
     pub reads_time: bool,
+    /// It is a polynomial in t and u, whose Jacobian changes only as fast as they do.
+    pub polynomial: bool,
 }
 
 /// The number on which a field is surveyed.
@@ -27,6 +29,7 @@ pub struct Survey {
 pub struct Probe {
     value: f64,
     reads: Reads,
+    polynomial: bool,
 }
 
 thread_local! {
@@ -56,16 +59,18 @@ impl Survey {
         let (u, rest) = probes.split_at_mut(d);
         let (du, p) = rest.split_at_mut(d);
         for i in 0..d {
-            u[i] = Probe { value: at.u[i].value(), reads: Reads { time: false, state: true } };
+            u[i] = Probe { value: at.u[i].value(), reads: Reads { time: false, state: true }, ..zero };
         }
         for i in 0..p.len() {
             p[i] = Probe::constant(at.p[i].value());
         }
         let (earlier, strays) = (FOUND.replace(Some(Self::default())), STRAYS.load(Relaxed));
-        field(Probe { value: at.t.value(), reads: Reads { time: true, state: false } }, u, p, du);
+        field(Probe { value: at.t.value(), reads: Reads { time: true, state: false }, ..zero }, u, p, du);
         let mut found = FOUND.replace(earlier).unwrap_or_default();
         found.switches |= STRAYS.load(Relaxed) != strays;
         found.reads_time |= du.iter().fold(false, |any, du| any | du.reads.time);
+        found.polynomial =
+            du.iter().fold(!(found.switches | found.opaque | found.kinks), |all, du| all & du.polynomial);
         found
     }
 }
@@ -87,14 +92,20 @@ impl Probe {
 
     #[inline(always)]
     fn with(self, other: Self, value: f64) -> Self {
-        Self { value, reads: self.reads | other.reads }
+        Self { value, reads: self.reads | other.reads, polynomial: self.polynomial & other.polynomial }
+    }
+
+    /// For the operand of a function that is no polynomial.
+    #[inline(always)]
+    fn curved(self) -> Self {
+        Self { polynomial: self.reads == Reads::default(), ..self }
     }
 }
 
 impl Scalar for Probe {
     #[inline(always)]
     fn constant(value: f64) -> Self {
-        Self { value, reads: Reads::default() }
+        Self { value, reads: Reads::default(), polynomial: true }
     }
     #[inline(always)]
     fn value(self) -> f64 {
@@ -110,7 +121,8 @@ impl Scalar for Probe {
         if function == Elementary::Floor {
             self.note(|found| found.switches = true);
         }
-        Self { value: self.value.apply(function), ..self }
+        let operand = if matches!(function, Elementary::Powi(0..)) { self } else { self.curved() };
+        Self { value: self.value.apply(function), ..operand }
     }
     #[inline(always)]
     fn compare(self, other: Self) -> Option<Ordering> {
@@ -121,7 +133,7 @@ impl Scalar for Probe {
     fn if_less(self, other: Self, less: Self, otherwise: Self) -> Self {
         self.with(other, 0.0).note(|found| found.kinks = true);
         let value = self.value.if_less(other.value, less.value, otherwise.value);
-        Self { value, reads: self.reads | other.reads | less.reads | otherwise.reads }
+        self.with(other, 0.0).with(less, 0.0).with(otherwise, value)
     }
     #[inline(always)]
     fn switch(self, other: Self, less: Self, otherwise: Self) -> Self {
@@ -129,7 +141,7 @@ impl Scalar for Probe {
     }
     #[inline(always)]
     fn power(self, exponent: Self) -> Self {
-        self.with(exponent, self.value.powf(exponent.value))
+        self.with(exponent, self.value.powf(exponent.value)).curved()
     }
 }
 
@@ -145,7 +157,15 @@ macro_rules! operators {
     )*};
 }
 
-operators!(Add add, Sub sub, Mul mul, Div div);
+operators!(Add add, Sub sub, Mul mul);
+
+impl Div for Probe {
+    type Output = Self;
+    #[inline(always)]
+    fn div(self, other: Self) -> Self {
+        self.with(other.curved(), self.value / other.value)
+    }
+}
 
 impl Neg for Probe {
     type Output = Self;

@@ -106,7 +106,7 @@ use tokens::Wide;
 
 impl Portable {
     #[inline(never)]
-    fn run<D: ?Sized, R>(self, data: &mut D, kernel: impl FnOnce(Self, &mut D) -> R) -> R {
+    pub fn run<D: ?Sized, R>(self, data: &mut D, kernel: impl FnOnce(Self, &mut D) -> R) -> R {
         kernel(self, data)
     }
 }
@@ -119,6 +119,11 @@ impl Cpu {
     #[inline]
     pub fn detect(portable: bool) -> Self {
         Self(if portable || cfg!(debug_assertions) { None } else { Wide::detect() })
+    }
+
+    #[inline]
+    pub fn is_wide(self) -> bool {
+        self.0.is_some()
     }
 
     /// Use [`dispatch!`].

@@ -1,7 +1,7 @@
 //! Arithmetic on slices. Its loops count, since `zip` can stay a call until it is too late to unroll them.
 
 use super::simd::Simd;
-use super::{Linear, Real};
+use super::{Linear, Real, Scalar};
 
 /// Replaces each entry with `new(index, entry)`. Four are computed before any is stored, so that a short loop
 /// vectorises although the compiler cannot tell that `new` reads other memory.
@@ -26,6 +26,17 @@ pub fn in_blocks(count: usize, mut pass: impl FnMut(usize, usize)) {
     while first < count {
         pass(first, BLOCK.min(count - first));
         first += BLOCK;
+    }
+}
+
+/// On a few values, calling `memset` would cost more than a field does.
+#[inline(always)]
+pub fn clear<T: Scalar>(values: &mut [T]) {
+    match values.len() {
+        length @ 1..=4 => [0, (length - 1) / 2, length / 2, length - 1]
+            .into_iter()
+            .for_each(|i| values[i] = T::constant(0.0)),
+        _ => values.fill(T::constant(0.0)),
     }
 }
 

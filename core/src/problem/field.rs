@@ -5,6 +5,7 @@ use super::instances::Instances;
 use super::{FieldError, State, Terms, TimeOf, Traced, is_inlined, is_small, keep_apart, zeros_like};
 use crate::number::Scalar;
 use crate::number::simd::{Cpu, dispatch};
+use crate::number::slices::clear;
 use nalgebra::DMatrix;
 
 /// What a user's function may return: nothing, or `Result<(), E>`.
@@ -149,7 +150,7 @@ pub fn evaluate<S: State>(
         field.eval(t, u, du)
     } else {
         let outcome = dispatch!(cpu, du, |_, du| {
-            du.components_mut().fill(Scalar::constant(0.0));
+            clear(du.components_mut());
             field.eval(t, u, du)
         });
         if du.components().len() == u.components().len() { outcome } else { Err(resized(u, du)) }

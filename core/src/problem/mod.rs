@@ -114,7 +114,8 @@ impl<F: Field<S>, S: State> Problem<F, S> {
 
 impl<F: Field<S>, S: State, E: Events<S>> Problem<F, S, E> {
     /// The relative tolerance of a step, for all components or for each. The default is 1e-6, or 1e-4 in `f32`.
-    /// Runge-Kutta methods take any above 0.05 as 0.05, since their error estimates fail beyond that.
+    /// Runge-Kutta methods take any above 0.002 as 0.002, or above 0.05 as 0.05 on a polynomial model, since their error
+    /// estimates fail beyond that.
     pub fn rtol(mut self, rtol: impl Into<PerComponent>) -> Self {
         self.options.rtol = rtol.into();
         self

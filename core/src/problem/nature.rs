@@ -46,5 +46,6 @@ pub fn survey<S: State>(field: &dyn RightSide<S>, t: f64, u: &S) -> Survey {
         switches: false,
         kinks: one.kinks || other.kinks,
         reads_time: one.reads_time || other.reads_time,
+        polynomial: one.polynomial && other.polynomial,
     }
 }

@@ -149,6 +149,12 @@ impl<'a, S: State> System<'a, S> {
         })
     }
 
+    /// Whether steps must allow for a Jacobian that changes far faster than the state, as at a kink or near one.
+    #[inline(always)]
+    pub fn may_kink(&self) -> bool {
+        self.adaptive && !self.survey.polynomial
+    }
+
     /// Runs `job` with the whole span as the window.
     pub fn across_stops<R>(&mut self, job: impl FnOnce(&mut Self) -> R) -> R {
         let window = std::mem::replace(&mut self.window, self.task.options.window());

@@ -1,13 +1,13 @@
 //! The derivative of the field by time, at a fixed state.
 
 use super::instances::Directed;
-use super::{Error, RightSide, State, System, TimeOf, dimension};
+use super::{Error, Nature, RightSide, State, System, TimeOf, dimension};
 use crate::number::difference::{Stencil, slopes};
 use crate::number::{Real, Scalar, Tangent, Time};
 
 impl<S: State> System<'_, S> {
     /// Writes `df/dt` at `(t, u)`, where the field is `base`, to `out`. It is for a step `h`, and looks only inside
-    /// that. A field that does not read the time costs one evaluation.
+    /// that. A closure that does not read the time costs one evaluation.
     #[inline(always)]
     pub fn time_derivative<F: RightSide<S> + ?Sized>(
         &mut self,
@@ -20,8 +20,11 @@ impl<S: State> System<'_, S> {
         // This share of a step leaves about as much rounding as curvature in a difference of second order.
         let offset = TimeOf::<S>::EPSILON.sqrt().sqrt() * h;
         let is_same = |(x, y): (&S::Scalar, &S::Scalar)| x.same(*y);
-        self.eval_with(field, self.inside(t + offset), u, scratch)?;
-        if scratch.components().iter().zip(base.components()).all(is_same) {
+        let may_vary = self.survey.reads_time || self.nature != Nature::Smooth;
+        if may_vary {
+            self.eval_with(field, self.inside(t + offset), u, scratch)?;
+        }
+        if !may_vary || scratch.components().iter().zip(base.components()).all(is_same) {
             out.components_mut().fill(Scalar::constant(0.0));
             return Ok(());
         }

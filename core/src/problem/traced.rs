@@ -75,11 +75,6 @@ impl Traced {
         self.0.first.get()?.as_ref()?.survey()
     }
 
-    /// Whether it has been traced, and is a polynomial on its first path.
-    pub(crate) fn is_polynomial(&self) -> bool {
-        matches!(self.0.first.get(), Some(Some(path)) if path.is_polynomial())
-    }
-
     pub(crate) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }

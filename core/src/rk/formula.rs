@@ -16,7 +16,7 @@ pub trait SumsByRow: Sums {
     fn sum_by_row(&mut self, row: usize, weights: &[f64]);
 }
 
-/// Its functions are those of [`Unrolled`].
+/// Its functions are those of [`Unrolled`]. By default they go by rows.
 pub trait Formula: Copy {
     /// Whether it can need Newton's iteration, and extrapolation. Where not, those are not compiled.
     const MAY_BE_IMPLICIT: bool = true;
@@ -25,15 +25,53 @@ pub trait Formula: Copy {
     const LACKS_ESTIMATE: bool = false;
     /// Its family, if that is known.
     const FAMILY: Option<Family> = None;
+    /// Whether it is one of those that a solve can change between. They are plain tableaus or Rosenbrock methods.
+    const IS_CHOSEN: bool = false;
 
     fn plan(&self) -> &Plan<'_>;
 
-    fn stages<K: StagesByRow>(&self, kernel: &mut K) -> Result<(), K::Error>;
-    fn dense_stages<K: StagesByRow>(&self, kernel: &mut K) -> Result<(), K::Error>;
-    fn halves(&self, kernel: &mut impl Stage) -> Result<(), Error>;
-    fn solution(&self, kernel: &mut impl SumsByRow);
-    fn errors(&self, kernel: &mut impl SumsByRow);
-    fn dense(&self, kernel: &mut impl SumsByRow);
+    #[inline(always)]
+    fn is_stabilised(&self) -> bool {
+        false
+    }
+
+    #[inline(always)]
+    fn stages<K: StagesByRow>(&self, kernel: &mut K) -> Result<(), K::Error> {
+        for stage in 1..self.plan().stages {
+            kernel.stage_by_row(
+                stage,
+                self.plan().tableau.c[stage],
+                &self.plan().tableau.a[stage][..stage],
+            )?;
+        }
+        Ok(())
+    }
+    #[inline(always)]
+    fn dense_stages<K: StagesByRow>(&self, kernel: &mut K) -> Result<(), K::Error> {
+        for (&(c, row), stage) in self.plan().tableau.steps.dense_stages.iter().zip(self.plan().stages..) {
+            kernel.stage_by_row(stage, c, row)?;
+        }
+        Ok(())
+    }
+    #[inline(always)]
+    fn halves(&self, kernel: &mut impl Stage) -> Result<(), Error> {
+        for (stage, &(first, second)) in self.plan().tableau.steps.halves.iter().enumerate() {
+            kernel.evaluate(stage, first, second)?;
+        }
+        Ok(())
+    }
+    #[inline(always)]
+    fn solution(&self, kernel: &mut impl SumsByRow) {
+        sum_rows(kernel, self.plan().tableau.steps.solution);
+    }
+    #[inline(always)]
+    fn errors(&self, kernel: &mut impl SumsByRow) {
+        sum_rows(kernel, self.plan().tableau.steps.errors);
+    }
+    #[inline(always)]
+    fn dense(&self, kernel: &mut impl SumsByRow) {
+        sum_rows(kernel, self.plan().tableau.steps.dense);
+    }
     /// None unless there is unrolled code for it.
     #[inline(always)]
     fn adjoint<K: AdjointStages>(&self, _kernel: &mut K) -> Option<Result<(), K::Error>> {
@@ -44,7 +82,10 @@ pub trait Formula: Copy {
 /// Whether a formula with this plan is of a family. Where its type says no, what depends on that is not compiled.
 macro_rules! is {
     ($formula:ty, $plan:expr, $($family:ident)|+) => {
-        const { matches!(<$formula>::FAMILY, None | Some($($crate::Family::$family)|+)) }
+        const {
+            let family = if <$formula>::IS_CHOSEN { Some($crate::Family::Rosenbrock) } else { <$formula>::FAMILY };
+            matches!(family, None | Some($($crate::Family::$family)|+))
+        }
             && matches!($plan.tableau.family, $($crate::Family::$family)|+)
     };
 }
@@ -95,43 +136,10 @@ impl Formula for Plan<'_> {
     fn plan(&self) -> &Plan<'_> {
         self
     }
-    #[inline(always)]
-    fn stages<K: StagesByRow>(&self, kernel: &mut K) -> Result<(), K::Error> {
-        for stage in 1..self.stages {
-            kernel.stage_by_row(stage, self.tableau.c[stage], &self.tableau.a[stage][..stage])?;
-        }
-        Ok(())
-    }
-    #[inline(always)]
-    fn dense_stages<K: StagesByRow>(&self, kernel: &mut K) -> Result<(), K::Error> {
-        for (&(c, row), stage) in self.tableau.steps.dense_stages.iter().zip(self.stages..) {
-            kernel.stage_by_row(stage, c, row)?;
-        }
-        Ok(())
-    }
-    #[inline(always)]
-    fn halves(&self, kernel: &mut impl Stage) -> Result<(), Error> {
-        for (stage, &(first, second)) in self.tableau.steps.halves.iter().enumerate() {
-            kernel.evaluate(stage, first, second)?;
-        }
-        Ok(())
-    }
-    #[inline(always)]
-    fn solution(&self, kernel: &mut impl SumsByRow) {
-        sum_rows(kernel, self.tableau.steps.solution);
-    }
-    #[inline(always)]
-    fn errors(&self, kernel: &mut impl SumsByRow) {
-        sum_rows(kernel, self.tableau.steps.errors);
-    }
-    #[inline(always)]
-    fn dense(&self, kernel: &mut impl SumsByRow) {
-        sum_rows(kernel, self.tableau.steps.dense);
-    }
 }
 
 #[inline(always)]
-fn sum_rows(kernel: &mut impl SumsByRow, rows: &[&[f64]]) {
+pub fn sum_rows(kernel: &mut impl SumsByRow, rows: &[&[f64]]) {
     for (row, weights) in rows.iter().enumerate() {
         kernel.sum_by_row(row, weights);
     }

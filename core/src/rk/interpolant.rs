@@ -18,6 +18,9 @@ use crate::problem::{Error, Nature, RightSide, State, dimension, zeros_like};
 /// an explicit method.
 pub const DEFECT_NODES: [f64; 3] = [0.22, 0.4, 0.68];
 
+/// The error of a high-order interpolant swings within about this share of the step.
+const SWING: f64 = 0.1;
+
 pub struct Interpolant<S: State> {
     pub rows: Vec<S::Scalar>,
     /// `h` times the slope, less the change, at each node of a fit.
@@ -30,7 +33,7 @@ impl<M: Formula, F: ?Sized, S: State> Workspace<'_, M, F, S> {
     /// Whether only the defect of the interpolant would show a jump or a kink.
     #[inline]
     pub fn may_miss_jumps(&self) -> bool {
-        self.method.plan().has_blind_spot
+        (self.method.plan().has_blind_spot || self.method.is_stabilised())
             && (self.system.nature == Nature::Opaque || self.system.survey.kinks)
             && self.system.adaptive
     }
@@ -54,10 +57,7 @@ impl<S: State> Interpolant<S> {
         let (plan, tableau) = (method.plan(), method.plan().tableau);
         work.make_slopes(plan.output_slopes);
         let own = plan.own_interpolant && richardson.is_none();
-        self.rows.resize(d * (1 + if own { tableau.steps.dense.len() } else { 2 }), Scalar::constant(0.0));
-        for (i, change) in self.rows[..d].iter_mut().enumerate() {
-            *change = work.next.components()[i] - work.u.components()[i];
-        }
+        self.begin(work, if own { tableau.steps.dense.len() } else { 2 });
         let blind = work.may_miss_jumps();
         let sure = own && plan.sure_interpolant && !blind;
         if !sure && self.probes.is_empty() {
@@ -93,6 +93,35 @@ impl<S: State> Interpolant<S> {
             error += 0.05 * self.defect(work, t, h, end)?;
         }
         Ok(error + zero_if_finite(&self.rows))
+    }
+
+    /// As `fit`, with a cubic, whose defect errs over the share `reach` of the step.
+    pub fn fit_cubic<M: Formula, F: RightSide<S> + ?Sized>(
+        &mut self,
+        work: &mut Workspace<M, F, S>,
+        (t, h): (f64, f64),
+        reach: f64,
+    ) -> Result<f64, Error> {
+        self.begin(work, 2);
+        self.hermite(work, t, h)?;
+        if self.probes.is_empty() {
+            self.probes = vec![zeros_like(&work.u); 4];
+        }
+        Ok(if work.system.adaptive {
+            (reach / SWING).powi(2) * self.defect(work, t, h, DEFECT_NODES[0])?
+        } else {
+            0.0
+        })
+    }
+
+    /// Writes the step's change, and makes room for `more` rows.
+    #[inline(always)]
+    fn begin<M, F: ?Sized>(&mut self, work: &Workspace<M, F, S>, more: usize) {
+        let d = dimension(&work.u);
+        self.rows.resize(d * (1 + more), Scalar::constant(0.0));
+        for (i, change) in self.rows[..d].iter_mut().enumerate() {
+            *change = work.next.components()[i] - work.u.components()[i];
+        }
     }
 
     /// The cubic through the values and slopes at both ends.
@@ -229,11 +258,11 @@ impl<S: State> Interpolant<S> {
             Some(newton) if M::MAY_BE_IMPLICIT => {
                 newton.defect_to_error(&work.method, &mut work.system, rate, h, slope.components())
             }
-            // The error of a high-order interpolant swings within about a tenth of the step.
+
             _ => rate
                 .iter_mut()
                 .zip(slope.components())
-                .for_each(|(rate, slope)| *rate = (*rate - slope.times(h)).times(0.1)),
+                .for_each(|(rate, slope)| *rate = (*rate - slope.times(h)).times(SWING)),
         }
         Ok(work.system.tolerance.mean_square(Portable, rate, work.u.components(), work.next.components()))
     }

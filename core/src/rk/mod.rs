@@ -4,6 +4,7 @@ mod auto;
 #[cfg(feature = "candle")]
 mod candle;
 pub mod catalog;
+mod chosen;
 mod combine;
 pub mod declared;
 mod explicit;
@@ -24,6 +25,7 @@ mod stabilised;
 mod steady;
 mod step;
 mod stepper;
+mod wariness;
 
 pub use auto::Auto;
 pub use formula::Formula;

@@ -105,9 +105,10 @@ impl<S: State> Richardson<S> {
             work.start_from(&self.start, &self.start_slope);
             for index in 0..parts {
                 if index > 0 {
-                    work.commit();
+                    work.commit(work.method);
                 }
                 if !dispatch!(work.system.cpu, work, |simd, work| work.step(
+                    work.method,
                     simd,
                     t + f64::from(index) * part,
                     part

@@ -6,9 +6,11 @@ use super::interpolant::{DEFECT_NODES, Interpolant};
 use super::linearised::kept_slopes;
 use super::richardson::Richardson;
 use super::solution::{Recording, Solution};
+use super::stabilised::Stabiliser;
 use super::step::Workspace;
+use super::wariness::Wariness;
 use crate::linear::Coupling;
-use crate::number::Scalar;
+
 use crate::number::simd::Simd;
 use crate::number::slices::zero_if_finite;
 use crate::problem::{Error, Event, RightSide, Save, State, System, Task, copy, dimension};
@@ -31,14 +33,29 @@ pub fn cannot_conserve() -> Error {
 pub struct RungeKutta<'a, M, F: ?Sized, S: State> {
     pub(super) work: Workspace<'a, M, F, S>,
     richardson: Option<Box<Richardson<S>>>,
+    /// It takes the steps while the method is the stabilised one.
+    pub(super) stabiliser: Option<Box<Stabiliser>>,
+    pub(super) wariness: Wariness,
     interpolant: Interpolant<S>,
-    recording: Recording<S>,
+    pub(super) recording: Recording<S>,
 }
 
 impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> RungeKutta<'a, M, F, S> {
     #[inline]
     pub fn new(method: M, field: &'a F, task: Task<'a, S>, purpose: Purpose) -> Result<Self, Error> {
-        let (system, plan) = (System::new(task)?, method.plan());
+        Self::choosing(|_| method, field, task, purpose)
+    }
+
+    #[inline(always)]
+    pub fn choosing(
+        choose: impl FnOnce(&System<'a, S>) -> M,
+        field: &'a F,
+        task: Task<'a, S>,
+        purpose: Purpose,
+    ) -> Result<Self, Error> {
+        let system = System::new(task)?;
+        let method = choose(&system);
+        let plan = method.plan();
         let coupling = match purpose {
             Purpose::Reference(_) if is!(M, plan, Rosenbrock) => Coupling::Whole,
             Purpose::Reference(coupling) => coupling,
@@ -57,39 +74,72 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> RungeKutta<'a, M, F, S>
         // Leaving the inner loop costs a small state a third of its step. A declared method's loop has no room for a call.
         recording.marks =
             M::FAMILY.is_none() && matches!(task.save(), Save::StepEnds) && dimension(task.start) <= 64;
+        let work = Workspace::new(method, field, system, coupling)?;
         Ok(Self {
-            work: Workspace::new(method, field, system, coupling)?,
+            stabiliser: method.is_stabilised().then(Box::default),
+            wariness: Wariness::new(work.system.may_kink(), work.system.tolerance.rtol),
+            work,
             richardson,
             interpolant: Interpolant::new(),
             recording,
         })
     }
 
-    /// Goes on with another method, once the time loop has started afresh. After an error it is as it was.
-    pub fn change_method(&mut self, method: M) -> Result<(), Error> {
-        let task = self.work.system.task;
-        let mut next = Self::new(method, self.work.field, task, Purpose::Result)?;
-        let (old, new) = (&mut self.work, &mut next.work);
-        std::mem::swap(&mut old.system, &mut new.system);
-        new.system.relies_on_jacobian = old.system.relies_on_jacobian;
-        copy(&mut new.u, &old.u);
-        std::mem::swap(&mut self.recording, &mut next.recording);
-        *self = next;
-        Ok(())
+    /// [`Scheme::tuning`], given the method by any type.
+    #[inline(always)]
+    pub(super) fn tuning_of(&self, method: impl Formula) -> Tuning {
+        let plan = method.plan();
+        match &self.richardson {
+            Some(richardson) if M::MAY_BE_IMPRECISE => plan.tuning(richardson.estimate_order),
+            _ if method.is_stabilised() => Stabiliser::TUNING,
+            _ => plan.tuning(plan.estimate_order),
+        }
     }
 
-    /// `h |lambda|` of the attempted step, by its last two stages, which must be explicit and share their node (Hairer and
-    /// Wanner, volume II, IV.2).
-    pub fn stiffness(&self) -> f64 {
-        let (plan, k) = (self.work.method.plan(), &self.work.k);
-        let (a, last) = (plan.tableau.a, plan.stages - 1);
-        let (mut slopes, mut arguments) = (0.0, 0.0);
-        for i in 0..dimension(&self.work.u) {
-            let slope = |stage: usize| k[stage].components()[i].value();
-            slopes += (slope(last) - slope(last - 1)).powi(2);
-            arguments += (0..last).map(|j| (a[last][j] - a[last - 1][j]) * slope(j)).sum::<f64>().powi(2);
+    /// Likewise [`Scheme::attempt`].
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn attempt_with<K: Formula>(
+        &mut self,
+        method: K,
+        simd: impl Simd,
+        (t, h): (f64, f64),
+        adaptive: bool,
+    ) -> Result<f64, Error> {
+        let error = if K::IS_CHOSEN
+            && let Some(stabiliser) = &mut self.stabiliser
+        {
+            stabiliser.attempt(&mut self.work, (t, h))?
+        } else if M::MAY_BE_IMPRECISE
+            && adaptive
+            && let Some(richardson) = &mut self.richardson
+        {
+            richardson.attempt(&mut self.work, t, h)?
+        } else if K::LACKS_ESTIMATE && adaptive {
+            unreachable!("without an estimate, adaptive steps are doubled")
+        } else if !self.work.step(method, simd, t, h)? {
+            None
+        } else if !K::LACKS_ESTIMATE && adaptive {
+            let error = self.work.embedded_error(method, simd, h);
+            let may_collapse =
+                is!(K, method.plan(), Rosenbrock) && error <= 1.0 && self.work.system.may_kink();
+            Some(if may_collapse { self.work.allowing_for_collapse(simd, (t, h), error)? } else { error })
+        } else {
+            Some(zero_if_finite(self.work.next.components()))
+        };
+        if is!(K, method.plan(), Nystrom | Splitting) && error.is_some_and(f64::is_nan) {
+            second_order::check_ahead(method.plan(), &mut self.work.system, (t, h), &self.work.u)?;
         }
-        (slopes / arguments).sqrt()
+        Ok(match error {
+            Some(error) => {
+                let error = self.wariness.revise(error);
+                if error <= 1.0 {
+                    self.work.restore_invariants::<K>(t + h);
+                }
+                error
+            }
+            None if self.work.newton.as_ref().is_some_and(|newton| !newton.finite) => f64::NAN,
+            None => self.tuning_of(method).halving_error(),
+        })
     }
 
     /// The start of the attempted step, and the slopes that the way back needs. It has none if it was taken in parts.
@@ -116,6 +166,7 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> Scheme<'a> for RungeKut
     type State = S;
     type Output = Solution<S>;
     const FIXED_APART: bool = M::LACKS_ESTIMATE;
+    const CHANGES_METHOD: bool = M::IS_CHOSEN;
 
     #[inline(always)]
     fn system(&mut self) -> &mut System<'a, S> {
@@ -124,11 +175,15 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> Scheme<'a> for RungeKut
 
     #[inline(always)]
     fn tuning(&self) -> Tuning {
-        let plan = self.work.method.plan();
-        match &self.richardson {
-            Some(richardson) if M::MAY_BE_IMPRECISE => plan.tuning(richardson.estimate_order),
-            _ => plan.tuning(plan.estimate_order),
-        }
+        self.tuning_of(self.work.method)
+    }
+
+    #[inline(always)]
+    fn longest_step(&self) -> Option<f64> {
+        self.stabiliser
+            .as_ref()
+            .filter(|_| M::IS_CHOSEN)
+            .map(|stabiliser| stabiliser.longest_step(&self.work.system))
     }
 
     fn state(&mut self, out: &mut S) {
@@ -136,44 +191,26 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> Scheme<'a> for RungeKut
     }
 
     fn set_state(&mut self, _t: f64, u: &S) {
+        self.work.invariants = Default::default();
         copy(&mut self.work.u, u);
     }
 
     #[inline]
-    fn restart(&mut self, _t: f64, _h: f64, _reach: f64, u: &S, slope: &S) -> Result<(), Error> {
+    fn restart(&mut self, t: f64, _h: f64, _reach: f64, u: &S, slope: &S) -> Result<(), Error> {
         let plan = self.work.method.plan();
         self.work.make_slopes(if self.richardson.is_some() { plan.slopes } else { plan.step_slopes });
         self.work.restart(u, slope);
+        self.stabiliser.iter_mut().for_each(|stabiliser| stabiliser.restart());
+        self.wariness.restart();
+        if M::MAY_BE_IMPLICIT && !self.work.method.plan().tableau.explicit {
+            self.work.invariants.begin(&self.work.system, t, u);
+        }
         Ok(())
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn attempt(&mut self, simd: impl Simd, t: f64, h: f64, adaptive: bool) -> Result<f64, Error> {
-        let error = if M::MAY_BE_IMPRECISE
-            && adaptive
-            && let Some(richardson) = &mut self.richardson
-        {
-            richardson.attempt(&mut self.work, t, h)?
-        } else if M::LACKS_ESTIMATE && adaptive {
-            unreachable!("without an estimate, adaptive steps are doubled")
-        } else if !self.work.step(simd, t, h)? {
-            None
-        } else if !M::LACKS_ESTIMATE && adaptive {
-            let error = self.work.embedded_error(simd, h);
-            let may_collapse =
-                is!(M, self.work.method.plan(), Rosenbrock) && error <= 1.0 && !self.work.was_fused;
-            Some(if may_collapse { self.work.allowing_for_collapse(simd, (t, h), error)? } else { error })
-        } else {
-            Some(zero_if_finite(self.work.next.components()))
-        };
-        if is!(M, self.work.method.plan(), Nystrom | Splitting) && error.is_some_and(f64::is_nan) {
-            second_order::check_ahead(self.work.method.plan(), &mut self.work.system, (t, h), &self.work.u)?;
-        }
-        Ok(match error {
-            Some(error) => error,
-            None if self.work.newton.as_ref().is_some_and(|newton| !newton.finite) => f64::NAN,
-            None => self.tuning().halving_error(),
-        })
+        self.attempt_with(self.work.method, simd, (t, h), adaptive)
     }
 
     #[inline(always)]
@@ -184,7 +221,13 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> Scheme<'a> for RungeKut
     #[inline]
     fn build_interpolant(&mut self, t: f64, h: f64) -> Result<f64, Error> {
         let richardson = self.richardson.as_deref().filter(|_| M::MAY_BE_IMPRECISE);
-        self.interpolant.fit(&mut self.work, richardson, t, h)
+        let error = match &self.stabiliser {
+            Some(stabiliser) if M::IS_CHOSEN => {
+                self.interpolant.fit_cubic(&mut self.work, (t, h), stabiliser.reach(h))?
+            }
+            _ => self.interpolant.fit(&mut self.work, richardson, t, h)?,
+        };
+        Ok(if self.work.may_miss_jumps() { self.wariness.distrust * error } else { error })
     }
 
     #[inline]
@@ -215,6 +258,9 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> Scheme<'a> for RungeKut
     }
 
     fn nodes(&self) -> Vec<f64> {
+        if self.work.method.is_stabilised() {
+            return Stabiliser::NODES.to_vec();
+        }
         let nodes = self.work.method.plan().tableau.c.iter().copied().chain([1.0]);
         let halves =
             nodes.clone().flat_map(|c| [0.5 * c, 0.5 + 0.5 * c]).filter(|_| self.richardson.is_some());
@@ -235,7 +281,7 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> Scheme<'a> for RungeKut
 
     #[inline(always)]
     fn commit(&mut self) {
-        self.work.commit();
+        self.work.commit(self.work.method);
     }
 
     #[inline]

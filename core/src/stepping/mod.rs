@@ -22,7 +22,7 @@ pub use control::{Controller, QUIET, Tuning, end_of_step, quiet_step, rough_powe
 pub use discontinuity::{Agenda, Cause, Jump, crossing, shift};
 
 pub use first_step::{Outset, largest};
-pub use radius::{PowerIteration, rates};
+pub use radius::{PowerIteration, rates, rates_along};
 
 pub use output::{Kept, Place, Trajectory, locate};
 
@@ -33,4 +33,4 @@ pub use scheme::{Scheme, Step};
 pub use solver::{Conversions, Solver, Stepwise, solve};
 pub use steady::settle;
 pub use symbolic::{Attempt, Departure, Outlook, SymbolicScheme};
-pub use time_loop::{Solved, Steps, TimeLoop};
+pub use time_loop::{Own, Solved, Steps, Stride, TimeLoop};

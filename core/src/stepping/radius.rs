@@ -2,9 +2,9 @@
 //! and Verwer, J. Comput. Appl. Math. 88, 1997).
 
 use crate::number::simd::Portable;
-use crate::number::slices::sum_of_squares;
+use crate::number::slices::{add_scaled, sum_of_squares};
 use crate::number::{Scalar, Time, irregular};
-use crate::problem::{Error, Nature, State, System, TimeOf, dimension};
+use crate::problem::{Error, Nature, State, System, TimeOf, copy, dimension};
 
 const MOST_ROUNDS: usize = 30;
 /// Two estimates that differ by less than this share have settled: on adaptive steps, where a rejection corrects
@@ -63,7 +63,7 @@ impl PowerIteration {
         [u, slope]: [&S; 2],
         [moved, there]: &mut [&mut S; 2],
     ) -> Option<f64> {
-        let distance = TimeOf::<S>::EPSILON.sqrt() * length(u).max(system.tolerance.atol);
+        let distance = distance(system, u);
         [distance, -distance].into_iter().find(|step| {
             for ((moved, &x), change) in
                 moved.components_mut().iter_mut().zip(u.components()).zip(&self.direction)
@@ -111,6 +111,36 @@ pub fn rates<S: State>(system: &mut System<S>, t: f64, u: &S) -> Result<(f64, f6
     let growths = (0..2 * ROUNDS).map(|_| power.round(system, t, [u, &slope], &mut [&mut moved, &mut there]));
     let logarithms: Vec<_> = growths.map(|growth| growth.map_or(f64::NAN, f64::ln)).collect();
     let radius = (logarithms[ROUNDS as usize..].iter().sum::<f64>() / f64::from(ROUNDS)).exp();
-    // At rest near zero, the slope is mere noise of the size of the tolerance.
-    Ok((radius, length(&slope) / (length(u) + 100.0 * system.tolerance.atol)))
+    Ok((radius, own_rate(system, u, &slope)))
+}
+
+/// As `rates`, by one round from a `direction` that is near the eigenvector.
+pub fn rates_along<S: State>(
+    system: &mut System<S>,
+    t: f64,
+    [u, direction]: [&S; 2],
+    [moved, here, there]: [&mut S; 3],
+) -> Result<(f64, f64), Error> {
+    let distance = distance(system, u);
+    copy(moved, u);
+    add_scaled(
+        Portable,
+        moved.components_mut(),
+        distance / length(direction).max(TimeOf::<S>::TINY),
+        direction.components(),
+    );
+    system.eval(t, u, here)?;
+    system.eval(t, moved, there)?;
+    add_scaled(Portable, there.components_mut(), -1.0, here.components());
+    Ok((length(there) / distance, own_rate(system, u, here)))
+}
+
+/// That of a difference.
+fn distance<S: State>(system: &System<S>, u: &S) -> f64 {
+    TimeOf::<S>::EPSILON.sqrt() * length(u).max(system.tolerance.atol)
+}
+
+/// At rest near zero, the slope is mere noise of the size of the tolerance.
+fn own_rate<S: State>(system: &System<S>, u: &S, slope: &S) -> f64 {
+    length(slope) / (length(u) + 100.0 * system.tolerance.atol)
 }

@@ -28,6 +28,8 @@ pub trait Scheme<'a> {
     type Output;
     /// Whether fixed steps are so cheap that they need an inner loop without a watch, whose calls keep the state out of registers.
     const FIXED_APART: bool = false;
+    /// Whether the loop may be given another inner level.
+    const CHANGES_METHOD: bool = false;
 
     fn system(&mut self) -> &mut System<'a, Self::State>;
 

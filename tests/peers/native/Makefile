@@ -1,8 +1,8 @@
-CXXFLAGS = -std=c++17 -O3 -DNDEBUG
+CXXFLAGS = -std=c++17 -O3 -DNDEBUG -march=native
 
 ../target/native/cvode: LDLIBS = -lsundials_cvode
 
-../target/native/%: %.cpp problems.hpp sweep.hpp
+../target/native/%: %.cpp problems.hpp unseen.hpp sweep.hpp
 	mkdir -p $(@D)
 	$(CXX) $(CXXFLAGS) $< -o $@ $(LDLIBS)
 
@@ -18,5 +18,5 @@ $(BUILT)/lib/libsundials_cvode.a:
 
 ../target/native/cvode_large: cvode_large.cpp large.hpp $(BUILT)/lib/libsundials_cvode.a
 	mkdir -p $(@D)
-	$(CXX) $(CXXFLAGS) -march=native -I$(BUILT)/include -I/usr/include/suitesparse $< -o $@ \
+	$(CXX) $(CXXFLAGS) -I$(BUILT)/include -I/usr/include/suitesparse $< -o $@ \
 		-L$(BUILT)/lib -lsundials_cvode -lsundials_sunlinsolklu -lsundials_core -lklu

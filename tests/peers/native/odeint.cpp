@@ -40,8 +40,8 @@ int main(int argc, char** argv) {
     using State = std::conditional_t<(P::n > 1000), Numbers, std::array<double, P::n>>;
     if (!wanted(P::name, argc, argv)) return;
     if constexpr (P::stiff) sweep("odeint", "rosenbrock4", P::name, rosenbrock<P>);
-    // Explicit methods need millions of steps on the oregonator, and on an ensemble of stiff problems.
-    if constexpr (!std::is_same_v<P, Oregonator> && !std::is_same_v<P, RobertsonEnsemble>) {
+    // Explicit methods need millions of steps on these.
+    if constexpr (!std::is_same_v<P, Oregonator> && !std::is_same_v<P, RobertsonEnsemble> && !std::is_same_v<P, Pollution>) {
       sweep("odeint", "dopri5", P::name, explicit_solve<P, ode::runge_kutta_dopri5<State>>);
       sweep("odeint", "cash_karp", P::name, explicit_solve<P, ode::runge_kutta_cash_karp54<State>>);
       sweep("odeint", "fehlberg78", P::name, explicit_solve<P, ode::runge_kutta_fehlberg78<State>>);

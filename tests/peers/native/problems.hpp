@@ -212,9 +212,12 @@ struct Brusselator : Parameters {
   }
 };
 
+#include "unseen.hpp"
+
 template <class Visit> void for_each_problem(Visit visit) {
   auto each = [&](auto... problems) { (visit(problems), ...); };
   each(LotkaVolterra{}, FitzhughNagumo{}, RigidBody{}, Pleiades{}, Lorenz96{}, VanDerPol{}, Robertson{}, Hires{},
        LotkaVolterraEnsemble{}, RigidBodyEnsemble{}, LorenzEnsemble{}, RobertsonEnsemble{}, ForcedGrowth{}, Kepler{},
-       FermiPastaUlam{}, FisherLattice{}, Oregonator{}, Brusselator{});
+       FermiPastaUlam{}, FisherLattice{}, Oregonator{}, Brusselator{}, Arenstorf{}, Kuramoto{},
+       HodgkinHuxley{}, Pollution{}, Reactor{}, AllenCahn{});
 }

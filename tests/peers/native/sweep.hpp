@@ -36,10 +36,12 @@ inline Numbers numbers(const Tree& parent, const char* key, int repeat) {
 }
 
 inline Tree read_data(const std::string& problem) {
-  Tree standard, further;
-  boost::property_tree::read_json("../reference/problems.json", standard);
-  boost::property_tree::read_json("further.json", further);
-  return (standard.count(problem) ? standard : further).get_child(problem);
+  for (auto file : {"../reference/problems.json", "further.json", "unseen.json"}) {
+    Tree all;
+    boost::property_tree::read_json(file, all);
+    if (all.count(problem)) return all.get_child(problem);
+  }
+  throw std::runtime_error("there are no data for " + problem);
 }
 
 inline double cpu_seconds() {

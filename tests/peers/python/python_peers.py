@@ -26,6 +26,31 @@ Contestant = Iterator[tuple[str, Callable[[float], Solve]]]
 Span = tuple[float, float]
 
 
+def ring(x: list[str]) -> list[str]:
+    return [f"({x[i - 1]} - 2*{x[i]} + {x[(i + 1) % len(x)]})" for i in range(len(x))]
+
+
+def all_problems() -> dict[str, Problem]:
+    """Those that are small enough to be written out."""
+    main, further, unseen = (
+        json.loads((ROOT / file).read_text()) for file in ("../reference/equations.json", "further.json", "unseen.json")
+    )
+    x, y = [f"u{i}" for i in range(24)], [f"u{i}" for i in range(24, 48)]
+    equations = {
+        "forced_growth": ["u0*cos(t)"],
+        "kepler": ["u2", "u3", "-u0/sqrt(u0**2 + u1**2)**3", "-u1/sqrt(u0**2 + u1**2)**3"],
+        "oregonator": ["77.27*(u1 + u0*(1 - 8.375e-6*u0 - u1))", "(u2 - (1 + u0)*u1)/77.27", "0.161*(u0 - u2)"],
+        "brusselator": [f"1 + {a}**2*{b} - 4*{a} + 10*{rest}" for a, b, rest in zip(x, y, ring(x), strict=True)]
+        + [f"3*{a} - {a}**2*{b} + 1000*{rest}" for a, b, rest in zip(x, y, ring(y), strict=True)],
+    }
+    stiff = ("oregonator", "brusselator")
+    return (
+        main
+        | {name: further[name] | {"equations": e, "stiff": name in stiff} for name, e in equations.items()}
+        | unseen
+    )
+
+
 def source(problem: Problem, head: str, target: str, tail: str = "") -> str:
     """The equations as a Python function that fills `target`."""
     shared, slopes = sympy.cse([sympy.sympify(e) for e in problem["equations"]])
@@ -82,7 +107,9 @@ def cyrk_methods(problem: Problem, u0: np.ndarray, span: Span) -> Contestant:
 def heyoka_methods(problem: Problem, u0: np.ndarray, span: Span) -> Contestant:
     import heyoka
 
-    slopes = [heyoka.from_sympy(sympy.sympify(e).evalf(17)) for e in problem["equations"]]
+    slopes = [
+        heyoka.from_sympy(sympy.sympify(e).evalf(17), {sympy.Symbol("t"): heyoka.time}) for e in problem["equations"]
+    ]
     system = [(heyoka.make_vars(f"u{i}"), slope) for i, slope in enumerate(slopes)]
 
     def prepare(tolerance: float) -> Solve:
@@ -192,14 +219,20 @@ def report(results: Results, problems: list[str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--equations", type=Path, default=ROOT.parent / "reference/equations.json")
+    parser.add_argument("problems", nargs="*")
+    parser.add_argument("--rows", action="store_true", help="print the rows of the compiled peers, for `run`")
     parser.add_argument("--library", action="append", choices=[*LIBRARIES, "first"])
-    parser.add_argument("--problem", action="append")
+
     parser.add_argument("--rounds", type=int, default=3, help="how often each library is run, in turn")
     parser.add_argument("--keep", type=Path, help="a file of results, which are added to and reported too")
     options = parser.parse_args()
-    problems = json.loads(options.equations.read_text())
-    names, libraries = options.problem or list(problems), options.library or [*LIBRARIES, "first"]
+    problems = all_problems()
+    names = [name for name in options.problems or problems if name in problems]
+    if options.rows:
+        for row in (row for name in names for peer in RIVALS["model"] for row in sweep(peer, name, problems[name])):
+            print(json.dumps(row))
+        return
+    libraries = options.library or [*LIBRARIES, "first"]
     rows = read(options.keep) if options.keep else []
     for name in names * options.rounds:
         rows += [row for library in LIBRARIES if library in libraries for row in sweep(library, name, problems[name])]

@@ -14,12 +14,15 @@ STIFF_ENSEMBLES = ["robertson_ensemble"]
 LIKELIHOOD = ["lotka_volterra_likelihood"]
 FURTHER_NON_STIFF = ["forced_growth", "kepler", "fermi_pasta_ulam", "fisher_lattice"]
 FURTHER_STIFF = ["oregonator", "brusselator"]
+UNSEEN_NON_STIFF = ["arenstorf", "kuramoto", "hodgkin_huxley"]
+UNSEEN_STIFF = ["pollution", "reactor", "allen_cahn"]
 SECOND_ORDER = ["pleiades", "kepler", "fermi_pasta_ulam"]
 FISHER = ["fisher_64", "fisher_256"]
 SWEPT = NON_STIFF + STIFF + ENSEMBLES + STIFF_ENSEMBLES + LIKELIHOOD + FURTHER_NON_STIFF + FURTHER_STIFF + FISHER
+SWEPT += UNSEEN_NON_STIFF + UNSEEN_STIFF
 
 CLASSICAL = ["cvode", "differential-equations", "differential-equations-rs", "diffsol", "ivp"]
-CLASSICAL += ["numeris", "ode_solvers", "odeint"]
+CLASSICAL += ["numeris", "ode_solvers", "odeint", "cyrk", "heyoka", "numbalsoda"]
 TS0, TS1 = ["probdiffeq TS0"], ["probdiffeq TS1"]
 
 
@@ -35,8 +38,12 @@ class Comparison:
 
 
 COMPARISONS = [
-    Comparison("Runge-Kutta, non-stiff / best classical peer", "kutta", CLASSICAL, NON_STIFF, 2, 1.1),
-    Comparison("Runge-Kutta, stiff / best classical peer", "kutta", CLASSICAL, STIFF, 2, 1),
+    Comparison("Auto, non-stiff / best peer", "kutta Auto", CLASSICAL, NON_STIFF + FURTHER_NON_STIFF, 2, 1),
+    Comparison("Auto, stiff / best peer", "kutta Auto", CLASSICAL, STIFF + FURTHER_STIFF, 2.5, 1),
+    Comparison("Auto, unseen, non-stiff / best peer", "kutta Auto", CLASSICAL, UNSEEN_NON_STIFF, 2, 1),
+    Comparison("Auto, unseen, stiff / best peer", "kutta Auto", CLASSICAL, UNSEEN_STIFF, 2.5, 1),
+    Comparison("The best named method, non-stiff / best peer", "kutta", CLASSICAL, NON_STIFF + FURTHER_NON_STIFF),
+    Comparison("The best named method, stiff / best peer", "kutta", CLASSICAL, STIFF + FURTHER_STIFF),
     Comparison("Dopri5 / odeint's dopri5", "kutta", ["odeint"], NON_STIFF, 1, method="dopri5"),
     Comparison("EK0 / probdiffeq TS0", "kutta EK0", TS0, NON_STIFF, 100, 20),
     Comparison("EK1 / probdiffeq TS1", "kutta EK1", TS1, SMALL + STIFF, 30, 5),
@@ -54,8 +61,6 @@ COMPARISONS = [
     Comparison("Ensemble / best peer's loop", "kutta Ensemble", CLASSICAL, ENSEMBLES + STIFF_ENSEMBLES),
     Comparison("Batches on two cores / on one", "kutta on two cores", ["kutta Auto"], ENSEMBLES, 1.8),
     Comparison("Likelihood with gradient / probdiffeq", "kutta", ["probdiffeq"], LIKELIHOOD, 10),
-    Comparison("Further problems, non-stiff / best classical peer", "kutta", CLASSICAL, FURTHER_NON_STIFF),
-    Comparison("Further problems, stiff / best classical peer", "kutta", CLASSICAL, FURTHER_STIFF),
     Comparison("Nystrom methods / kutta on the first-order form", "kutta second order", ["kutta"], SECOND_ORDER),
     Comparison("IMEX methods / kutta on the whole field", "kutta split", ["kutta"], [*FISHER, "brusselator"]),
 ]  # fmt: skip
@@ -76,6 +81,7 @@ def verdict(value: float, target: float | None) -> str:
 def ratios(results: Results, comparison: Comparison) -> tuple[str, list[str]]:
     """A summary, and a line for each problem. A cell that only the peer reaches counts against kutta."""
     cells: list[tuple[float, str]] = []
+    sure: list[float] = []
     lines, unreached = [], 0
     for problem in comparison.problems:
         line = f"  {problem:26}"
@@ -85,20 +91,25 @@ def ratios(results: Results, comparison: Comparison) -> tuple[str, list[str]]:
             unreached += bool(theirs and not ours)
             if ours and theirs:
                 cells.append((theirs.seconds / ours.seconds, f"{problem} at {error:.0e}"))
+                sure += [] if ours.bound or theirs.bound else [cells[-1][0]]
             line += cell(ours, theirs)
         lines.append(line)
     if not cells:
         return "not measured", []
     mean, (worst, where) = geometric_mean(ratio for ratio, _ in cells), min(cells)
     summary = f"mean {mean:.2f}{verdict(mean, comparison.mean)}, "
+    summary += f"{geometric_mean(sure):.2f} without bounds, " if 0 < len(sure) < len(cells) else ""
     summary += f"worst {worst:.2f}, {where}{verdict(worst, comparison.least)}"
     return summary + (f"; MISSED: no time for kutta in {unreached} cells" if unreached else ""), lines
 
 
 def cell(ours: Time | None, theirs: Time | None) -> str:
-    ratio = f"{theirs.seconds / ours.seconds:.2f}" if ours and theirs else "-"
-    detail = f"{theirs or '-'} / {ours or '-'}"
-    return f"{ratio:>8} {'(' + detail + ')':24}"
+    """A ratio that rests on a `<` time is a bound, and on two of them only a guess."""
+    ratio = "-"
+    if ours and theirs:
+        ratio = ["", ">", "<", "~"][ours.bound + 2 * theirs.bound] + f"{theirs.seconds / ours.seconds:.2f}"
+    detail = f"{theirs or '-'} / {ours or '-'}, {theirs.library[:12] if theirs else ''}"
+    return f"{ratio:>8} {'(' + detail + ')':36}"
 
 
 def single_ratios(results: Results) -> Iterator[str]:

@@ -91,8 +91,10 @@ fn a_field_without_a_graph_says_why() {
     assert_eq!(Path::new(&Recording::of_field(&bare(&long), point, 50)).unwrap_err(), Untraced::TooLarge);
 
     // A survey counts findings on other threads as its own, so all surveys are in this one test.
-    let found = |switches, opaque, reads_time| Survey { switches, opaque, reads_time, kinks: false };
+    let found = |switches, opaque, reads_time| Survey { switches, opaque, reads_time, ..Survey::default() };
     assert_eq!(Survey::of(bare(&long), point), found(false, false, false));
+    let cubic = model!(|t, u, p, du| du[0] = t * u[0].powi(3) / p.first().map_or(2.0.into(), |p| p.exp()));
+    assert_eq!(Survey::of(bare(&cubic), point), Survey { polynomial: true, ..found(false, false, true) });
     assert_eq!(Survey::of(bare(&opaque), point), found(false, true, false));
     let forced = model!(|t, u, p, du| du[0] = if p[0] > 1.0 { u[0].max(t) } else { u[0] });
     assert_eq!(Survey::of(bare(&forced), point), Survey { kinks: true, ..found(false, false, true) });

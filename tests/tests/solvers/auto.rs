@@ -88,3 +88,42 @@ fn an_interrupt_ends_a_solve_and_changes_nothing_else() {
         [problem(), problem().interrupt_if(|| false)].map(|p| p.solve(Tsit5::TABLEAU).unwrap());
     assert_eq!(plain.states(), patient.states());
 }
+
+/// A heated rod settles on a parabola.
+#[test]
+fn a_large_system_is_stabilised_until_it_is_too_stiff() {
+    let rod = field!(|_t, u, p, du| for i in 1..40 {
+        du[i] = p[0] * (u[i - 1] - 2.0 * u[i] + u[i + 1]) + 1.0;
+    });
+    for (diffusion, is_implicit) in [(2e3, false), (1e7, true)] {
+        let problem = Problem::new(rod.params([diffusion]), vec![0.0_f64; 41], (0.0, 5.0));
+        let solution = problem.solve(Auto).unwrap();
+        assert!((solution.end()[20] * diffusion / 200.0 - 1.0).abs() < 1e-4);
+        let stats = solution.stats();
+        assert!((stats.factorisations > 0) == is_implicit && stats.evaluations < 10_000, "{stats:?}");
+    }
+}
+
+#[test]
+fn it_goes_on_where_no_explicit_step_can_be_taken() {
+    let problem = Problem::new(relaxing(|_| 1e20), vec![f64::cos(1.0)], (1.0, 2.0));
+    assert_eq!(problem.solve(Tsit5::TABLEAU).unwrap_err().kind(), ErrorKind::StepTooSmall);
+    assert_is_cosine(&problem.solve(Auto).unwrap(), 1e-5);
+}
+
+/// An optimised build gives each method its own loop on an array.
+#[test]
+fn an_array_is_solved_as_a_vec_is() {
+    let oscillator =
+        field!(|_t, u, p, du| (du[0], du[1]) = (u[1], p[0] * ((1.0 - u[0] * u[0]) * u[1] - u[0])));
+    for (stiffness, rtol) in [1.0, 1e5].into_iter().flat_map(|mu| [1e-4, 1e-6, 1e-9].map(|rtol| (mu, rtol))) {
+        let (field, span) = (oscillator.params([stiffness]), (0.0, 2.0));
+        let exact = Problem::new(field, vec![2.0, 0.0], span).rtol(1e-11).solve(Radau5::TABLEAU).unwrap();
+        for save in [Save::End, Save::StepEnds, Save::Steps] {
+            let solution =
+                Problem::new(field, [2.0_f64, 0.0], span).rtol(rtol).save(save).solve(Auto).unwrap();
+            assert!((solution.end()[0] - exact.end()[0]).abs() < 30.0 * rtol, "{stiffness} at {rtol}");
+            assert_eq!(solution.stats().factorisations > 0, stiffness > 1.0);
+        }
+    }
+}

@@ -85,15 +85,15 @@ fn work_is_pinned() {
         dense Dop853 on rigid_body: 126 + 0 steps, 2020 f, 0 J, 0 LU
         dense Vern9 on rigid_body: 99 + 0 steps, 3765 f, 0 J, 0 LU
         Ek0<3> on rigid_body: 2487 + 21 steps, 7358 f, 0 J, 0 LU
-        Radau5 on van_der_pol: 1315 + 8 steps, 9141 f, 745 J, 1141 LU
-        dense Radau5 on van_der_pol: 1470 + 24 steps, 11638 f, 771 J, 1490 LU
-        Ek1<3> on van_der_pol: 6401 + 19 steps, 30973 f, 7633 J, 3114 LU
-        Radau5 on robertson: 54 + 4 steps, 483 f, 49 J, 59 LU
-        dense Radau5 on robertson: 58 + 3 steps, 555 f, 51 J, 62 LU
-        Ek1<3> on robertson: 224 + 2 steps, 3206 f, 352 J, 204 LU
-        Radau5 on hires: 122 + 2 steps, 1105 f, 55 J, 83 LU
-        dense Radau5 on hires: 135 + 8 steps, 1376 f, 66 J, 130 LU
-        Ek1<3> on hires: 613 + 2 steps, 3470 f, 727 J, 161 LU
+        Radau5 on van_der_pol: 1315 + 8 steps, 9075 f, 745 J, 1141 LU
+        dense Radau5 on van_der_pol: 1470 + 24 steps, 11541 f, 771 J, 1490 LU
+        Ek1<3> on van_der_pol: 6401 + 19 steps, 30772 f, 7633 J, 3114 LU
+        Radau5 on robertson: 54 + 4 steps, 407 f, 49 J, 59 LU
+        dense Radau5 on robertson: 58 + 3 steps, 477 f, 51 J, 62 LU
+        Ek1<3> on robertson: 224 + 2 steps, 2771 f, 352 J, 204 LU
+        Radau5 on hires: 122 + 2 steps, 1055 f, 55 J, 83 LU
+        dense Radau5 on hires: 135 + 8 steps, 1311 f, 66 J, 130 LU
+        Ek1<3> on hires: 613 + 2 steps, 3299 f, 727 J, 161 LU
     "#]]
     .assert_eq(&table);
 }

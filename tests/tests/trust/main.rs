@@ -9,5 +9,6 @@ mod piecewise_linear;
 mod pulses;
 mod refusals;
 mod small;
+mod stiff;
 mod switches;
 mod units;

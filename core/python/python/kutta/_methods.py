@@ -18,6 +18,7 @@ _FILTER_ORDERS = {"EK0": 4, "EK1": 5}
 #: The methods that take no options of their own.
 PLAIN: dict[str, Method] = {
     **dict.fromkeys(["Auto", "LSODA", "BDF"], Method.auto()),
+    "Stabilised": Method.stabilised(),
     **{name: _CATALOG[own] for name, own in _SCIPY.items()},
     **_CATALOG,
 }

@@ -43,14 +43,19 @@ pub fn admit<S: State>(plan: &Plan, system: &System<S>, in_parts: bool) -> Resul
 impl<M: Formula, F: RightSide<S> + ?Sized, S: State> Workspace<'_, M, F, S> {
     /// As [`Workspace::step`].
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn family_step(&mut self, simd: impl Simd, t: f64, h: f64) -> Result<bool, Error> {
-        let (method, steps) = (self.method, self.system.stats.steps);
-        let plan = method.plan();
+    pub(super) fn family_step<K: Formula>(
+        &mut self,
+        method: K,
+        simd: impl Simd,
+        t: f64,
+        h: f64,
+    ) -> Result<bool, Error> {
+        let (plan, steps) = (method.plan(), self.system.stats.steps);
         self.has_end_slope = false;
-        if (plan.start == 0 && !plan.ends_on_slope) || is!(M, plan, Rosenbrock) {
-            self.keep_start_slope(t)?;
+        if (plan.start == 0 && !plan.ends_on_slope) || is!(K, plan, Rosenbrock) {
+            self.keep_start_slope(method, t)?;
         }
-        if is!(M, plan, Nystrom | Splitting) {
+        if is!(K, plan, Nystrom | Splitting) {
             if steps >= self.next_check {
                 self.next_check = CHECK_SPACING * steps.max(1);
                 second_order::check(plan, &mut self.system, t, &self.u)?;
@@ -58,10 +63,10 @@ impl<M: Formula, F: RightSide<S> + ?Sized, S: State> Workspace<'_, M, F, S> {
             return second_order::step(&method, &mut self.kernel(simd, (t, h), plan.step_slopes))
                 .map(|()| true);
         }
-        let (newton, mut step) = self.newton_and_kernel(simd, (t, h));
-        if is!(M, plan, Rosenbrock) {
+        let (newton, mut step) = self.newton_and_kernel(method, simd, (t, h));
+        if is!(K, plan, Rosenbrock) {
             newton.rosenbrock(&method, &mut step)?;
-        } else if is!(M, plan, Imex) && !newton.imex(&method, &mut step)? {
+        } else if is!(K, plan, Imex) && !newton.imex(&method, &mut step)? {
             return Ok(false);
         }
         let (base, rows) = (Some(step.u.components()), [step.next.components_mut()]);

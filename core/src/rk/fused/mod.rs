@@ -13,7 +13,7 @@ use super::plan::Plan;
 use crate::graph::{Output, Path, Point, Program, Reads, Symbol};
 use crate::number::Scalar;
 use crate::number::simd::{Simd, dispatch};
-use crate::problem::{State, System, Traced};
+use crate::problem::{State, System};
 use std::any::TypeId;
 use std::sync::Arc;
 
@@ -54,7 +54,7 @@ impl<'a, S: State> Fused<'a, S> {
         let suits = match is_rosenbrock {
             // Machine code does not look for a Jacobian that collapses within a step. A polynomial's cannot.
             true => {
-                task.field.traced().is_some_and(Traced::is_polynomial)
+                system.survey.polynomial
                     && task.options.mass.is_none()
                     && !task.field.has_jacobian()
                     && !steps.halves.is_empty()

@@ -5,7 +5,8 @@
 //! iteration. Its result is moved a little, and a component's error grows by as much as the field resists that less than the
 //! factors assume.
 
-use super::newton::{Newton, stage_argument};
+use super::correction::stage_argument;
+use super::newton::Newton;
 use crate::linear::Accuracy;
 use crate::number::simd::{Portable, Simd};
 use crate::number::slices::add_scaled;
@@ -14,6 +15,7 @@ use crate::problem::{Error, RightSide, State, TimeOf, dimension, times_matrix};
 use crate::rk::explicit::StageKernel;
 use crate::rk::formula::Formula;
 use crate::rk::step::Workspace;
+use std::ops::Range;
 
 /// A stiffness that is overstated by less is within the margins of the estimate.
 pub const HARMLESS: f64 = 4.0;
@@ -22,28 +24,33 @@ const NEARBY: f64 = 1e-3;
 const OF_PROBES: Accuracy = Accuracy { relative: 1e-2, absolute: 0.0 };
 
 impl<S: State> Newton<S> {
-    /// After the last correction: whether the last stage has a residual that matters, and that the correction has left as
-    /// it was. Another iteration then tells.
+    /// After the last correction: whether the worst of these stages has a residual that matters, and that the correction has
+    /// left as it was. Another iteration then tells.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn seems_stalled<F: RightSide<S> + ?Sized, I: Simd>(
         &mut self,
         method: &impl Formula,
         step: &mut StageKernel<F, S, I>,
+        stages: Range<usize>,
     ) -> Result<bool, Error> {
         let (plan, &mut StageKernel { simd, field, t, h, u, .. }) = (method.plan(), &mut *step);
-        let (StageKernel { system, k, argument, .. }, last, d) = (step, plan.stages - 1, dimension(u));
-        let (before, residual) = (&self.slope.components()[..d], &mut self.transformed[..d]);
-        times_matrix(system.task.options.mass.as_deref(), k[last].components(), residual);
-        // This is how far the step would be off if nothing resisted.
-        for i in 0..d {
-            residual[i] = (before[i] - residual[i]).times(h);
+        let (StageKernel { system, k, argument, .. }, d, mut worst) = (step, dimension(u), (1.0, None));
+        for stage in stages {
+            let (before, residual) =
+                (&self.fields[stage * d..][..d], &mut self.transformed[stage * d..][..d]);
+            times_matrix(system.task.options.mass.as_deref(), k[stage].components(), residual);
+            // This is how far the step would be off if nothing resisted.
+            for i in 0..d {
+                residual[i] = (before[i] - residual[i]).times(h);
+            }
+            let size = system.tolerance.mean_square(simd, residual, u.components(), argument.components());
+            worst = if size > worst.0 { (size, Some(stage)) } else { worst };
         }
-        if system.tolerance.mean_square(simd, residual, u.components(), argument.components()) <= 1.0 {
-            return Ok(false);
-        }
+        let Some(stage) = worst.1 else { return Ok(false) };
+        let (before, residual) = (&self.fields[stage * d..][..d], &mut self.transformed[stage * d..][..d]);
         let [after, _] = self.probes.get_or_insert_with(|| [u.clone(), u.clone()]);
-        stage_argument(simd, plan.tableau.a[last], h, u, k, argument);
-        system.eval_with(field, system.stage_time(t, plan.tableau.c[last], h), argument, after)?;
+        stage_argument(simd, plan.tableau.a[stage], h, u, k, argument);
+        system.eval_with(field, system.stage_time(t, plan.tableau.c[stage], h), argument, after)?;
         for i in 0..d {
             let change = h * (after.components()[i] - before[i]).value();
             residual[i] = residual[i].times(f64::from(HARMLESS * change.abs() < residual[i].value().abs()));
@@ -103,13 +110,15 @@ impl<M: Formula, F: RightSide<S> + ?Sized, S: State> Workspace<'_, M, F, S> {
         (t, h): (f64, f64),
         share: impl Fn(usize) -> f64,
     ) -> impl Iterator<Item = f64> {
-        let Self { method, field, system, next, k, newton: Some(newton), .. } = self else {
+        let Self { method, field, system, u, next, k, newton: Some(newton), .. } = self else {
             unreachable!("an implicit method has it")
         };
         let ([moved, there], d) =
             (newton.probes.get_or_insert_with(|| [next.clone(), next.clone()]), dimension(next));
         for (i, (moved, &x)) in moved.components_mut().iter_mut().zip(next.components()).enumerate() {
-            *moved = x + Scalar::constant(share(i) * system.tolerance.of(i).at(x.value()));
+            // Onward, since a kink that the step has just passed lies behind.
+            let onward = system.tolerance.of(i).at(x.value()).copysign((x - u.components()[i]).value());
+            *moved = x + Scalar::constant(share(i) * onward);
         }
         if system.eval_with(*field, system.inside(t + h), moved, there).is_err() {
             there.components_mut().fill(Scalar::constant(f64::NAN));

@@ -1,7 +1,8 @@
 //! The stages of an IMEX method: those of its implicit tableau on the stiff part, each from a start that the
 //! explicit part has moved. The explicit slopes follow the implicit ones.
 
-use super::newton::{Newton, stage_argument};
+use super::correction::stage_argument;
+use super::newton::Newton;
 use crate::number::Scalar;
 use crate::number::simd::{Simd, dispatch};
 use crate::number::slices::add_scaled;

@@ -209,7 +209,7 @@ impl<M: Formula, F: RightSide<S> + ?Sized, S: State> Workspace<'_, M, F, S> {
     /// A step that is known to be possible.
     #[inline(never)]
     pub(super) fn take_again(&mut self, t: f64, h: f64) -> Result<(), Error> {
-        if dispatch!(self.system.cpu, self, |simd, work| work.step(simd, t, h))? {
+        if dispatch!(self.system.cpu, self, |simd, work| work.step(work.method, simd, t, h))? {
             return Ok(());
         }
         Err(super::refinement::diverged(h))

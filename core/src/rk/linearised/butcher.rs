@@ -13,7 +13,7 @@ use crate::number::simd::{Portable, Simd, dispatch};
 use crate::number::slices::add_scaled;
 use crate::problem::{Constraints, Error, RightSide, State, System, dimension, zeros_like};
 use crate::rk::declared::Family;
-use crate::rk::formula::Formula;
+use crate::rk::formula::{Formula, is};
 use crate::rk::plan::Plan;
 use crate::rk::step::Workspace;
 use std::ops::Range;
@@ -44,7 +44,7 @@ fn explicit_half<'t>(plan: &Plan<'t>, stage: usize) -> (f64, &'t [f64]) {
 
 /// The argument of a stage of the step that was taken.
 #[inline(always)]
-fn form_argument<M: Formula, F: ?Sized, S: State<Scalar = f64>>(
+pub(super) fn form_argument<M: Formula, F: ?Sized, S: State<Scalar = f64>>(
     simd: impl Simd,
     work: &Workspace<M, F, S>,
     (stage, h): (usize, f64),
@@ -52,9 +52,13 @@ fn form_argument<M: Formula, F: ?Sized, S: State<Scalar = f64>>(
 ) {
     let plan = work.method.plan();
     out.copy_from_slice(work.u.components());
-    for (row, k) in
-        [(plan.tableau.a[stage], &work.k[..]), (explicit_half(plan, stage).1, &work.k[plan.stages..])]
-    {
+    let rows = match is!(M, plan, Rosenbrock) {
+        true => [(plan.tableau.steps.halves[stage].0.1, &work.k[..stage]), (&[], &[])],
+        false => {
+            [(plan.tableau.a[stage], &work.k[..]), (explicit_half(plan, stage).1, &work.k[plan.stages..])]
+        }
+    };
+    for (row, k) in rows {
         for (&weight, slope) in row.iter().zip(k) {
             if weight != 0.0 {
                 add_scaled(simd, out, h * weight, slope.components());

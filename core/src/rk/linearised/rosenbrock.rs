@@ -5,28 +5,15 @@
 
 use super::Part;
 use super::back::{Product, StepBack, add_multiple, set_multiple};
+use super::butcher::form_argument;
 use super::constraints::add_mass;
 use super::refinement::{INEXACT, Solver};
 use super::tangents::{Tangents, Work, add_row};
 use crate::linear::Accuracy;
 use crate::number::simd::{Portable, Simd, dispatch};
-use crate::number::slices::add_scaled;
 use crate::problem::{Error, RightSide, State, dimension};
 use crate::rk::formula::Formula;
 use crate::rk::step::Workspace;
-
-#[inline(always)]
-fn form_argument<M: Formula, F: ?Sized, S: State<Scalar = f64>>(
-    simd: impl Simd,
-    work: &Workspace<M, F, S>,
-    (stage, h): (usize, f64),
-    out: &mut [f64],
-) {
-    out.copy_from_slice(work.u.components());
-    for (&weight, slope) in work.method.plan().tableau.steps.halves[stage].0.1.iter().zip(&work.k[..stage]) {
-        add_scaled(simd, out, h * weight, slope.components());
-    }
-}
 
 /// The rates of the time and of the state in a stage's `g`.
 #[inline(always)]

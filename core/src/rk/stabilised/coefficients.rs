@@ -51,7 +51,7 @@ fn slope(&[c, ac, ac2, aac, ..]: &Weights) -> Weights {
 }
 
 /// The largest `h |lambda|` on the negative axis at which so many stages are stable.
-pub fn interval(stages: usize) -> f64 {
+pub const fn interval(stages: usize) -> f64 {
     INTERVAL.0 * (stages * stages) as f64 - INTERVAL.1
 }
 

@@ -1,6 +1,7 @@
 //! Components that can only decay.
 
-use super::probe::{Probe, scattered};
+use super::probe::Probe;
+use crate::number::scattered;
 
 /// One is followed down to this share of its size, or of its start.
 pub const FOLLOWED: f64 = 1e-9;

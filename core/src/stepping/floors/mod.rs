@@ -23,6 +23,9 @@ pub const PATIENCE: f64 = 1.5;
 /// A state of more components is wide: they are probed in groups, and may be the points of a grid.
 pub const MOST_NARROW: usize = 64;
 
+/// Probing whether a component can only decay is dear, so it waits until that is below this share of its peak.
+const FALLEN: f64 = 0.1;
+
 /// A component that leaves zero is held to `atol` in that step, which is enough if it comes to this multiple of it.
 pub const SAFELY_GROWN: f64 = 1e3;
 
@@ -40,6 +43,8 @@ pub enum Occasion {
 /// Each list is empty until it has a floor.
 #[derive(Default)]
 pub struct Floors {
+    /// The largest size that each component  has had at the start or at a review.
+    peaks: Vec<f64>,
     decayed: Vec<f64>,
     noise: Vec<f64>,
     onset: Vec<f64>,
@@ -151,8 +156,16 @@ impl Floors {
             let small: Vec<bool> = (0..u.len()).map(is_small).collect();
             noise::find(probe, &small, tolerance.rtol, &mut self.noise);
             if occasion == Occasion::Review {
-                let is_suspect =
-                    |i: usize| small[i] && u[i] != 0.0 && (!is_wide || self.units.has_fallen(i, u[i]));
+                self.peaks.resize(u.len(), 0.0);
+                self.peaks
+                    .iter_mut()
+                    .zip(u)
+                    .zip(probe.start)
+                    .for_each(|((peak, x), start)| *peak = peak.max(x.abs()).max(start.abs()));
+                let has_fallen = |i: usize| {
+                    if is_wide { self.units.has_fallen(i, u[i]) } else { u[i].abs() < FALLEN * self.peaks[i] }
+                };
+                let is_suspect = |i: usize| small[i] && u[i] != 0.0 && has_fallen(i);
                 self.decayed.resize(u.len(), 0.0);
                 decay::find(probe, &(0..u.len()).map(is_suspect).collect::<Vec<_>>(), &mut self.decayed);
             }

@@ -1,6 +1,7 @@
 //! Components that are mere rounding.
 
-use super::probe::{Probe, scattered};
+use super::probe::Probe;
+use crate::number::scattered;
 use crate::problem::rounding;
 
 /// A filter's derivatives magnify rounding, so a floor must be well above it.

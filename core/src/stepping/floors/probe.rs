@@ -66,11 +66,3 @@ impl Probe<'_> {
         if self.u.len() > MOST_NARROW { GROUPS } else { self.u.len() }
     }
 }
-
-/// A number from 0 to 1. The rounds of one index are in no step with those of another.
-pub fn scattered(index: usize, round: usize) -> f64 {
-    let (index, round) = (index as u64, round as u64);
-    let linear = (index + 1).wrapping_mul(round).wrapping_mul(0xC13F_A9A9_02A6_328F);
-    let bits = linear.wrapping_add(index.wrapping_mul(index).wrapping_mul(0x91E1_0DA5_C79E_7B1C));
-    f64::from_bits(1f64.to_bits() | bits >> 12) - 1.0
-}

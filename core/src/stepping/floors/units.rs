@@ -4,7 +4,8 @@
 //! component in small units is that they are fed in full measure: were their neighbours large, they would be too. So they take
 //! on their neighbours' errors anyway, and are given a floor in those units.
 
-use super::probe::{Probe, scattered};
+use super::probe::Probe;
+use crate::number::scattered;
 
 /// The unit is the size of the largest component, or 1 if that is less. Components are small below this share of it.
 const SMALL: f64 = 1e-6;

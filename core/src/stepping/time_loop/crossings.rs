@@ -1,6 +1,6 @@
 //! The loop's part in passing a discontinuity.
 
-use super::TimeLoop;
+use super::{Own, TimeLoop};
 use crate::problem::{Error, TimeOf, zeros_like};
 use crate::stepping::discontinuity::{Attempt, Course, Verdict, Watch};
 use crate::stepping::schedule::representable;
@@ -35,7 +35,7 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
         }
         if step.end != step.t {
             self.record(step, look);
-            self.move_to(step.end);
+            self.move_to::<Own>(step.end);
         }
         if let Some((verdict, ..)) = fired {
             self.go_on_from_watch(verdict);

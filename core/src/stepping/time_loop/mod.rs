@@ -5,35 +5,29 @@
 
 mod crossings;
 mod doubts;
+mod inner;
 mod pauses;
 
-use super::control::{Controller, QUIET, end_of_step, quiet_step};
+use super::control::{Controller, quiet_step};
 use super::diagnosis;
 use super::discontinuity::{Jump, Watch};
 use super::first_step::first_step;
-use super::floors::{FIRST_REVIEW, Floors, REJECTION};
+use super::floors::{FIRST_REVIEW, Floors};
 use super::pulses::{Landmarks, longest_blind_step};
-use super::schedule::{Schedule, representable};
+use super::schedule::Schedule;
 use super::scheme::{Scheme, Step};
 use super::signs::Signs;
 use crate::number::Scalar;
-use crate::number::simd::{Simd, dispatch};
-use crate::problem::{Error, Failure, MOST_STORED_BYTES, Nature, Options, Role, TimeOf, zeros_like};
+
+use crate::problem::{
+    Error, Failure, MOST_STORED_BYTES, Nature, Options, Role, State, System, TimeOf, zeros_like,
+};
+
+use inner::{Halt, Inner};
+pub use inner::{Own, Stride};
 
 pub type Solved<O> = Result<O, Failure<O>>;
 pub type Steps<'a, S> = Box<dyn Iterator<Item = Result<(TimeOf<S>, S), Error>> + 'a>;
-
-/// Why the inner level returned.
-enum Halt {
-    /// A step to this time was accepted, but not committed. It may be known to need no search.
-    Accepted { end: f64, clear: Option<bool> },
-    /// A step was rejected, perhaps for a discontinuity. The field may have given a reason.
-    Rejected { h: f64, error: f64, reason: Option<Error> },
-    /// The floors of the tolerance are due for review.
-    Review,
-    /// A planned number of attempts has been made.
-    Pause,
-}
 
 pub struct TimeLoop<'a, C: Scheme<'a>> {
     pub scheme: C,
@@ -64,6 +58,7 @@ pub struct TimeLoop<'a, C: Scheme<'a>> {
     watch: Option<Box<Watch<C::State>>>,
     /// The longest step after one that saw nothing happen.
     quiet_step: f64,
+    specialised: Option<Inner<Self>>,
     lands_on_saves: bool,
     needs_restart: bool,
     stopped: bool,
@@ -76,10 +71,7 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
         let (task, watch) = (system.task, Watch::is_needed(system).then(|| Watch::new(system)));
         let signs =
             system.tolerance.follows_sizes().then(|| Signs::new(task.start, task.options.mass.as_deref()));
-        let max_step = match (system.nature, task.options.role) {
-            (Nature::Opaque, Role::Whole) => task.options.max_step.min(longest_blind_step(task.options, gap)),
-            _ => task.options.max_step,
-        };
+        let max_step = longest_step(system, gap);
         let mut schedule = Schedule::new(task.options);
         if !task.options.stops.is_empty() || task.events.actions() > 0 {
             schedule.read_stops(watch.iter().flat_map(|watch| watch.action_times()));
@@ -105,6 +97,7 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
             max_step,
             watch,
             quiet_step: quiet_step(task.options).min(max_step),
+            specialised: None,
             lands_on_saves: false,
             needs_restart: true,
             stopped: false,
@@ -218,14 +211,7 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
             None => limit,
         };
         let attention = self.end_of_onset().map_or(attention, |end| sooner(end, attention));
-        let (cpu, adaptive) = (self.scheme.system().cpu, self.scheme.system().adaptive);
-        let halt =
-            dispatch!(cpu, self, |simd, this| if C::FIXED_APART && !adaptive && this.watch.is_none() {
-                this.run::<false>(simd, limit, attention, false)
-            } else {
-                this.run::<true>(simd, limit, attention, adaptive)
-            })?;
-        let (end, clear) = match halt {
+        let (end, clear) = match self.step_until(limit, attention)? {
             Halt::Accepted { end, clear } => (end, clear),
             Halt::Rejected { h, error, reason } => return self.look_into(h, error, reason),
             Halt::Review => return self.review(),
@@ -238,7 +224,7 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
         }
         if !self.keeps_signs() && !self.may_cross(end) {
             let error = self.scheme.tuning().halving_error();
-            self.reject(step.h, error)?;
+            self.reject::<Own>(step.h, error)?;
             return self.look_into(step.h, error, None);
         }
         if self.scheme.stored_bytes() > MOST_STORED_BYTES {
@@ -250,7 +236,7 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
             let error = self.scheme.build_interpolant(step.t, step.h);
             if !matches!(error, Ok(..=1.0)) {
                 let (error, reason) = self.without_fatal(error)?;
-                self.reject(step.h, error)?;
+                self.reject::<Own>(step.h, error)?;
                 return self.look_into(step.h, error, reason);
             }
             self.size = self.size.min(Controller::largest(&self.scheme.tuning(), step.h.abs(), error?));
@@ -259,82 +245,8 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
             return self.search(step, look);
         }
         self.record(step, look);
-        self.commit(end);
+        self.commit::<Own>(end);
         Ok(())
-    }
-
-    /// Steps until one reaches `attention`, or may have met a discontinuity.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn run<const WATCHED: bool>(
-        &mut self,
-        simd: impl Simd,
-        limit: f64,
-        attention: f64,
-        adaptive: bool,
-    ) -> Result<Halt, Error> {
-        let (tuning, direction, max_step) = (self.scheme.tuning(), self.schedule.direction, self.max_step);
-        loop {
-            // This comes first, since choosing the end of a fixed step uses up a point of the grid.
-            if (1..=self.left_at_review.max(self.left_at_pause)).contains(&self.attempts_left) {
-                return Ok(if self.attempts_left <= self.left_at_pause { Halt::Pause } else { Halt::Review });
-            }
-            let t = self.t;
-            let end = if adaptive {
-                // A branch keeps the selections near the limit off the chain from one step to the next.
-                representable::<TimeOf<C::State>>(if (limit - t) * direction >= 2.0 * self.size {
-                    t + direction * self.size
-                } else {
-                    std::hint::cold_path();
-                    end_of_step(t, limit, self.size, direction, max_step)
-                })
-            } else {
-                self.schedule.next_fixed(t, limit, tuning.sliver)
-            };
-            let h = end - t;
-            if self.attempts_left == 0 || h == 0.0 {
-                return Err(self.cannot_go_on(h));
-            }
-            self.attempts_left -= 1;
-            let (error, reason) = match self.scheme.attempt(simd, t, h, adaptive) {
-                Ok(error) => (error, None),
-                failed => self.without_fatal(failed)?,
-            };
-            if !(error <= 1.0) {
-                self.reject(h, error)?;
-                if self.is_suspicious(error) {
-                    return Ok(Halt::Rejected { h, error, reason });
-                }
-                continue;
-            }
-            // A step that was shortened to land says little about the next.
-            if adaptive && (end != limit || h.abs() > 0.5 * self.size) {
-                self.size = self.controller.accept(simd, &tuning, h.abs(), error);
-                self.size = self.scheme.longest_step().map_or(self.size, |longest| longest.min(self.size));
-                if self.size > max_step || error < QUIET {
-                    std::hint::cold_path();
-                    self.size = self.size.min(if error < QUIET { self.quiet_step } else { max_step });
-                }
-            }
-            if (end - attention) * direction >= 0.0 || (adaptive && !self.keeps_signs()) {
-                return Ok(Halt::Accepted { end, clear: None });
-            }
-            if !WATCHED {
-                self.move_to(end);
-            } else if self.glance(end) {
-                self.commit(end);
-            } else {
-                return Ok(Halt::Accepted { end, clear: Some(false) });
-            }
-        }
-    }
-
-    /// Whether the attempted step is seen to need no search.
-    #[inline(always)]
-    fn glance(&mut self, end: f64) -> bool {
-        let Some(watch) = &mut self.watch else { return true };
-        std::hint::cold_path();
-        let (system, outcome) = self.scheme.outcome();
-        watch.glance(system, (self.t, end), outcome)
     }
 
     #[inline(always)]
@@ -344,34 +256,6 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
         self.scheme.record(step, &self.saves[..due]);
         self.saves = &self.saves[due..];
         look(&mut self.scheme, step);
-    }
-
-    #[inline(always)]
-    fn commit(&mut self, end: f64) {
-        if let Some(watch) = &mut self.watch {
-            std::hint::cold_path();
-            watch.commit(self.scheme.outcome().1);
-        }
-        self.move_to(end);
-    }
-
-    #[inline(always)]
-    fn move_to(&mut self, end: f64) {
-        self.scheme.mark(self.t);
-        self.scheme.commit();
-        self.scheme.system().stats.steps += 1;
-        self.t = end;
-    }
-
-    #[inline(always)]
-    fn reject(&mut self, h: f64, error: f64) -> Result<(), Error> {
-        if !self.scheme.system().adaptive {
-            return Err(diagnosis::fixed_step_diverged(h));
-        }
-        self.scheme.system().stats.rejected += 1;
-        self.left_at_review += if self.left_at_review > 0 { REJECTION } else { 0 };
-        self.size = self.controller.reject(&self.scheme.tuning(), h.abs(), error);
-        Ok(())
     }
 
     #[inline]
@@ -413,5 +297,15 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
         self.controller = Controller::new(&tuning);
         self.needs_restart = false;
         self.scheme.restart(t, h, reach, &u, &slope)
+    }
+}
+
+#[inline]
+fn longest_step<S: State>(system: &System<S>, gap: f64) -> f64 {
+    match (system.nature, system.task.options) {
+        (Nature::Opaque, options) if options.role == Role::Whole => {
+            options.max_step.min(longest_blind_step(options, gap))
+        }
+        (_, options) => options.max_step,
     }
 }

@@ -1,6 +1,6 @@
 //! Pauses after so many attempts: for a solver that changes its method, to look at the memory, and to ask whether to give up.
 
-use super::{Solved, TimeLoop};
+use super::{Solved, TimeLoop, longest_step, quiet_step};
 use crate::problem::{Error, ErrorKind, Failure, MOST_STORED_BYTES, dimension};
 use crate::stepping::diagnosis;
 use crate::stepping::scheme::Scheme;
@@ -16,6 +16,12 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
         self.options.step_limit() - self.attempts_left
     }
 
+    /// The size of the next adaptive step.
+    #[inline]
+    pub fn step_size(&self) -> f64 {
+        self.size
+    }
+
     /// Runs until `count` more attempts have been made, or the solve has ended.
     #[inline]
     pub fn attempt(&mut self, count: usize) -> Result<(), Error> {
@@ -25,7 +31,7 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
         while !self.finished() && (self.attempts_left > self.left_at_halt || self.attempts_left == 0) {
             self.advance(false, &mut |_, _| {})?;
         }
-        Ok(())
+        if self.finished() { Ok(()) } else { self.pause() }
     }
 
     /// The result, up to the time reached.
@@ -45,7 +51,10 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
     /// For a scheme that has changed its method.
     #[inline]
     pub fn start_afresh(&mut self) {
-        self.needs_restart = true;
+        let gap = self.scheme.tuning().gap;
+        self.max_step = longest_step(self.scheme.system(), gap);
+        (self.needs_restart, self.specialised) = (true, None);
+        self.quiet_step = quiet_step(self.options).min(self.max_step);
     }
 
     #[inline]

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-/// A problem's entry in `tests/reference/problems.json` or `tests/peers/further.json`.
+/// A problem's entry in `tests/reference/problems.json` or in one of the two files in `tests/peers`.
 pub struct Data {
     pub u0: Vec<f64>,
     pub span: (f64, f64),
@@ -30,7 +30,7 @@ impl Data {
             let text = std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{path}: {error}"));
             serde_json::from_str::<Value>(&text).expect("JSON").get(problem).cloned()
         };
-        let json = ["../reference/problems.json", "further.json"].into_iter().find_map(find);
+        let json = ["../reference/problems.json", "further.json", "unseen.json"].into_iter().find_map(find);
         let json = json.unwrap_or_else(|| panic!("there are no data for {problem}"));
         let whole = |key: &str| json[key].as_u64().unwrap_or(1) as usize;
         let state = |array: &Value| numbers(array).repeat(whole("repeat"));

@@ -9,6 +9,8 @@ pub mod large;
 pub mod problems;
 mod sweep;
 
+mod unseen;
+
 pub use data::{Case, Data, numbers};
 pub use problems::Problem;
 pub use sweep::{FIXED_STEPS, MAX_STEPS, Method, Outcome, Task};

@@ -54,3 +54,4 @@ macro_rules! define {
 }
 
 crate::equations!(define);
+crate::unseen!(define);

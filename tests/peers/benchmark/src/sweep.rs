@@ -138,6 +138,8 @@ macro_rules! sweep {
     (@ $l:expr, $m:ident, further_small) => { $crate::sweep!($l, $m: ForcedGrowth, Kepler) };
     (@ $l:expr, $m:ident, further_wide) => { $crate::sweep!($l, $m: FermiPastaUlam, FisherLattice) };
     (@ $l:expr, $m:ident, further_stiff) => { $crate::sweep!($l, $m: Oregonator, Brusselator) };
+    (@ $l:expr, $m:ident, unseen) => { $crate::sweep!($l, $m: Arenstorf, Kuramoto, HodgkinHuxley) };
+    (@ $l:expr, $m:ident, unseen_stiff) => { $crate::sweep!($l, $m: Pollution, Reactor, AllenCahn) };
     (@ $library:expr, $methods:ident, $problem:ident) => {
         $crate::sweep(
             $library,

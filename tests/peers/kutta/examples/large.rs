@@ -32,8 +32,8 @@ fn main() -> Result<(), String> {
             return Ok((posterior.end().mean().clone(), posterior.stats().steps));
         }
         let solution = match method {
+            "auto" => problem.solve(Auto),
             "tsit5" => problem.solve(Tsit5),
-
             "stabilised" => problem.solve(Stabilised),
             "radau5" => problem.solve(Radau5),
             "kencarp4" => problem.solve(KenCarp4),

@@ -41,6 +41,7 @@ macro_rules! define {
 }
 
 benchmark::equations!(define);
+benchmark::unseen!(define);
 
 /// Chooses the type of a state.
 pub struct Size<const N: usize, const WIDE: bool>;

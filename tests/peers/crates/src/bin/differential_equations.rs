@@ -74,7 +74,7 @@ fn implicit<P: Problem<N>, const N: usize>() -> Vec<Method> {
 }
 
 fn main() {
-    sweep!("differential-equations", low_order: non_stiff, stiff, ensembles, further_small, FermiPastaUlam);
-    sweep!("differential-equations", verner: non_stiff, ensembles, further_small);
-    sweep!("differential-equations", implicit: stiff, RobertsonEnsemble, further_stiff);
+    sweep!("differential-equations", low_order: non_stiff, stiff, ensembles, further_small, unseen, FermiPastaUlam);
+    sweep!("differential-equations", verner: non_stiff, ensembles, further_small, unseen);
+    sweep!("differential-equations", implicit: stiff, RobertsonEnsemble, further_stiff, unseen_stiff);
 }

@@ -49,6 +49,6 @@ fn stiff<P: Problem<N>, const N: usize>() -> Vec<Method> {
 }
 
 fn main() {
-    sweep!("differential-equations-rs", non_stiff: non_stiff, ensembles, further_small, further_wide);
-    sweep!("differential-equations-rs", stiff: stiff, RobertsonEnsemble, further_stiff);
+    sweep!("differential-equations-rs", non_stiff: non_stiff, ensembles, further_small, unseen, further_wide);
+    sweep!("differential-equations-rs", stiff: stiff, RobertsonEnsemble, further_stiff, unseen_stiff);
 }

@@ -46,5 +46,5 @@ fn implicit<P: Problem<N>, const N: usize>() -> Vec<Method> {
 
 fn main() {
     sweep!("diffsol", explicit: non_stiff);
-    sweep!("diffsol", implicit: stiff, RobertsonEnsemble);
+    sweep!("diffsol", implicit: stiff, RobertsonEnsemble, unseen_stiff);
 }

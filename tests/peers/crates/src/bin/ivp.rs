@@ -61,6 +61,6 @@ fn implicit<P: Problem<N>, const N: usize>() -> Vec<Method> {
 }
 
 fn main() {
-    sweep!("ivp", explicit: non_stiff, stiff, ensembles, further_small, further_wide);
-    sweep!("ivp", implicit: stiff, RobertsonEnsemble, further_stiff);
+    sweep!("ivp", explicit: non_stiff, stiff, ensembles, further_small, unseen, further_wide);
+    sweep!("ivp", implicit: stiff, RobertsonEnsemble, further_stiff, unseen_stiff);
 }

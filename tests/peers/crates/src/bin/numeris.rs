@@ -48,7 +48,7 @@ fn implicit<P: Problem<N>, const N: usize>() -> Vec<Method> {
 }
 
 fn main() {
-    sweep!("numeris", low_order: non_stiff, stiff, ensembles, further_small, FermiPastaUlam);
-    sweep!("numeris", verner: non_stiff, ensembles, further_small, FermiPastaUlam);
-    sweep!("numeris", implicit: stiff, RobertsonEnsemble, further_stiff);
+    sweep!("numeris", low_order: non_stiff, stiff, ensembles, further_small, unseen, FermiPastaUlam);
+    sweep!("numeris", verner: non_stiff, ensembles, further_small, unseen, FermiPastaUlam);
+    sweep!("numeris", implicit: stiff, RobertsonEnsemble, further_stiff, unseen_stiff);
 }

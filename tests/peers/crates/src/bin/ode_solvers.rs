@@ -31,5 +31,5 @@ fn explicit<P: Problem<N>, const N: usize>() -> Vec<Method> {
 }
 
 fn main() {
-    sweep!("ode_solvers", explicit: non_stiff, stiff, ensembles, further_small);
+    sweep!("ode_solvers", explicit: non_stiff, stiff, ensembles, further_small, unseen);
 }
