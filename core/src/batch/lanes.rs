@@ -3,6 +3,7 @@
 use super::kernel::{Kernel, Leg};
 use super::slots::{ATTEMPTS, BEGINNING, DONE, GIVEN, LAST, LOST, PHASE, SAVE, STEPPING, STEPS, T};
 use crate::graph::{Frame, Routine};
+use crate::number::simd::{Cpu, dispatch};
 use crate::problem::Interrupt;
 
 const LANES: usize = Frame::LANES;
@@ -37,7 +38,11 @@ struct Run<'r, 'l> {
 
 #[inline(always)]
 fn bits(test: impl Fn(usize) -> bool) -> u32 {
-    (0..LANES).fold(0, |bits, lane| bits | u32::from(test(lane)) << lane)
+    let mut bits = 0;
+    for lane in 0..LANES {
+        bits |= u32::from(test(lane)) << lane;
+    }
+    bits
 }
 
 #[inline(always)]
@@ -61,16 +66,31 @@ pub fn run(kernel: &Kernel, routines: &Routines, leg: Leg, interrupt: Option<&In
         waited: 0,
     });
     let mut run = Run { kernel, routines, leg, next: 0 };
+    let cpu = Cpu::detect(false);
     while !interrupt.is_some_and(|interrupt| interrupt.0()) {
-        for _ in 0..BETWEEN_QUESTIONS / (GROUPS * routines.turn.cost()) {
-            if !groups.iter_mut().fold(false, |is_busy, group| run.turn(group) | is_busy) {
-                return;
-            }
+        let turns = BETWEEN_QUESTIONS / (GROUPS * routines.turn.cost());
+        if !dispatch!(cpu, &mut (&mut run, &mut groups), |_, (run, groups)| run.turns(groups, turns)) {
+            return;
         }
     }
 }
 
 impl Run<'_, '_> {
+    /// Returns whether members are left.
+    #[inline(always)]
+    fn turns(&mut self, groups: &mut [Group; GROUPS], count: usize) -> bool {
+        for _ in 0..count {
+            let mut is_busy = false;
+            for group in &mut *groups {
+                is_busy |= self.turn(group);
+            }
+            if !is_busy {
+                return false;
+            }
+        }
+        true
+    }
+
     /// Returns whether the group has a member.
     #[inline(always)]
     fn turn(&mut self, group: &mut Group) -> bool {
@@ -80,8 +100,8 @@ impl Run<'_, '_> {
             self.keep_steps(group);
         }
         let phases = &group.frame[PHASE];
-        if phases.iter().fold(0, |any, phase| any | phase.to_bits()) != STEPPING.to_bits() {
-            let waiting = bits(|lane| phases[lane] != STEPPING);
+        let waiting = bits(|lane| phases[lane] != STEPPING);
+        if waiting != 0 {
             let is_stalled = waiting & group.occupied == group.occupied;
             let hopeful = if self.next < self.leg.inputs.count { waiting } else { waiting & group.occupied };
             // Beginning costs as much for one lane as for all, so lanes wait until that has cost as much.
@@ -100,6 +120,7 @@ impl Run<'_, '_> {
         self.leg.saves.get(saved).copied().unwrap_or(self.kernel.direction * f64::INFINITY)
     }
 
+    #[inline(always)]
     fn save(&mut self, Group { frame, members, occupied, .. }: &mut Group) {
         let (output, direction) = (self.kernel.layout.output.clone(), self.kernel.direction);
         let (t, mut saves) = (frame[T], frame[SAVE]);

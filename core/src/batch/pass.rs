@@ -103,7 +103,7 @@ impl<'p> Pass<'p> {
             options: read,
             recordings: pilots.recordings.clone(),
         };
-        let check = scheme.checked_by(options).map(|method| {
+        let check = scheme.checked_by(pilots.outlook(options)).map(|method| {
             let order = Order { scheme: method.key(), target: target(true), ..order.clone() };
             (method, order)
         });
@@ -146,12 +146,12 @@ impl<'p> Pass<'p> {
             }
         }
         // A step's error says nothing of the stages that only its interpolant has.
+        let are_finite = |numbers: &[f64]| numbers.iter().fold(true, |all, x| all & x.is_finite());
+        if are_finite(&ends) && are_finite(outputs.states) {
+            return Ok(Vec::new());
+        }
         let is_sound = |member: usize| {
-            !ends[member * d].is_nan()
-                && (size == d
-                    || outputs.states[member * size..][..size]
-                        .iter()
-                        .fold(true, |all, x| all & x.is_finite()))
+            !ends[member * d].is_nan() && are_finite(&outputs.states[member * size..][..size])
         };
         Ok((0..inputs.count).filter(|&member| !is_sound(member)).collect())
     }

@@ -72,7 +72,7 @@ pub trait SymbolicScheme: Send + Sync {
     fn interpolate(&self, rows: &[Symbol], start: &[Symbol], theta: Symbol) -> Vec<Symbol>;
 
     /// The step that checks its error bars, if it has any.
-    fn checked_by(&self, _options: &Options) -> Option<Box<dyn SymbolicScheme>> {
+    fn checked_by(&self, _outlook: Outlook<'_>) -> Option<Box<dyn SymbolicScheme>> {
         None
     }
 }

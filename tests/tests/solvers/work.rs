@@ -53,6 +53,19 @@ fn steps_allocate_nothing() {
 }
 
 #[test]
+fn a_batch_allocates_nothing_for_a_member() {
+    let decay = field!(|_t, u, p, du| du[0] = -p[0] * u[0]);
+    let problem = Problem::new(decay.params([1.0]), vec![1.0], (0.0, 2.0)).save(Save::At(vec![0.5, 2.0]));
+    let problem = problem.actions([1.0], |_, _, u| u[0] += 1.0);
+    let [_, few, many] = [1024, 1024, 8192].map(|count| {
+        let (rates, pool) =
+            (vec![1.0; count], rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap());
+        pool.install(|| (problem.batch().params(&rates).solve(Tsit5).unwrap(), ALLOCATIONS.get()).1)
+    });
+    assert!(many <= few + 10, "{many} against {few}");
+}
+
+#[test]
 fn work_is_pinned() {
     let mut table = String::new();
     let mut row = |solver: &str, name: &str, solve: &dyn Fn(ZooProblem) -> Stats| {

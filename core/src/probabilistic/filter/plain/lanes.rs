@@ -13,8 +13,9 @@ use crate::probabilistic::prior::wiener::{self, LEVELS};
 use crate::probabilistic::settings::{Calibration, Settings};
 use crate::problem::Options;
 use crate::rk;
-use crate::rk::declared::Tableau;
-use crate::stepping::{Attempt, Departure, SymbolicScheme, Tuning};
+use crate::rk::catalog::{Tsit5, Vern9};
+use crate::rk::declared::{Method, Tableau};
+use crate::stepping::{Attempt, Departure, Outlook, SymbolicScheme, Tuning};
 use nalgebra::Const;
 
 /// An observation after a step of less than this share of the last one would ruin the derivatives, so there is none.
@@ -22,7 +23,8 @@ const SLIVER: f64 = 0.1;
 
 /// It carries the last step's size, each component's derivatives, and the entries of the covariance.
 struct InLanes<const Q: usize> {
-    method: &'static Tableau,
+    /// The one to check with, if the user has named one.
+    method: Option<&'static Tableau>,
 }
 
 /// `None` unless the filter is EK0 as it is by default, and lanes can check it with `method`.
@@ -36,6 +38,7 @@ pub fn in_lanes(
     let is_default =
         settings.calibration == Calibration::Checked && options.adaptive() && !options.second_order;
     rk::in_lanes(method, options).filter(|_| is_plain && is_default)?;
+    let method = (!settings.taylor).then_some(method);
     Some(match settings.order {
         1 => Box::new(InLanes::<1> { method }),
         2 => Box::new(InLanes::<2> { method }),
@@ -138,7 +141,9 @@ impl<const Q: usize> SymbolicScheme for InLanes<Q> {
             .collect()
     }
 
-    fn checked_by(&self, options: &Options) -> Option<Box<dyn SymbolicScheme>> {
-        rk::in_lanes(self.method, options)
+    /// At the check's tolerance a high order is faster, unless it must end a step on each of many saved times.
+    fn checked_by(&self, Outlook { options, attempts, .. }: Outlook<'_>) -> Option<Box<dyn SymbolicScheme>> {
+        let usual = if 2 * options.save.times().len() < attempts { Vern9::TABLEAU } else { Tsit5::TABLEAU };
+        rk::in_lanes(self.method.unwrap_or(usual), options)
     }
 }
