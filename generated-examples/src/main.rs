@@ -4,7 +4,7 @@ mod pictures;
 mod predators;
 
 use kutta::methods::Radau5;
-use kutta::plot::{self, Figure};
+use kutta::plot::{self, Colour, Figure, Series};
 use kutta::prelude::*;
 use pictures::{Result, save};
 
@@ -31,7 +31,8 @@ fn main() -> Result {
     learn()?;
     solve()?;
     doubt()?;
-    stiffen()
+    stiffen()?;
+    dose()
 }
 
 fn declare() -> Result {
@@ -116,5 +117,41 @@ fn stiffen() -> Result {
             [bands.y_range(-5.0..=5.0), errors],
         ),
         "van-der-pol",
+    )
+}
+
+fn dose() -> Result {
+    println!("\n6. Dose 100,000 patients, whose clearance and threshold of saturation differ\n");
+    let body = field!(|_t, u, p, du| {
+        du[0] = -u[0];
+        du[1] = u[0] - p[0] * u[1].min(p[1]);
+    });
+    let hours: Vec<_> = (0..=96).map(|k| 0.5 * f64::from(k)).collect();
+    let problem = Problem::new(body.params([0.2, 8.0]), [0.0, 0.0], (0.0, 48.0))
+        .actions([0.0, 12.0, 24.0], |_, _, u| u[0] += 10.0)
+        .save(Save::At(hours.clone()));
+    let patients: Vec<_> = (0..100_000)
+        .flat_map(|i| [0.1 + 2e-4 * f64::from(i / 100), 5.0 + 0.06 * f64::from(i % 100)])
+        .collect();
+    let summary = problem.batch().params(&patients).summarise(Auto, &[0.05, 0.5, 0.95])?;
+    let in_blood = |level: usize, time: usize| summary.quantiles()[level][2 * time + 1];
+    println!("   {:>4} {:>6} {:>7} {:>6}", "t", "5%", "median", "95%");
+    for k in [8, 32, 56, 96] {
+        println!(
+            "   {:>4} {:>6.2} {:>7.2} {:>6.2}",
+            hours[k],
+            in_blood(0, k),
+            in_blood(1, k),
+            in_blood(2, k)
+        );
+    }
+    let times = || hours.iter().copied().enumerate();
+    let band = Series::band(times().map(|(k, t)| (t, in_blood(0, k), in_blood(2, k))))
+        .label("5% to 95%")
+        .colour(Colour::Blue);
+    let median = Series::line(times().map(|(k, t)| (t, in_blood(1, k)))).label("median").colour(Colour::Blue);
+    save(
+        &Figure::new("A drug in the blood of 100,000 patients").x_label("hours").with(band).with(median),
+        "patients",
     )
 }

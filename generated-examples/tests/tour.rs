@@ -17,7 +17,7 @@ fn the_tour_prints_its_findings_and_draws_the_pictures_that_it_names() -> io::Re
     let text = String::from_utf8_lossy(&output.stdout);
     assert!(text.contains("R(z) = 1 + z + z^2/2 + z^3/6 + z^4/24") && !text.contains("NaN"), "{text}");
     let pictures: Vec<_> = text.lines().filter_map(|line| line.trim().strip_prefix("Picture: ")).collect();
-    assert_eq!(pictures.len(), 4);
+    assert_eq!(pictures.len(), 5);
     for picture in pictures {
         assert!(fs::read_to_string(folder.join(picture))?.starts_with("<svg"), "{picture}");
     }

@@ -1,7 +1,7 @@
 //! A model that is built at run time.
 
 use super::Model;
-use crate::graph::{Path, Paths, Point, Route, Survey, Symbol, Untraced};
+use crate::graph::{Path, Paths, Point, Program, Route, Survey, Symbol, Untraced};
 use crate::number::{Num, Scalar};
 use bytemuck::TransparentWrapper;
 use std::any::{Any, TypeId};
@@ -40,6 +40,8 @@ struct Shared {
     function: Box<Function>,
     /// The path through the first point. Most models have no other, and this one takes no lock.
     first: OnceLock<Option<Arc<Path>>>,
+    /// The next few, if they are small. Floats find them without the lock too.
+    early: [OnceLock<Arc<Path>>; 7],
     others: Mutex<Paths>,
 }
 
@@ -53,7 +55,14 @@ impl Traced {
         let function: Box<Function> = Box::new(move |t, u, p, du| {
             function(Num(t), Num::wrap_slice(u), Num::wrap_slice(p), Num::wrap_slice_mut(du))
         });
-        Self(Arc::new(Shared { states, params, function, first: OnceLock::new(), others: Mutex::default() }))
+        Self(Arc::new(Shared {
+            states,
+            params,
+            function,
+            first: OnceLock::new(),
+            early: Default::default(),
+            others: Mutex::default(),
+        }))
     }
 
     /// Says so unless these are its numbers of components and of parameters.
@@ -102,14 +111,25 @@ impl Traced {
             Route::Path(path) => path.clone(),
             once => return compute(once),
         };
+        let is_free_or_own =
+            |place: &&OnceLock<Arc<Path>>| place.get().is_none_or(|known| Arc::ptr_eq(known, &path));
+        if let Some(place) =
+            self.0.early.iter().find(is_free_or_own).filter(|_| path.size() <= Program::LARGEST_COMPILED)
+        {
+            place.get_or_init(|| path.clone());
+        }
         drop(paths);
         compute(Route::Path(&path))
     }
 
     #[inline(always)]
     fn eval_in<S: Scalar>(&self, at: Point<'_, S>, du: &mut [S], room: &mut Vec<S>) {
-        let Some(path) = self.usual_path(at, room) else { return self.eval_elsewhere(at, du, room) };
-        path.eval(at, du, room);
+        let mut early =
+            self.0.early.iter().map_while(OnceLock::get).filter(|_| TypeId::of::<S>() == TypeId::of::<f64>());
+        match self.usual_path(at, room).or_else(|| early.find(|path| path.holds(at, room))) {
+            Some(path) => path.eval(at, du, room),
+            None => self.eval_elsewhere(at, du, room),
+        }
     }
 
     #[inline(never)]
@@ -157,10 +177,12 @@ impl Model for Traced {
     fn eval<S: Scalar>(&self, t: Num<S>, u: &[Num<S>], p: &[Num<S>], du: &mut [Num<S>]) {
         let (at, du) =
             (Point { t: t.0, u: Num::peel_slice(u), p: Num::peel_slice(p) }, Num::peel_slice_mut(du));
-        if TypeId::of::<S>() == TypeId::of::<f64>() {
-            self.eval_in(at, du, &mut Vec::new());
-        } else {
-            with_room(|room| self.eval_in(at, du, room));
+        match self.0.first.get() {
+            // Floats need room only for the sides of guards.
+            Some(Some(path)) if TypeId::of::<S>() == TypeId::of::<f64>() && path.guards().is_empty() => {
+                path.eval(at, du, &mut Vec::new())
+            }
+            _ => with_room(|room| self.eval_in(at, du, room)),
         }
     }
 

@@ -50,13 +50,13 @@ def by_heyoka(ensemble: Ensemble) -> Iterator[Solve]:
 
     state = heyoka.make_vars(*(f"u{i}" for i in range(len(ensemble.start))))
     system = list(zip(state, ensemble.field(state, heyoka.par), strict=True))
-    for width in (8, 32, 64):
+    for width in (8, 16, 64):
         made: dict[float, Any] = {}
 
         def solve(rtol: float, width: int = width, made: dict[float, Any] = made) -> Array:
             starts = np.tile(np.array(ensemble.start)[:, None], width)
             if rtol not in made:
-                made[rtol] = heyoka.taylor_adaptive_batch(system, starts, tol=rtol, fast_math=True)
+                made[rtol] = heyoka.taylor_adaptive_batch(system, starts, tol=rtol, fast_math=True, force_avx512=True)
             solver, ends = made[rtol], np.empty((len(ensemble.params), len(starts)))
             own_state, own_params = solver.state, solver.pars
             for first in range(0, len(ends), width):

@@ -211,6 +211,21 @@ fn stiff_members_agree_with_a_tight_single_solve() {
 }
 
 #[test]
+fn a_rounded_kink_does_not_fool_a_loose_tolerance() {
+    let rounded: fn(N, &[N], &[N], &mut [N]) =
+        |t, u, p, du| du[0] = p[0] * t.cos() - 5e4 * (u[0] - 1.0 + ((u[0] - 1.0).powi(2) + 1e-10).sqrt());
+    let (problem, heights) =
+        (posed(rounded, &[2.0], &[0.0], (0.0, 10.0)).rtol(1e-3).atol(1e-6), spread(40, 1.5, 2.5));
+    for method in BOTH_FAMILIES {
+        let solved = batch(&problem).params(&heights).solve(method).unwrap();
+        // It leaves the kink at the last crest of sin(t).
+        for (end, height) in solved.states().iter().zip(&heights) {
+            assert_near!(*end, 1.0 + height * (10f64.sin() - 1.0), 1e-2, "{}", method.name);
+        }
+    }
+}
+
+#[test]
 fn a_filter_s_bars_agree_with_its_errors() {
     let rates = spread(100, 0.5, 3.0);
     for rtol in [1e-3, 1e-6] {

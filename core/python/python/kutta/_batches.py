@@ -90,7 +90,7 @@ class Listed:
         self._levels = None if levels is None else np.asarray(levels, float).ravel().tolist()
 
     def packed(self, level: Level) -> tuple[Any, ...]:
-        swept = []
+        swept: list[tuple[int, Array]] = []
         for arg, vary, place in zip(self._args, self._varies, _offsets(self.args, level, self._varies), strict=True):
             if vary:
                 swept += zip(place, np.ascontiguousarray(arg.reshape(self.count, -1).T), strict=True)

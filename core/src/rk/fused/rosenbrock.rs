@@ -53,7 +53,7 @@ fn matrix(
     rows
 }
 
-/// Enlarges each of the `errors` by as much as the Jacobian at the `end` of the step resists a change less than the factors
+/// Enlarges each of the `errors` where the Jacobian at the `end` of the step resists a change far less than the factors
 /// assume. `implicit/collapse.rs` says why. The graph shares the factors with the step.
 pub fn allow_for_collapse(
     simd: impl Simd,
@@ -69,12 +69,14 @@ pub fn allow_for_collapse(
     let times_change = |row: &BTreeMap<usize, Symbol>| {
         row.iter().fold(Symbol::constant(-0.0), |sum, (&j, entry)| entry.times_plus(simd, change[j], sum))
     };
-    let resisted = Factors::of(simd, at(inputs.point(0, inputs.u))?)?
-        .solve(simd, at(end)?.iter().map(times_change).collect());
-    for ((error, &change), resisted) in errors.iter_mut().zip(&change).zip(resisted) {
-        let gain = (change / resisted).magnitude();
-        *error =
-            Symbol::constant(HARMLESS).if_less(gain, *error * gain.smaller(Symbol::constant(1e16)), *error);
+    let assumed = at(inputs.point(0, inputs.u))?;
+    let resisted =
+        Factors::of(simd, assumed.clone())?.solve(simd, at(end)?.iter().map(times_change).collect());
+    for (i, error) in errors.iter_mut().enumerate().take(change.len()) {
+        // A stiffness that has fallen may fall further, so none is counted on.
+        let gain = (change[i] / resisted[i]).magnitude();
+        let worst = gain.smaller(Symbol::constant(1e16)).larger(assumed[i][&i].magnitude());
+        *error = Symbol::constant(HARMLESS).if_less(gain, *error * worst, *error);
     }
     Some(())
 }
