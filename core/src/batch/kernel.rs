@@ -6,7 +6,7 @@ use super::slots::{GIVEN, Layout};
 use super::turn::Turns;
 use crate::graph::{Features, Instructions, Listing, Piecewise, Recording, Routine, Symbol};
 use crate::problem::{Options, Tolerance};
-use crate::rk::LOOSEST_RTOL;
+use crate::rk::{LOOSEST_RTOL, LOOSEST_RTOL_AT_KINKS, gross_error};
 use crate::stepping::SymbolicScheme;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -103,7 +103,9 @@ impl Kernel {
         let mut tolerance = Tolerance::new(options, (d, 1), precision.1)
             .ok()
             .filter(|found| found.rtol >= LEAST_RTOL * precision.0)?;
-        tolerance.cap(LOOSEST_RTOL);
+        let may_kink = options.adaptive() && !field.field.is_polynomial();
+        tolerance.cap(if may_kink { LOOSEST_RTOL_AT_KINKS } else { LOOSEST_RTOL });
+        let gross = (may_kink && scheme.tuning().stability.is_finite()).then(|| gross_error(tolerance.rtol));
         tolerance.raise_floor(scheme.least_floor(precision.1));
         let turns = Turns {
             scheme,
@@ -111,6 +113,7 @@ impl Kernel {
             layout: &layout,
             options,
             tolerance,
+            gross,
             lands: *saves && rows == 0,
             precision,
         };

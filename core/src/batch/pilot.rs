@@ -12,6 +12,9 @@ const LARGEST_STATE: usize = 200;
 /// The most operations of a field that are recorded.
 const LARGEST_FIELD: usize = 20_000;
 
+/// Only a stabilised method takes more evaluations a step.
+const MOST_STAGES: usize = 40;
+
 #[derive(Clone, Default)]
 pub struct Pilots {
     /// One for each path that they took.
@@ -56,7 +59,8 @@ impl Pilots {
         };
         let Ok(output) = solver.solve(Task { options: &options, ..task }) else { return };
         let (path, stats) = (path(&output), path(&output).stats());
-        self.is_stiff |= stats.factorisations > 0;
+        self.is_stiff |=
+            stats.factorisations > 0 || stats.evaluations > MOST_STAGES * (stats.steps + stats.rejected + 2);
         self.attempts = self.attempts.max(stats.steps + stats.rejected);
         self.record(task, options.span.0, task.start);
         // Steps end on switches, so their middles are what lies on the paths.

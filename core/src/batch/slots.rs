@@ -25,7 +25,9 @@ pub const FINE: usize = 11;
 pub const AIM: usize = 12;
 /// The start and the length of the last attempt.
 pub const LAST: [usize; 2] = [13, 14];
-pub const CONTROLLER: Range<usize> = 15..19;
+/// The attempts that have failed grossly since the member last began.
+pub const GROSS: usize = 15;
+pub const CONTROLLER: Range<usize> = 16..20;
 
 /// The phases. A turn leaves a member alone unless it is stepping.
 pub const STEPPING: f64 = 0.0;

@@ -14,6 +14,9 @@ use std::ops::Range;
 /// A component that leaves zero is held to its own size on a step of more than this share of the first one.
 const FINE_SHARE: f64 = 1e-6;
 
+/// After so many gross failures a member may be resting on a kink that is only rounded off, which a single solve is wary of.
+const MOST_GROSS: f64 = 4.0;
+
 /// What is the same for all members.
 pub struct Turns<'t> {
     pub scheme: &'t dyn SymbolicScheme,
@@ -21,6 +24,8 @@ pub struct Turns<'t> {
     pub layout: &'t Layout,
     pub options: &'t Options,
     pub tolerance: Tolerance,
+    /// The squared error that may show a stiff bend, if the step can be fooled by one.
+    pub gross: Option<f64>,
     /// Whether steps must end on saved times.
     pub lands: bool,
     /// See [`Departure::precision`].
@@ -95,7 +100,8 @@ impl Turns<'_> {
         set_below(slots, beginning, CONTROLLER, &Controller::new(&tuning).memory().map(|x| *x));
         let (fine, never) =
             (size.scale_by(FINE_SHARE).larger(resolution), self.forward(number(f64::INFINITY)));
-        for (slot, value) in [(SIZE, size), (FINE, fine), (AIM, never), (PHASE, phase)] {
+        for (slot, value) in [(SIZE, size), (FINE, fine), (AIM, never), (GROSS, number(0.0)), (PHASE, phase)]
+        {
             set_below(slots, beginning, slot..slot + 1, &[value]);
         }
         Some(())
@@ -156,6 +162,10 @@ impl Turns<'_> {
             }
             false => verdict.if_less(one, phase, number(LOST)),
         };
+        if let Some(gross) = self.gross {
+            slots[GROSS] = number(gross).if_less(attempt.error, old[GROSS] + one, old[GROSS]);
+            phase = slots[GROSS].if_less(number(MOST_GROSS), phase, number(LOST));
+        }
         phase = old[ATTEMPTS].if_less(old[BUDGET], phase, number(LOST));
         slots[PHASE] = if_stepping(self.if_before(slots[T], old[REACH], phase, number(DONE)), old[PHASE]);
         Some(())

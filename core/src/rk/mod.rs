@@ -35,3 +35,4 @@ pub use scheme::{Purpose, RungeKutta};
 pub use solution::Solution;
 pub use solver::solve;
 pub use stepper::{Combine, Stepper};
+pub use wariness::{LOOSEST_RTOL_AT_KINKS, gross_error};

@@ -13,9 +13,15 @@ const DISTRUST: f64 = 1e3;
 /// The share that each accepted step takes off it. Each further gross failure halves that share.
 const FADING: f64 = 0.2;
 
+/// A squared error that a smooth field seldom gives.
+#[inline]
+pub fn gross_error(rtol: f64) -> f64 {
+    UNDERSTATED.min((UNDERSTATED * rtol).recip()).powi(2)
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Wariness {
-    /// A squared error that a smooth field seldom gives, and the least that needs a second thought.
+    /// The [`gross_error`], and the least that needs a second thought.
     gross: f64,
     threshold: f64,
     /// The factor on a squared error.
@@ -26,8 +32,7 @@ pub struct Wariness {
 impl Wariness {
     #[inline]
     pub fn new(may_kink: bool, rtol: f64) -> Self {
-        let gross =
-            if may_kink { UNDERSTATED.min((UNDERSTATED * rtol).recip()).powi(2) } else { f64::INFINITY };
+        let gross = if may_kink { gross_error(rtol) } else { f64::INFINITY };
         Self { gross, threshold: gross, distrust: 1.0, fading: FADING }
     }
 
