@@ -27,12 +27,9 @@ pub enum Chosen {
     Radau9,
 }
 
-impl Formula for Chosen {
-    const MAY_BE_IMPRECISE: bool = false;
-    const IS_CHOSEN: bool = true;
-
+impl Chosen {
     #[inline(always)]
-    fn plan(&self) -> &Plan<'_> {
+    pub fn own_plan(self) -> &'static Plan<'static> {
         // A `match` would have the optimiser copy the code that goes by rows for each method.
         static PLANS: [Plan; 9] = [
             Plan::of(Tsit5::TABLEAU),
@@ -45,7 +42,17 @@ impl Formula for Chosen {
             Plan::of(Radau5::TABLEAU),
             Plan::of(Radau9::TABLEAU),
         ];
-        &PLANS[*self as usize]
+        &PLANS[self as usize]
+    }
+}
+
+impl Formula for Chosen {
+    const MAY_BE_IMPRECISE: bool = false;
+    const IS_CHOSEN: bool = true;
+
+    #[inline(always)]
+    fn plan(&self) -> &Plan<'_> {
+        self.own_plan()
     }
 
     #[inline(always)]

@@ -23,6 +23,14 @@ pub fn explicit<S: State>(system: &System<S>) -> Chosen {
     match rtol {
         5e-7.. if interpolates || is_wide => Chosen::Tsit5,
         _ if interpolates || is_wide => Chosen::Dop853,
+        _ => by_tolerance(rtol),
+    }
+}
+
+/// The explicit method for a small, smooth problem with little output.
+#[inline]
+pub fn by_tolerance(rtol: f64) -> Chosen {
+    match rtol {
         5e-3.. => Chosen::Tsit5,
         5e-5.. => Chosen::Vern7,
         _ => Chosen::Vern9,

@@ -3,9 +3,8 @@
 mod choice;
 mod gears;
 
-use super::catalog::{Rodas5P, Tsit5, Vern7, Vern9};
 use super::chosen::{Chosen, Run};
-use super::declared::Method;
+
 use super::scheme::{Purpose, RungeKutta};
 use super::solution::Solution;
 use crate::problem::{RightSide, Save, State, Task, compiled_once};
@@ -43,13 +42,12 @@ impl<S: State> Solver<S> for Auto {
         Outlook { options, is_stiff, attempts }: Outlook<'_>,
     ) -> Option<Box<dyn SymbolicScheme + '_>> {
         let method = match options.rtol.get(0) {
-            _ if is_stiff => Rodas5P::TABLEAU,
-            _ if options.save == Save::Steps || options.save.times().len() > 2 * attempts => Tsit5::TABLEAU,
-            5e-4.. => Tsit5::TABLEAU,
-            5e-6.. => Vern7::TABLEAU,
-            _ => Vern9::TABLEAU,
+            5e-6.. if is_stiff => Chosen::Rodas4,
+            _ if is_stiff => Chosen::Rodas5P,
+            _ if options.save == Save::Steps || options.save.times().len() > 2 * attempts => Chosen::Tsit5,
+            rtol => choice::by_tolerance(rtol),
         };
-        super::in_lanes(method, options).filter(|_| options.adaptive())
+        super::in_lanes(method.own_plan().tableau, options).filter(|_| options.adaptive())
     }
 
     fn conversions(&self) -> Option<Conversions<S, Solution<S>>> {
