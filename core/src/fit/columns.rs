@@ -1,6 +1,6 @@
 //! Comparing a solution with observations.
 
-use super::search::Linearised;
+use super::cost::Linearised;
 use crate::problem::{Error, State};
 use crate::stepping::Trajectory;
 use crate::{Dual, Observations};

@@ -1,7 +1,7 @@
 //! The cost near an estimate: whether that is a minimum, and how well it is determined.
 
 use super::axes::singular;
-use super::optimise::Cost;
+use super::cost::{Cost, Linearised};
 use super::space::Space;
 use crate::problem::Error;
 use nalgebra::{DMatrix, DVector};
@@ -66,6 +66,10 @@ impl Quadratic {
     /// That of half the sum of squares, without second derivatives of the residuals.
     pub fn gauss_newton(residuals: &DVector<f64>, jacobian: &DMatrix<f64>) -> Self {
         Self { gradient: jacobian.tr_mul(residuals), root: jacobian.clone() }
+    }
+
+    pub fn of(at: &Linearised) -> Self {
+        Self::gauss_newton(&at.residuals, &at.jacobian)
     }
 
     /// That of `cost`, of which `self` is an approximation. The gradient is differenced along the principal

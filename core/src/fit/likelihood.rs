@@ -1,7 +1,8 @@
 //! Fits that allow for the solver's own error, and tempering.
 
+use super::cost::Cost;
 use super::curvature::Quadratic;
-use super::optimise::{Cost, Next, minimise};
+use super::optimise::{Next, minimise};
 use super::search::{FINAL_GAIN, ITERATIONS, ROUNDS, escape, judge, resolution};
 use super::short::Fitted;
 use super::space::Space;

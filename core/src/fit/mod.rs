@@ -19,6 +19,7 @@
 // Both forms are an `Objective` of `search.rs`, and end in an `Optimum`.
 mod axes;
 mod columns;
+mod cost;
 mod curvature;
 mod estimate;
 mod general;

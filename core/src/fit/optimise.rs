@@ -1,6 +1,6 @@
 //! The optimisers, which are basin's, in units in which their first step has the length 1.
 
-use super::search::Linearised;
+use super::cost::{Cost, Linearised};
 use super::space::{FARTHEST, Space};
 use crate::problem::{Error, ErrorKind};
 use basin::{
@@ -18,9 +18,6 @@ const FIRST_STEP: (f64, f64) = (0.1, 1.0);
 const FIRST_RADIUS: f64 = 0.1;
 /// The noise may shrink by this many e-folds in one run.
 const NOISE_RANGE: f64 = 100.0;
-
-/// A cost and its gradient.
-pub type Cost<'f> = dyn Fn(&[f64]) -> Result<(f64, DVector<f64>), Error> + 'f;
 
 /// What becomes of a run after an iteration.
 #[derive(Clone, Copy, PartialEq, Eq)]

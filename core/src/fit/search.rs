@@ -1,10 +1,11 @@
 //! The search for one local optimum, which every kind of fit shares.
 
+use super::cost::{Cost, Linearised};
 use super::curvature::{NEAR, Quadratic};
 use super::optimise::{Next, least_squares, minimise};
 use super::space::Space;
 use crate::problem::{Error, ErrorKind};
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DMatrix;
 use std::rc::Rc;
 
 /// How often the optimiser is restarted, with new scales, before a fit is called a failure.
@@ -13,9 +14,6 @@ pub const ROUNDS: usize = 5;
 pub const ESCAPES: usize = 20;
 /// The iterations of one round, unless it follows gradients.
 pub const ITERATIONS: usize = 200;
-/// Residuals above the stated noise loosen the test for a minimum, up to this mean square. Beyond it a wild value
-/// would make any point pass.
-const MOST_MISFIT: f64 = 1e8;
 /// A round ends once Newton's step is below this many standard errors, or the second number where it is slow.
 const FINAL_STEP: f64 = 2e-3;
 const SLOW_STEP: f64 = 0.7 * NEAR;
@@ -23,37 +21,6 @@ const SLOW_STEP: f64 = 0.7 * NEAR;
 const SLOW: f64 = 0.3;
 /// The gain in log-likelihood below which an optimiser that follows gradients stops.
 pub const FINAL_GAIN: f64 = 1e-7;
-
-/// A negative log-likelihood, as half the sum of squared residuals and a rest. Its gradient is `jacobian^T residuals`.
-pub struct Linearised {
-    pub residuals: DVector<f64>,
-    pub jacobian: DMatrix<f64>,
-    pub rest: f64,
-}
-
-impl Linearised {
-    pub fn new(residuals: DVector<f64>, jacobian: DMatrix<f64>, rest: f64) -> Result<Self, Error> {
-        if (residuals.norm_squared() + jacobian.norm_squared() + rest).is_finite() {
-            return Ok(Self { residuals, jacobian, rest });
-        }
-        Err(Error::new(
-            ErrorKind::NotFinite,
-            "the residuals or their derivatives overflow; the solution is far from the data",
-        ))
-    }
-
-    pub fn cost(&self) -> f64 {
-        0.5 * self.residuals.norm_squared() + self.rest
-    }
-
-    pub fn quadratic(&self) -> Quadratic {
-        Quadratic::gauss_newton(&self.residuals, &self.jacobian)
-    }
-
-    fn misfit(&self) -> f64 {
-        (self.residuals.norm_squared() / self.residuals.len() as f64).min(MOST_MISFIT)
-    }
-}
 
 /// What is fitted.
 pub trait Objective {
@@ -64,7 +31,7 @@ pub trait Objective {
     }
 
     /// The cost with its gradient, if that is far cheaper than the Jacobian.
-    fn gradient(&self) -> Option<Box<super::optimise::Cost<'_>>> {
+    fn gradient(&self) -> Option<Box<Cost<'_>>> {
         None
     }
 
@@ -126,7 +93,7 @@ pub fn resume(
             break Err(error);
         }
         let variance = objective.variance(here);
-        let converged = here.quadratic().is_at_minimum(x, &space, variance.max(here.misfit()), resolution);
+        let converged = Quadratic::of(here).is_at_minimum(x, &space, variance.max(here.misfit()), resolution);
         let lower = (escapes > 0)
             .then(|| {
                 escape(
@@ -159,7 +126,7 @@ pub type Iterate = (Vec<f64>, Rc<Linearised>);
 /// Whether Newton's step is below so many standard errors. Data without noise are fitted to the last digit.
 fn is_near(space: &Space, (x, here): (&[f64], &Linearised), variance: f64, step: f64) -> bool {
     let least = step * step * variance.min(here.misfit());
-    here.quadratic().gain_within_sizes(
+    Quadratic::of(here).gain_within_sizes(
         x,
         space,
         variance.min(here.misfit()).max(f64::MIN_POSITIVE),

@@ -1,9 +1,10 @@
 //! The short form of a fit: one experiment, whose problem is built from a few unknowns on duals.
 
+use super::cost::Linearised;
 use super::curvature::Quadratic;
 use super::estimate::Curve;
 use super::picture::curve_times;
-use super::search::{Found, Linearised, Objective, search};
+use super::search::{Found, Objective, search};
 use super::space::{Coordinate, Space};
 use super::{Estimate, Optimum, Work, columns};
 use crate::problem::{Error, Events, Failure, Field, Problem, Save, State, check_finite};
@@ -92,7 +93,13 @@ where
             (self.solve(&x, &solver, self.curve_times())?, variance(&linearised.residuals));
         let curve = self.curve(|t| Ok((path.state_at(t)?, None)));
         let density = columns::log_density(self.data, &linearised.residuals, variance);
-        self.finish((x, last), (linearised.quadratic(), variance), (density, variance.sqrt()), curve, verdict)
+        self.finish(
+            (x, last),
+            (Quadratic::of(&linearised), variance),
+            (density, variance.sqrt()),
+            curve,
+            verdict,
+        )
     }
 
     pub(super) fn finish(

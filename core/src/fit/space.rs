@@ -1,6 +1,6 @@
 //! Where the unknowns may lie and how large they are, in the coordinates of the search: values, or their logarithms.
 
-use super::search::Linearised;
+use super::cost::Linearised;
 use crate::problem::Error;
 use std::ops::RangeInclusive;
 

@@ -12,6 +12,7 @@ mod lane;
 mod num;
 mod outlined;
 mod pack;
+pub mod pages;
 mod real;
 mod scalar;
 pub mod simd;

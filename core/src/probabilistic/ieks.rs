@@ -94,7 +94,7 @@ impl<const Q: usize, M: Method> Ieks<Q, M> {
         let dynamic = self.filter.settings.dynamic(adaptive);
         let steps = || first.posterior.chain.steps();
         for (guide, node) in first.guides.iter_mut().zip(steps()) {
-            guide.point = Some(first.posterior.chain.arena[node.mean][..size].to_vec());
+            guide.point = Some(first.posterior.chain.mean(node)[..size].to_vec());
             guide.noise.truncate(if dynamic { usize::MAX } else { 0 });
         }
         let mut work = first.posterior.stats;
@@ -138,7 +138,7 @@ fn movement<S: State>(
     let (layout, nodes) = (&posterior.chain.layout, posterior.chain.steps());
     let mut largest = vec![(0.0, 0.0); layout.degree * layout.d];
     for (point, node) in guides.iter().flat_map(|guide| &guide.point).zip(nodes) {
-        let mean = &posterior.chain.arena[node.mean];
+        let mean = posterior.chain.mean(node);
         for (i, (change, size)) in largest.iter_mut().enumerate() {
             let scale = layout.state_scale(i, node.h).abs();
             *change = f64::max(*change, scale * (mean[i] - point[i]).value().abs());
@@ -196,7 +196,7 @@ impl<const Q: usize, M: Method, S: State> Solver<S> for Ieks<Q, M> {
             for (point, node) in guides.iter_mut().filter_map(|guide| guide.point.as_mut()).zip(nodes()) {
                 point
                     .iter_mut()
-                    .zip(&posterior.chain.arena[node.mean])
+                    .zip(posterior.chain.mean(node))
                     .for_each(|(old, &new)| *old = *old + (new - *old).times(share));
             }
         }

@@ -220,7 +220,9 @@ impl Observations {
         readout: View<T>,
         entry: &dyn Fn(usize) -> (T, T, T),
     ) -> T {
-        let (mut density, mut reading) = (T::constant(0.0), vec![T::constant(0.0); latent.shape().rows]);
+        let (mut density, shape) = (T::constant(0.0), latent.shape());
+        let mut room = vec![T::constant(0.0); shape.rows + 2 * shape.sources];
+        let (reading, room) = room.split_at_mut(shape.rows);
         for (column, &value) in self.row(row).iter().enumerate().filter(|(_, value)| !value.is_nan()) {
             let (mut datum, mut variance, mut block) =
                 (T::constant(value), T::constant(self.noise_std(column).powi(2)), 0);
@@ -229,9 +231,9 @@ impl Observations {
                 let ((mean, factor, further), (own_block, own_row, _)) = (entry(index), layout.find(index));
                 (datum, variance, block) =
                     (datum - mean.times(weight), variance + further.times(weight * weight), own_block);
-                add_product(Portable, &mut reading, factor.times(weight), readout.gain(block, own_row));
+                add_product(Portable, reading, factor.times(weight), readout.gain(block, own_row));
             }
-            density = density + latent.condition(block, &reading, datum, variance);
+            density = density + latent.condition(block, reading, (datum, variance), room);
         }
         density
     }

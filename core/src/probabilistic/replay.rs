@@ -166,7 +166,7 @@ impl<S: State> FirstPass<S> {
         let mut earlier = vec![Wide::<S>::constant(0.0); chain.layout.blocks];
         let doubted = chain.unit.is_none() && (!chain.settings.jacobian || chain.settings.diagonal);
         let guide = |node: &Node| {
-            let noise: Vec<_> = chain.arena[node.noise].iter().enumerate().map(calibrated).collect();
+            let noise: Vec<_> = chain.noise(node).iter().enumerate().map(calibrated).collect();
             let mut trust = Wide::<S>::constant(1.0);
             for (earlier, &noise) in earlier.iter_mut().zip(&noise).filter(|_| doubted) {
                 let share = noise / (noise + earlier.times(NEGLECTED));

@@ -2,7 +2,7 @@
 
 use super::layout::Form;
 use super::prior::Prior;
-use crate::problem::{State, Task, dimension};
+use crate::problem::{Save, State, Task, dimension};
 
 /// EK1 is dense up to this many components by default, and up to the second number where its own covariance or its stability
 /// on any step is asked for: under a textbook calibration, or on a fixed grid.
@@ -10,6 +10,9 @@ const LARGEST_DENSE: (usize, usize) = (12, 64);
 
 /// Above this order the blended form would be stable on too few stiff modes.
 pub const HIGHEST_BLENDED_ORDER: usize = 5;
+
+/// Above this order, smoothing by the gains alone cancels too many digits.
+const HIGHEST_RETRACED_ORDER: usize = 8;
 
 /// Whether a state can be large enough for the blended form.
 pub const fn may_blend<S: State>() -> bool {
@@ -23,7 +26,7 @@ pub const fn may_blend<S: State>() -> bool {
 pub enum Calibration {
     /// The filter's Runge-Kutta method integrates the error of the mean, and the covariance is scaled, by
     /// component and over time, to agree. The mean is that of `Dynamic` on adaptive steps and that of
-    /// `Global` on a fixed grid, in the same form of the covariance.
+    /// `Global` on a fixed grid, to rounding, in the same form of the covariance.
     #[default]
     Checked,
     /// A diffusion for each step, by maximum likelihood from that step's residual.
@@ -32,6 +35,16 @@ pub enum Calibration {
     Global,
     /// The given diffusion, which is a variance.
     Fixed(f64),
+}
+
+/// What is conditioned on the whole solve.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Smoothing {
+    Nothing,
+    /// The check will supply the rest.
+    Mean,
+    Everything,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -43,7 +56,7 @@ pub struct Settings {
     pub diagonal: bool,
     /// Whether EK1 may take the blended form, and from [`Self::fitted_to`] on whether it does.
     pub blended: bool,
-    pub smooth: bool,
+    pub smoothing: Smoothing,
     /// Whether Taylor coefficients may start the filter.
     pub taylor: bool,
     pub calibration: Calibration,
@@ -64,6 +77,36 @@ impl Settings {
             order: if blended { self.order.min(HIGHEST_BLENDED_ORDER) } else { self.order },
             ..self
         }
+    }
+
+    /// With no more smoothing than `save` and the calibration need, for a filter that may be able to smooth its `mean_alone`.
+    #[inline]
+    pub fn sparing(self, save: &Save, mean_alone: bool) -> Self {
+        let smoothing = match self.smoothing {
+            _ if *save == Save::End => Smoothing::Nothing,
+            Smoothing::Everything if mean_alone && self.calibration == Calibration::Checked => {
+                Smoothing::Mean
+            }
+            smoothing => smoothing,
+        };
+        Self { smoothing, ..self }
+    }
+
+    /// Whether this is the dense EK1 on a plain first-order equation, of an order at which its gains are enough to smooth by.
+    #[inline]
+    pub fn is_simple_ek1<S: State>(&self, task: Task<S>) -> bool {
+        self.jacobian
+            && self.order <= HIGHEST_RETRACED_ORDER
+            && self.prior == Prior::Wiener
+            && !(self.diagonal || self.blended || task.options.second_order)
+            && task.options.mass.is_none()
+            && task.field.invariants() == 0
+    }
+
+    /// Whether saved steps keep only their variances, since the check will give all correlations.
+    #[inline]
+    pub fn keeps_variances_alone(&self) -> bool {
+        self.calibration == Calibration::Checked && self.smoothing != Smoothing::Everything
     }
 
     /// The form of the covariance, for a problem with so many conserved quantities.

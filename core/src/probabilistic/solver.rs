@@ -7,7 +7,7 @@ use super::posterior::{SmallSmoother, smooth};
 use super::prior::wiener::MAX_ORDER;
 use super::reference::Reference;
 use super::replay::{FirstPass, refuse_thresholds};
-use super::settings::{Settings, may_blend};
+use super::settings::{Settings, Smoothing, may_blend};
 use super::{Calibration, Posterior, Prior, Wide};
 use crate::linear::Coupling;
 use crate::problem::{
@@ -92,7 +92,7 @@ impl<const Q: usize, M: Method, const JACOBIAN: bool> OdeFilter<Q, M, JACOBIAN> 
             jacobian: JACOBIAN,
             diagonal: false,
             blended: JACOBIAN,
-            smooth: true,
+            smoothing: Smoothing::Everything,
             taylor,
             calibration,
             prior,
@@ -103,7 +103,7 @@ impl<const Q: usize, M: Method, const JACOBIAN: bool> OdeFilter<Q, M, JACOBIAN> 
     /// Whether every time is conditioned on the whole solve, as by default, or only on the steps up to it.
     /// Samples and likelihoods need smoothing.
     pub fn smooth(mut self, smooth: bool) -> Self {
-        self.settings.smooth = smooth;
+        self.settings.smoothing = if smooth { Smoothing::Everything } else { Smoothing::Nothing };
         self
     }
 
@@ -143,6 +143,8 @@ fn factored<'a, S: State>(
     let settings = Settings { blended: recipe.settings.blended && observer.is_none(), ..recipe.settings }
         .fitted_to(task);
     let form = settings.form(task.field.invariants());
+    let mean_alone = observer.is_none() && (settings.blended || settings.is_simple_ek1(task));
+    let settings = settings.sparing(task.save(), mean_alone);
     let shared = Shared::new(task, settings, observer.as_ref().map_or(form, |observer| observer.form(form)))?;
     let belief = Factored::new(&shared, recipe.usual_step, observer)?;
     Ok(Filter::new(shared, belief, recipe))
@@ -154,7 +156,7 @@ fn plain<'a, const Q: usize, F: RightSide<S> + ?Sized, S: State>(
     task: Task<'a, S>,
     recipe: &Recipe<'a, S>,
 ) -> Result<Filter<'a, Plain<'a, Q, F, S>, S>, Error> {
-    let shared = Shared::new(task, recipe.settings, Form::Isotropic)?;
+    let shared = Shared::new(task, recipe.settings.sparing(task.save(), true), Form::Isotropic)?;
     let belief = Plain::new(field, &shared);
     Ok(Filter::new(shared, belief, recipe))
 }
@@ -178,7 +180,7 @@ compiled_once! {
             Err((error, Some(partial))) => (partial, Some(error)),
             Err((error, None)) => return Err(error.into()),
         };
-        let settings = Settings { smooth: false, ..recipe.settings };
+        let settings = Settings { smoothing: Smoothing::Nothing, ..recipe.settings };
         let again = |task: Task<S>| pass_in_factors(task, &Recipe { settings, ..*recipe }, None);
         // A method that the user has named is the one to check with.
         let checks_itself = const { may_blend::<S>() } && posterior.chain.settings.blended && settings.taylor && task.options.adaptive();

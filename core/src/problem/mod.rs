@@ -126,7 +126,7 @@ impl<F: Field<S>, S: State, E: Events<S>> Problem<F, S, E> {
     /// Without it, that is 1e-9, or 1e-6 in `f32`, but a small component is held to its own size for as long as it can
     /// grow again, and one whose slope vanishes with it keeps its sign.
     pub fn atol(mut self, atol: impl Into<PerComponent>) -> Self {
-        (self.options.atol, self.options.atol_is_given) = (atol.into(), true);
+        self.options.give_atol(atol.into());
         self
     }
 

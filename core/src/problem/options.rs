@@ -131,6 +131,12 @@ impl Options {
         }
     }
 
+    /// Sets the absolute tolerance, which then means what it says.
+    #[inline]
+    pub fn give_atol(&mut self, atol: PerComponent) {
+        (self.atol, self.atol_is_given) = (atol, true);
+    }
+
     /// 1 forward in time and -1 backward.
     #[inline]
     pub fn direction(&self) -> f64 {

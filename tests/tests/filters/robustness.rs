@@ -86,10 +86,14 @@ fn checking_leaves_the_mean_alone() {
         for choice in [Choice::new(false, 3), Choice::new(true, 3)] {
             let [checked, plain] =
                 [choice, choice.calibrated(underlying)].map(|choice| choice.solve(&problem).unwrap());
-            assert!(
-                checked.states().iter().zip(plain.states()).all(|(a, b)| a.mean() == b.mean()),
-                "{choice:?}"
-            );
+            assert_eq!(checked.times().len(), plain.times().len(), "{choice:?}");
+            // The two smooth by different arithmetic.
+            for (&t, plain) in plain.times().iter().zip(plain.states()) {
+                let checked = checked.at(t).unwrap();
+                (0..2).for_each(|i| {
+                    assert_near!(checked.mean()[i], plain.mean()[i], 1e-12, "{choice:?} at {t}")
+                });
+            }
             let (t, error) = checked.estimated_errors().last().unwrap();
             let truth = known.states[49][0] - checked.end().mean()[0];
             assert_near!(error[0], truth, 0.2 * truth.abs(), "{choice:?} at {t}");

@@ -100,7 +100,7 @@ fn work_is_pinned() {
         Ek0<3> on rigid_body: 2487 + 21 steps, 7358 f, 0 J, 0 LU
         Radau5 on van_der_pol: 1315 + 8 steps, 9075 f, 745 J, 1141 LU
         dense Radau5 on van_der_pol: 1470 + 24 steps, 11541 f, 771 J, 1490 LU
-        Ek1<3> on van_der_pol: 6401 + 19 steps, 30772 f, 7633 J, 3114 LU
+        Ek1<3> on van_der_pol: 6362 + 22 steps, 30748 f, 7602 J, 3118 LU
         Radau5 on robertson: 54 + 4 steps, 407 f, 49 J, 59 LU
         dense Radau5 on robertson: 58 + 3 steps, 477 f, 51 J, 62 LU
         Ek1<3> on robertson: 224 + 2 steps, 2771 f, 352 J, 204 LU

@@ -160,3 +160,27 @@ fn precise_data_do_not_mistake_the_error_for_a_parameter() {
     let miss = 0.5 * (above - below) / (2.0 * at - above - below).sqrt();
     assert!(miss.abs() < 3.0, "{miss}");
 }
+
+#[test]
+fn bars_hold_within_the_first_steps_of_a_large_network() {
+    // Each species binds the first to make the next, so they leave zero as ever higher powers of the time.
+    let chain = field!(|_t, u, du| for i in 1..u.len() - 1 {
+        let flow = (3.0 + i as f64) * u[0] * u[i] - 40.0 / i as f64 * u[i + 1];
+        (du[0], du[i], du[i + 1]) = (du[0] - flow, du[i] - flow, du[i + 1] + flow);
+    });
+    let start: Vec<f64> = (0..16).map(|i| [20.0, 5.0, 0.0][i.min(2)]).collect();
+    let case = Problem::new(chain, start, (0.0, 2.0)).boxed();
+    let exact = case.clone().rtol(1e-13).atol(1e-18).solve(Radau9::TABLEAU).unwrap();
+    for rtol in [1e-3, 1e-4, 1e-6] {
+        let posterior = case.clone().rtol(rtol).atol(1e-3 * rtol).solve(Ek1::<5>::new()).unwrap();
+        let times = posterior
+            .times()
+            .windows(2)
+            .flat_map(|step| [0.2, 0.5, 0.9].map(|x| step[0] + x * (step[1] - step[0])));
+        let at = times.map(|t| (posterior.at(t).unwrap(), exact.at(t).unwrap()));
+        let pairs: Vec<_> = at
+            .flat_map(|(at, exact)| (0..16).map(move |i| (at.mean()[i] - exact[i], at.std()[i] + 1e-16)))
+            .collect();
+        assert_honest(&format!("at {rtol:e}"), &pairs);
+    }
+}

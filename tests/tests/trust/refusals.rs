@@ -2,7 +2,7 @@
 
 use crate::kinds::some;
 use kutta::ErrorKind;
-use kutta::methods::Tsit5;
+use kutta::methods::{Heun, Tsit5};
 use kutta::prelude::*;
 use kutta_tests::assert_near;
 
@@ -53,4 +53,29 @@ fn a_field_that_resizes_its_result_is_named() {
             );
         }
     }
+}
+
+#[test]
+fn saved_steps_end_at_their_limit_with_what_was_computed() {
+    let drift = field!(|_t, _u, du| du[0] = 1.0.into());
+    let wide = Problem::new(drift, vec![0.0; 20_000], (0.0, 1e5)).fixed_step(1.0).boxed();
+    // Each step keeps one state at least, and ten at most.
+    let assert_cut_short = |kind: ErrorKind, (end, last): (f64, f64), early: f64| {
+        assert!(kind == ErrorKind::TooLarge && (1250.0..=12_500.0).contains(&end), "{kind:?} at {end}");
+        assert_near!(last, end, 1e-6);
+        assert_near!(early, 10.5, 1e-6);
+    };
+    {
+        let failure = wide.solve(Heun::TABLEAU).unwrap_err();
+        let kept = failure.partial().unwrap();
+        assert!(failure.to_string().contains("2 GB"), "{failure}");
+        assert_cut_short(failure.kind(), (kept.end_time(), kept.end()[0]), kept.at(10.5).unwrap()[0]);
+    }
+    let failure = wide.solve(Ek0::<6>::new().smooth(false).calibration(Calibration::Global)).unwrap_err();
+    let kept = failure.partial().unwrap();
+    assert_cut_short(
+        failure.kind(),
+        (kept.end_time(), kept.end().mean()[0]),
+        kept.at(10.5).unwrap().mean()[0],
+    );
 }

@@ -17,6 +17,7 @@ pub use multistart::{Multistart, Run};
 pub use profile::Profile;
 pub use unknown::{Unknown, Values};
 
+use super::curvature::Quadratic;
 use super::search::{Found, Objective};
 use super::space::Space;
 use super::{Optimum, Work};
@@ -189,7 +190,7 @@ impl<'a> Estimation<'a> {
 
     /// As [`Problem::atol`](crate::Problem::atol).
     pub fn atol(mut self, atol: impl Into<PerComponent>) -> Self {
-        (self.options.atol, self.options.atol_is_given) = (atol.into(), true);
+        self.options.give_atol(atol.into());
         self
     }
 
@@ -268,7 +269,7 @@ impl<'a> Estimation<'a> {
         Optimum::new(
             names,
             (x.clone(), space.clone()),
-            (linearised.quadratic(), 1.0),
+            (Quadratic::of(linearised), 1.0),
             -linearised.cost(),
             work,
         )

@@ -6,8 +6,8 @@ use super::simulate::Simulation;
 use super::{Estimation, Noise, Progress};
 use crate::Flow;
 use crate::fit::Work;
-use crate::fit::optimise::Cost;
-use crate::fit::search::{Linearised, Objective};
+use crate::fit::cost::{Cost, Linearised};
+use crate::fit::search::Objective;
 
 use crate::problem::{Error, ErrorKind, Options, check_finite};
 use nalgebra::{DMatrix, DVector};

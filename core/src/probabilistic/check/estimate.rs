@@ -16,6 +16,8 @@ const UNRESOLVED: f64 = 5e-4;
 /// A filter that checks itself does so at this share of its tolerance. The result counts if it took so many times the steps.
 const OWN_TIGHTENING: f64 = 0.03;
 const MORE_STEPS: f64 = 1.3;
+/// About the share of the first solve's error that the second has.
+const OWN_SHARE: f64 = 0.1;
 /// No tighter, since a multistep method magnifies rounding.
 const OWN_TIGHTEST: f64 = 100.0;
 
@@ -30,7 +32,7 @@ pub struct Estimate<S> {
     pub outcome: Result<(), Error>,
     /// The share of the tolerance by which they may be off.
     tighten: f64,
-    /// By how much more, by time and then entry. Empty unless chaos may have defeated the check.
+    /// By how much more, by time and then entry. Empty unless the filter checked itself, or chaos may have defeated the check.
     doubts: Vec<f64>,
 }
 
@@ -54,14 +56,17 @@ impl<'c, S: State> Comparison<'c, S> {
     ) -> Result<Self, Error> {
         let mut tolerance = System::new(task)?.tolerance;
         tolerance.set_floors(*common, floors);
-        let peak =
-            |i: usize| means.iter().fold(0.0, |peak, mean| mean.components()[i].value().abs().max(peak));
-        let atols = (0..task.start.components().len())
-            .map(|i| tolerance.of(i).atol.min(tolerance.of(i).at(peak(i))))
-            .collect();
+        let mut atols = vec![0.0; task.start.components().len()];
+        for mean in means {
+            atols.iter_mut().zip(mean.components()).for_each(|(peak, x)| *peak = x.value().abs().max(*peak));
+        }
+        for (i, peak) in atols.iter_mut().enumerate() {
+            *peak = tolerance.of(i).atol.min(tolerance.of(i).at(*peak));
+        }
         Ok(Self { reference, task, times, means, tolerance, atols })
     }
 
+    #[inline]
     fn allowance(&self, point: usize, i: usize) -> f64 {
         self.atols[i] + self.tolerance.of(i).rtol * self.means[point].components()[i].value().abs()
     }
@@ -109,7 +114,29 @@ impl<'c, S: State> Comparison<'c, S> {
         }
         let (estimate, steps) = self.by(companion, posterior, OWN_TIGHTENING);
         let is_finer = steps as f64 >= MORE_STEPS * posterior.stats.steps as f64;
-        (estimate.outcome.is_ok() && is_finer).then_some(Estimate { tighten: 0.0, ..estimate })
+        (estimate.outcome.is_ok() && is_finer).then(|| Estimate {
+            tighten: 0.0,
+            doubts: self.own_doubts(&estimate.errors),
+            ..estimate
+        })
+    }
+
+    /// The errors of the filter's second solve. In some components those cancel the first one's by chance, so each gets a share of what
+    /// is typical at that time: the geometric mean of what small components and large ones show.
+    fn own_doubts(&self, errors: &[S]) -> Vec<f64> {
+        let mut doubts = Vec::with_capacity(errors.len() * self.atols.len());
+        for (point, error) in errors.iter().enumerate() {
+            let (first, mut each, mut squares, mut allowed) = (doubts.len(), 0.0, 0.0, 0.0);
+            for (i, error) in error.components().iter().map(|error| error.value()).enumerate() {
+                let allowance = self.allowance(point, i);
+                doubts.push(allowance);
+                each += (error / allowance).powi(2) / self.atols.len() as f64;
+                (squares, allowed) = (squares + error * error, allowed + allowance * allowance);
+            }
+            let share = OWN_SHARE * f64::sqrt(f64::sqrt(each * squares / allowed));
+            doubts[first..].iter_mut().for_each(|doubt| *doubt *= share.min(OWN_TIGHTENING));
+        }
+        doubts
     }
 
     /// By the filter's method, whose tolerance is tightened until the error stands clear of it or of `rounding`.
@@ -159,6 +186,7 @@ impl<'c, S: State> Comparison<'c, S> {
     }
 
     /// How far the estimate of entry `i` may be off at a checked time.
+    #[inline]
     pub fn doubt(&self, estimate: &Estimate<S>, point: usize, i: usize) -> f64 {
         let unresolved = if self.tolerance.follows_sizes() { UNRESOLVED * self.atols[i] } else { 0.0 };
         (0.3 * estimate.tighten * self.allowance(point, i))

@@ -12,6 +12,7 @@ mod fit;
 mod lost;
 
 use super::Wide;
+use super::layout::Form;
 use super::posterior::{Chain, Correction, Marginal, Posterior};
 use super::reference::Reference;
 
@@ -23,39 +24,47 @@ pub use companion::Companion;
 use estimate::Comparison;
 use fit::fit;
 
-/// The number of times at which a whole trajectory is checked, and the most steps from one to the next on a long one.
+/// The number of times at which a whole trajectory is checked, unless it is long.
 const POINTS: std::ops::RangeInclusive<usize> = 24..=100;
-const MOST_STEPS_BETWEEN: usize = 12;
 
-/// The most steps at the start that are checked on their own.
-const BOLD_STEPS: usize = 4;
+/// An error grows from nothing as a high power of the time, and may come and go within a step. So the first steps, of EK0 and of
+/// EK1, are each checked at these fractions.
+const OPENING_STEPS: (usize, usize) = (2, 6);
+const OPENING: [f64; 3] = [0.3, 0.65, 1.0];
+
+fn count_of_times<T>(Chain { settings, layout, .. }: &Chain<T>, steps: usize) -> usize {
+    let (wanted, most_steps_between) = match layout.form {
+        // Without smoothing, the error of a stiff component comes and goes within each step.
+        _ if settings.blended => (3 * steps, 12),
+        // These steps are long and dear.
+        Form::Dense => (steps / 2, 4),
+        // These are short and cheap, and the error changes little from one to the next.
+        _ => ((steps / 8).max(steps.min(*POINTS.end()) / 2), 12),
+    };
+    wanted.clamp(*POINTS.start(), *POINTS.end()).max(steps / most_steps_between)
+}
 
 /// Times that are spread half evenly and half as the steps are, at no fixed place within a step.
 fn spread_times<T: Real>(chain: &Chain<T>) -> Vec<f64> {
     let (nodes, steps) = (&chain.nodes, chain.nodes.len() - 1);
     let (start, length) = (nodes[0].t, nodes[steps].t - nodes[0].t);
-    // A wide state has a cheap smoother beside the work at each of these times.
-    let sparse = steps / if chain.layout.columns > 16 { 8 } else { 2 };
-    // Without smoothing, the error of a stiff component comes and goes within each step.
-    let count = if chain.settings.blended { 3 * steps } else { sparse }
-        .clamp(*POINTS.start(), *POINTS.end())
-        .max(steps / MOST_STEPS_BETWEEN);
+    let count = count_of_times(chain, steps);
     let measure = |node: usize| 0.5 * (node as f64 / steps as f64 + (nodes[node].t - start) / length);
-    let (mut times, mut node) = (vec![start], 0);
+    let opening = if chain.settings.jacobian { OPENING_STEPS.1 } else { OPENING_STEPS.0 }.min(steps);
+    let (mut times, mut node) = (Vec::with_capacity(count + OPENING.len() * opening + 1), 0);
+    times.push(start);
+    for pair in nodes[..=opening].windows(2) {
+        times.extend(OPENING.map(|share| pair[1].t - (1.0 - share) * (pair[1].t - pair[0].t)));
+    }
     for point in (1..count).filter(|_| length != 0.0) {
         let target = (point as f64 + 0.8 * (irregular(point) - 0.5)) / count as f64;
         while measure(node + 1) < target {
             node += 1;
         }
         let share = (target - measure(node)) / (measure(node + 1) - measure(node));
-        if point == 1 {
-            // Steps that shrink from the start began too boldly, and their errors say nothing of the later ones.
-            let bold = nodes[..=node]
-                .windows(2)
-                .filter(|pair| (pair[1].t - pair[0].t).abs() > 2.0 * nodes[node + 1].h.abs());
-            times.extend(bold.take(BOLD_STEPS).flat_map(|pair| [0.5 * (pair[0].t + pair[1].t), pair[1].t]));
+        if node >= opening {
+            times.push(nodes[node].t + share * (nodes[node + 1].t - nodes[node].t));
         }
-        times.push(nodes[node].t + share * (nodes[node + 1].t - nodes[node].t));
     }
     times
 }
@@ -86,8 +95,9 @@ pub fn check<S: State>(
     let (mut means, mut deviations) =
         (Vec::with_capacity(times.len()), vec![Wide::<S>::constant(0.0); times.len() * size]);
     let (mut marginal, mut steps) = (Marginal::new(chain), Vec::with_capacity(times.len()));
+    let mut point_of = chain.points();
     for (&t, deviations) in times.iter().zip(deviations.chunks_exact_mut(size)) {
-        let (point, mut mean) = (chain.point(t), task.start.clone());
+        let (point, mut mean) = (point_of(t), task.start.clone());
         marginal.find(chain, point);
         chain.layout.read_state(&marginal.mean, marginal.h, &mut mean);
         marginal.deviations(chain, point, |index, deviation| deviations[index] = deviation);
@@ -95,10 +105,13 @@ pub fn check<S: State>(
         steps.push(chain.nodes[point.node].steps);
     }
 
+    drop(point_of);
+
     let comparison = Comparison::new(reference, task, &chain.floors, &times, &means)?;
     let estimate = comparison.estimate(companion, posterior);
     let doubt = |point, i| comparison.doubt(&estimate, point, i);
-    let entries = fit(&times[..estimate.errors.len()], &estimate.errors, &means, &deviations, &steps, doubt);
+    let (reached, is_rough) = (&times[..estimate.errors.len()], posterior.chain.settings.blended);
+    let entries = fit(reached, (&estimate.errors, is_rough), &means, &deviations, &steps, doubt);
     times.truncate(estimate.errors.len());
     posterior.errors = times.iter().map(|&t| Scalar::constant(t)).zip(estimate.errors).collect();
     posterior.correction = Correction { times, entries };

@@ -1,10 +1,13 @@
 //! The seam between a filter and the form of its covariance.
 
 use super::diffusion::Diffusion;
+use super::trail::Trail;
 use crate::number::Real;
+use crate::number::pages::on_huge_pages;
 use crate::number::simd::Simd;
 use crate::probabilistic::gaussian::View;
 use crate::probabilistic::layout::Layout;
+use crate::probabilistic::posterior::{Chain, Spread};
 use crate::probabilistic::settings::Settings;
 use crate::problem::{Error, State, System, Wide};
 use crate::stepping::Tuning;
@@ -29,7 +32,7 @@ pub struct Means<T> {
 impl<T: Real> Means<T> {
     #[inline]
     pub fn new(layout: &Layout) -> Self {
-        let zeros = || vec![T::constant(0.0); (layout.order + 1) * layout.d];
+        let zeros = || on_huge_pages(vec![T::constant(0.0); (layout.order + 1) * layout.d]);
         Self { now: zeros(), h: (1.0, 1.0), next: zeros(), next_h: 1.0 }
     }
 
@@ -53,7 +56,7 @@ impl<T: Real> Means<T> {
 /// The state, now or after the attempted step, as a smoother needs it.
 pub struct Moments<'b, T> {
     pub means: &'b Means<T>,
-    pub factor: View<'b, T>,
+    pub spread: Spread<'b, T>,
     /// The sources of the last state that was asked for, given this one's.
     pub back: Option<View<'b, T>>,
     /// The step's rate, if the prior has a matrix for it.
@@ -84,6 +87,12 @@ pub trait Belief<S: State> {
     fn leaves_merging(&self) -> bool {
         false
     }
+
+    /// If it smooths its mean alone.
+    fn trail(&self) -> Option<&Trail<Wide<S>>>;
+
+    /// Smooths the means of the steps on that trail, as in [`Trail::settle`].
+    fn settle(&mut self, chain: &mut Chain<Wide<S>>, steps: Option<usize>);
 
     /// Makes the state certain.
     fn clear(&mut self);

@@ -10,6 +10,7 @@ mod plain;
 mod scheme;
 mod setup;
 mod start;
+mod trail;
 
 pub use belief::Shared;
 pub use diffusion::LEAST_NOISE;

@@ -3,6 +3,7 @@
 use super::belief::{Belief, Moments, Shared};
 use super::factored::UsualStep;
 use super::start;
+use super::trail::Trail;
 use crate::number::simd::Simd;
 use crate::number::{Real, Scalar};
 use crate::probabilistic::gaussian::Algebra;
@@ -90,13 +91,14 @@ impl<'a, B: Belief<S>, S: State> Filter<'a, B, S> {
     }
 
     /// The state at time `t`, now or after the attempted step, and the history to keep it in.
+    #[inline]
     fn snapshot(&mut self, t: f64, attempted: bool) -> (Snapshot<'_, Wide<S>>, &mut History<Wide<S>>) {
-        let Moments { means, factor, back, rate } = self.belief.moments(&self.shared, attempted);
+        let Moments { means, spread, back, rate } = self.belief.moments(&self.shared, attempted);
         let (mean, h, noise) = match attempted {
             true => (&means.next, means.next_h, &self.shared.diffusion.noise[..]),
             false => (&means.now, means.h.0, &[][..]),
         };
-        (Snapshot { t, h, mean, factor, back, noise, rate }, &mut self.history)
+        (Snapshot { t, h, mean, spread, back, noise, rate }, &mut self.history)
     }
 
     /// Keeps the current state, unless that has been done.
@@ -109,6 +111,11 @@ impl<'a, B: Belief<S>, S: State> Filter<'a, B, S> {
         }
     }
 
+    #[inline(never)]
+    fn settle(&mut self, steps: Option<usize>) {
+        self.belief.settle(&mut self.history.chain, steps);
+    }
+
     /// Ends the stretch since the last start, and makes the state certain. Its variance is carried on.
     #[inline]
     fn close_stretch(&mut self, t: f64) {
@@ -116,6 +123,7 @@ impl<'a, B: Belief<S>, S: State> Filter<'a, B, S> {
         if self.history.is_open(steps) {
             let (node, history) = self.snapshot(t, false);
             history.close(node, steps);
+            self.settle(Some(steps));
             self.history.write_carried(&mut self.shared.diffusion.carried);
             self.belief.clear();
         }
@@ -228,7 +236,7 @@ impl<'a, B: Belief<S>, S: State> Scheme<'a> for Filter<'a, B, S> {
     }
 
     fn stored_bytes(&self) -> usize {
-        self.history.bytes()
+        self.history.bytes() + self.belief.trail().map_or(0, Trail::bytes)
     }
 
     fn record(&mut self, step: Step, saves: &[f64]) {
@@ -247,10 +255,15 @@ impl<'a, B: Belief<S>, S: State> Scheme<'a> for Filter<'a, B, S> {
         self.fitted_for = 0.0;
         self.shared.diffusion.commit();
         self.belief.commit(&self.shared);
+        if self.belief.trail().is_some_and(Trail::is_full) {
+            std::hint::cold_path();
+            self.settle(None);
+        }
     }
 
     fn finish(&mut self, t: f64, saves: &[f64], events: Vec<Event<S>>) -> Posterior<S> {
         self.keep_current(t);
+        self.settle(Some(self.shared.system.stats.steps));
         self.belief.finish(&mut self.shared, t);
         let Shared { system: System { task, stats, tolerance, .. }, settings, layout, diffusion } =
             &mut self.shared;

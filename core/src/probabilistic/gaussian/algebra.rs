@@ -150,21 +150,24 @@ fn multiply<'o, T: Real>(
 
 impl<T: Real> Conditional<T> {
     /// Conditions a block of a distribution with one column on `reading . y + error = datum`, where the
-    /// error has a positive `variance`, by Potter's update. Returns the datum's log-density.
-    pub fn condition(&mut self, block: usize, reading: &[T], datum: T, variance: T) -> T {
-        let (mut miss, mut along) = (datum, vec![T::constant(0.0); self.shape().sources]);
+    /// error has a positive `variance`, by Potter's update. Returns the datum's log-density. It works in `room`.
+    pub fn condition(&mut self, block: usize, reading: &[T], (datum, variance): (T, T), room: &mut [T]) -> T {
+        let (mut miss, sources) = (datum, self.shape().sources);
+        let (along, weighted) = room[..2 * sources].split_at_mut(sources);
+        along.fill(T::constant(0.0));
         for (row, &weight) in reading.iter().enumerate() {
             miss = miss - weight * self.shift(block, row)[0];
-            add_product(Portable, &mut along, weight, self.noise(block, row));
+            add_product(Portable, along, weight, self.noise(block, row));
         }
-        let weighted: Vec<T> =
-            along.iter().zip(self.weights(block)).map(|(&x, &weight)| x * weight).collect();
-        let inverse = T::constant(1.0) / (dot(&along, &weighted) + variance);
+        for ((weighted, &x), &weight) in weighted.iter_mut().zip(&*along).zip(self.weights(block)) {
+            *weighted = x * weight;
+        }
+        let inverse = T::constant(1.0) / (dot(along, weighted) + variance);
         let shrink = -T::constant(1.0) / (T::constant(1.0) + (variance * inverse).apply(Elementary::Sqrt));
         for row in 0..self.shape().rows {
-            let gain = dot(self.noise(block, row), &weighted) * inverse;
+            let gain = dot(self.noise(block, row), weighted) * inverse;
             self.shift_mut(block, row)[0] = self.shift(block, row)[0] + gain * miss;
-            add_product(Portable, self.noise_mut(block, row), gain * shrink, &along);
+            add_product(Portable, self.noise_mut(block, row), gain * shrink, along);
         }
         (inverse.times(std::f64::consts::TAU.recip()).apply(Elementary::Ln) - miss * miss * inverse)
             .times(0.5)
@@ -226,7 +229,7 @@ mod tests {
         let ([mean, _, p], h) = (textbook(&conditional), DMatrix::from_row_slice(1, 3, &[1.0, -2.0, 0.5]));
         let (s, miss) = ((&h * &p * h.transpose())[0] + 0.3, 0.7 - (&h * &mean)[0]);
         let gain = &p * h.transpose() / s;
-        let density = conditional.condition(0, h.as_slice(), 0.7, 0.3);
+        let density = conditional.condition(0, h.as_slice(), (0.7, 0.3), &mut [0.0; 10]);
         let [found_mean, _, found] = textbook(&conditional);
         assert!((density + 0.5 * (miss * miss / s + (std::f64::consts::TAU * s).ln())).abs() < 1e-14);
         assert!((found_mean - mean - &gain * miss).amax() < 1e-14);

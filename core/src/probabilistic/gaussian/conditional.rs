@@ -38,7 +38,7 @@ impl Shape {
     }
 
     #[inline(always)]
-    fn entries(self) -> usize {
+    pub fn entries(self) -> usize {
         self.blocks * (self.rows + 1) * self.offsets().2
     }
 }
@@ -156,11 +156,12 @@ impl<T: Real, D: Deref<Target = [T]>> Conditional<T, D> {
         terms.fold(T::constant(0.0), |sum, ((&x, &y), &weight)| sum + x * weight * y)
     }
 
-    /// The variance of a factor's row.
+    /// The covariance of two rows of a factor.
     #[inline]
-    pub fn variance_from_inputs(&self, block: usize, row: usize) -> T {
-        let terms = self.gain(block, row).iter().zip(self.input_variances(block));
-        terms.fold(T::constant(0.0), |sum, (&x, &weight)| sum + x * weight * x)
+    pub fn covariance_from_inputs(&self, block: usize, first: usize, second: usize) -> T {
+        let terms =
+            self.gain(block, first).iter().zip(self.gain(block, second)).zip(self.input_variances(block));
+        terms.fold(T::constant(0.0), |sum, ((&x, &y), &weight)| sum + x * weight * y)
     }
 }
 

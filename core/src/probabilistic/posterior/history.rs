@@ -3,16 +3,34 @@
 //! A solve is made of stretches, between which the filter restarts. Each starts from a certain state, and
 //! the variance that the ones before it ended with is added to its own.
 
-use super::chain::{Chain, Node};
+use super::chain::{Chain, Link, Node};
 
 use crate::number::Real;
 use crate::number::simd::Cpu;
-use crate::probabilistic::gaussian::{Algebra, Conditional, Place, View};
+use crate::probabilistic::gaussian::{Algebra, Conditional, View};
 use crate::probabilistic::layout::Layout;
 use crate::probabilistic::settings::Settings;
 use crate::problem::Save;
 use crate::stepping::Kept;
 use std::mem::{swap, take};
+
+/// A filter's covariance.
+#[derive(Clone, Copy)]
+pub enum Spread<'s, T> {
+    Factor(View<'s, T>),
+    /// Those of the state's rows in the one block, for a chain that keeps no more.
+    Variances(&'s [T]),
+}
+
+impl<T: Real> Spread<'_, T> {
+    #[inline(always)]
+    fn variance(self, block: usize, row: usize) -> T {
+        match self {
+            Self::Factor(factor) => factor.covariance_from_inputs(block, row, row),
+            Self::Variances(variances) => variances[row],
+        }
+    }
+}
 
 /// A filter's state, lent for a [`Node`] to be made of it.
 #[derive(Clone, Copy)]
@@ -20,14 +38,14 @@ pub struct Snapshot<'s, T> {
     pub t: f64,
     pub h: f64,
     pub mean: &'s [T],
-    pub factor: View<'s, T>,
+    pub spread: Spread<'s, T>,
     pub back: Option<View<'s, T>>,
     pub noise: &'s [T],
     pub rate: &'s [T],
 }
 
 pub struct History<T> {
-    chain: Chain<T>,
+    pub chain: Chain<T>,
     algebra: Algebra<T>,
     /// The last node given the current state, across the steps that were not kept. Merging their conditionals as
     /// they come is the fixed-point smoother.
@@ -55,7 +73,7 @@ impl<T: Real> History<T> {
 
     #[inline]
     pub fn bytes(&self) -> usize {
-        self.chain.arena.bytes + size_of_val(&self.chain.nodes[..])
+        self.chain.arena.bytes + size_of_val(&self.chain.nodes[..]) + size_of_val(&self.chain.links[..])
     }
 
     /// Whether both ends of a step with these save times are kept.
@@ -92,26 +110,42 @@ impl<T: Real> History<T> {
         self.push(Snapshot { back: node.back.or(pending.as_ref().map(Conditional::view)), ..node }, steps);
     }
 
+    #[inline]
     fn push(&mut self, node: Snapshot<T>, steps: usize) {
-        let (rows, chain, mut factor) = (self.chain.layout.state_rows(), &mut self.chain, node.factor);
-        if !chain.smoothed() && factor.shape().rows > rows {
-            self.spare.set_to_head(factor, rows);
-            factor = self.spare.view();
+        let (rows, chain) = (self.chain.layout.state_rows(), &mut self.chain);
+        let factor = match node.spread {
+            _ if chain.settings.keeps_variances_alone() => None,
+            Spread::Factor(factor) if !chain.smoothed() && factor.shape().rows > rows => {
+                self.spare.set_to_head(factor, rows);
+                Some(self.spare.view())
+            }
+            Spread::Factor(factor) => Some(factor),
+            Spread::Variances(_) => unreachable!("they are lent only to a chain that keeps no more"),
+        };
+        let (mean, blocks) = (&node.mean[..chain.mean_len()], chain.layout.blocks);
+        let rank = factor.map_or(0, |factor| factor.shape().inputs);
+        let entries = chain.arena.put(
+            mean.len() + chain.spread_len(rank) + node.noise.len() + node.rate.len(),
+            |page| {
+                page.extend_from_slice(mean);
+                match factor {
+                    Some(factor) => page.extend_from_slice(factor.entries()),
+                    None => (0..blocks).for_each(|block| {
+                        (0..rows).for_each(|row| page.push(node.spread.variance(block, row)))
+                    }),
+                }
+                node.noise.iter().chain(node.rate).for_each(|&entry| page.push(entry));
+            },
+        );
+        chain.nodes.push(Node { t: node.t, h: node.h, entries, rank, stretch: chain.carried.len(), steps });
+        if chain.smoothed() {
+            let arena = &mut chain.arena;
+            chain.links.push(node.back.map_or(Link::default(), |back| Link {
+                back: arena.put_unshifted(back),
+                shift: arena.put_shift(back),
+                ..Link::default()
+            }));
         }
-        chain.nodes.push(Node {
-            t: node.t,
-            h: node.h,
-            mean: chain.arena.put(node.mean),
-            rank: factor.shape().inputs,
-            factor: chain.arena.put_unshifted(factor),
-            back: node.back.map_or(Place::default(), |back| chain.arena.put_unshifted(back)),
-            shift: node.back.map_or(Place::default(), |back| chain.arena.put_shift(back)),
-            latent: Place::default(),
-            noise: chain.arena.put(node.noise),
-            rate: chain.arena.put(node.rate),
-            stretch: chain.carried.len(),
-            steps,
-        });
         self.last_node = Some(steps);
     }
 
@@ -137,7 +171,7 @@ impl<T: Real> History<T> {
         let layout = self.chain.layout;
         let variance = |index: usize| {
             let ((block, row, _), scale) = (layout.find(index), layout.state_scale(index, node.h));
-            self.carried(index) + node.factor.variance_from_inputs(block, row).times(scale * scale)
+            self.carried(index) + node.spread.variance(block, row).times(scale * scale)
         };
         let carried = (0..layout.degree * layout.d).map(variance).collect();
         if self.chain.kept == Kept::End {
@@ -151,11 +185,12 @@ impl<T: Real> History<T> {
 
     /// Hands over what was kept.
     pub fn finish(&mut self, saves: &[f64], spreads: Vec<T>, unit: Option<f64>) -> Chain<T> {
-        let Chain { nodes, arena, saves: earlier, carried, .. } = &mut self.chain;
+        let Chain { nodes, links, arena, saves: earlier, carried, .. } = &mut self.chain;
         earlier.extend_from_slice(saves);
         let (nodes, saves, carried) = (take(nodes), take(earlier), take(carried));
         Chain {
             nodes,
+            links: take(links),
             arena: take(arena),
             saves,
             carried,

@@ -2,15 +2,15 @@
 
 use super::chain::{Chain, Point};
 use crate::number::{Elementary, Real};
-use crate::probabilistic::gaussian::{Algebra, Conditional, Shape, View};
+use crate::probabilistic::gaussian::{Algebra, Conditional, Shape};
 use crate::probabilistic::prior::Bridge;
 
 /// Holds the last marginal, and the room to find the next.
 pub struct Marginal<T> {
     /// The state's part of a mean.
     pub mean: Vec<T>,
-    /// The state's rows, in terms of independent sources.
-    pub deviation: Conditional<T>,
+    /// The state's rows, in terms of independent sources, if the point has a smoothed covariance.
+    deviation: Conditional<T>,
     /// The step whose coordinates both are in.
     pub h: f64,
     algebra: Algebra<T>,
@@ -39,7 +39,7 @@ impl<T: Real> Marginal<T> {
         self.h = node.h;
         if point.theta == 1.0 {
             self.mean.clear();
-            return self.mean.extend_from_slice(&chain.arena[node.mean][..layout.degree * layout.d]);
+            return self.mean.extend_from_slice(&chain.mean(node)[..layout.degree * layout.d]);
         }
         let before = &chain.nodes[point.node - 1];
         self.bridge.set(
@@ -49,49 +49,31 @@ impl<T: Real> Marginal<T> {
             layout.degree,
             &mut self.algebra,
         );
-        self.bridge.mean(&chain.arena[before.mean], &chain.arena[node.mean], &mut self.mean);
+        self.bridge.mean(chain.mean(before), chain.mean(node), &mut self.mean);
     }
 
     pub fn find(&mut self, chain: &Chain<T>, point: Point) {
         self.find_mean(chain, point);
+        if !is_smoothed(chain, point) {
+            return;
+        }
         let (node, layout) = (&chain.nodes[point.node], &chain.layout);
-        let (factor, noise) = (chain.factor(point.node), &chain.arena[node.noise]);
-        let [first, second] = &mut self.conditionals;
-        let shape = Shape { blocks: layout.blocks, rows: layout.state_rows(), ..Shape::default() };
-        let readout = if point.theta == 1.0 {
-            if node.latent.is_empty() {
-                self.deviation.reset(Shape { sources: factor.shape().inputs, ..shape });
-                return place_factor(&mut self.deviation, 0, factor, (1.0, 1.0, layout.width));
+        let (factor, [first, second]) = (chain.factor(point.node), &mut self.conditionals);
+        let rows = layout.state_rows();
+        let readout = match chain.back(point.node).filter(|_| point.theta != 1.0) {
+            None => {
+                first.set_to_head(factor, rows);
+                first
             }
-            first.set_to_head(factor, shape.rows);
-            first
-        } else {
-            let (before, own) = (&chain.nodes[point.node - 1], shape.rows);
-            let earlier = chain.factor(point.node - 1);
-            let Some(back) = chain.back(point.node) else {
-                // Without smoothing the ends' correlation is not kept, so their covariances are blended.
-                let ranks = [earlier.shape().inputs, factor.shape().inputs];
-                self.deviation.reset(Shape { sources: own + ranks[0] + ranks[1], ..shape });
-                self.bridge.place_noise(&mut self.deviation, 0, layout.width, noise);
-                place_factor(
-                    &mut self.deviation,
-                    own,
-                    earlier,
-                    (1.0 - point.theta, node.h / before.h, layout.width),
-                );
-                return place_factor(
-                    &mut self.deviation,
-                    own + ranks[0],
-                    factor,
-                    (point.theta, 1.0, layout.width),
-                );
-            };
-            first.reset(Shape { inputs: back.shape().rows, sources: own, ..shape });
-            first.add_mixed(0, &self.bridge.start, earlier);
-            self.bridge.place_noise(first, 0, layout.width, noise);
-            self.algebra.multiply(first.view(), back, second);
-            second.add_mixed(0, &self.bridge.end, factor);
-            second
+            Some(back) => {
+                self.bridge.write_matrices();
+                first.reset(Shape::unshifted(layout.blocks, rows, back.shape().rows, rows));
+                first.add_mixed(0, &self.bridge.start, chain.factor(point.node - 1));
+                self.bridge.place_noise(first, 0, layout.width, chain.noise(node));
+                self.algebra.multiply(first.view(), back, second);
+                second.add_mixed(0, &self.bridge.end, factor);
+                second
+            }
         };
         match chain.latent(point.node) {
             Some(latent) => self.algebra.multiply(readout.view(), latent, &mut self.deviation),
@@ -103,6 +85,26 @@ impl<T: Real> Marginal<T> {
         }
     }
 
+    /// That of two rows of a block, at the point that was found.
+    #[inline]
+    pub fn covariance(&self, chain: &Chain<T>, point: Point, block: usize, [i, j]: [usize; 2]) -> T {
+        if is_smoothed(chain, point) {
+            return self.deviation.covariance(block, i, j);
+        }
+        let later = chain.covariance(point.node, block, [i, j]);
+        if point.theta == 1.0 {
+            return later;
+        }
+        // The ends' correlation is not kept, so their covariances are blended.
+        let (before, node, width) =
+            (&chain.nodes[point.node - 1], &chain.nodes[point.node], chain.layout.width);
+        let rescaled = |row: usize| if row < width { 1.0 } else { node.h / before.h };
+        let earlier = chain.covariance(point.node - 1, block, [i, j]);
+        earlier.times((1.0 - point.theta) * rescaled(i) * rescaled(j))
+            + later.times(point.theta)
+            + self.bridge.covariance(&chain.noise(node)[block * width..][..width], [i, j])
+    }
+
     /// Calls `set` with each entry of the state and its standard deviation under the chain's own calibration.
     #[inline]
     pub fn deviations(&self, chain: &Chain<T>, point: Point, mut set: impl FnMut(usize, T)) {
@@ -112,7 +114,7 @@ impl<T: Real> Marginal<T> {
             for row in 0..layout.state_rows() {
                 let place = layout.place(block, row);
                 let scale = layout.state_scale(place.start, self.h);
-                let own = self.deviation.covariance(block, row, row).times(scale * scale);
+                let own = self.covariance(chain, point, block, [row; 2]).times(scale * scale);
                 let variance = carried.map_or(own, |carried| own + carried[place.start]);
                 // Rounding can leave the plain covariance a little below zero.
                 let variance = if variance.value() < 0.0 { T::constant(0.0) } else { variance };
@@ -123,26 +125,9 @@ impl<T: Real> Marginal<T> {
     }
 }
 
-/// Writes a factor's leading rows into the noise of `out` from source `first` on, with `share` of their
-/// covariance. Rows from `width` on are velocities, which `ratio` rescales.
+/// The last node of a stretch has the filter's covariance in any case.
 #[inline]
-fn place_factor<T: Real>(
-    out: &mut Conditional<T>,
-    first: usize,
-    factor: View<T>,
-    (share, ratio, width): (f64, f64, usize),
-) {
-    let Shape { blocks, rows, .. } = out.shape();
-    for block in 0..blocks {
-        for row in 0..=rows {
-            let (source, scale) = match row {
-                _ if row == rows => (factor.input_variances(block), share),
-                _ => (factor.gain(block, row), if row < width { 1.0 } else { ratio }),
-            };
-            out.noise_mut(block, row)[first..]
-                .iter_mut()
-                .zip(source)
-                .for_each(|(out, entry)| *out = entry.times(scale));
-        }
-    }
+fn is_smoothed<T: Real>(chain: &Chain<T>, point: Point) -> bool {
+    let link = chain.links.get(point.node);
+    link.is_some_and(|link| !if point.theta == 1.0 { link.latent } else { link.back }.is_empty())
 }

@@ -11,13 +11,14 @@ mod walk;
 
 pub use chain::{Chain, Node, Point};
 pub use correction::Correction;
-pub use history::{History, Snapshot};
+pub use history::{History, Snapshot, Spread};
 pub use marginal::Marginal;
 pub use smoother::{SmallSmoother, smooth};
 pub use walk::Move;
 
 use super::Wide;
 use super::prior::unit_spread;
+use super::settings::Smoothing;
 use crate::number::{Elementary, Linear, Real, Scalar};
 use crate::problem::{Error, Event, State, Stats, TimeOf, compiled_once};
 use crate::stepping::{Kept, Place, Trajectory, locate};
@@ -121,12 +122,22 @@ impl<S: State> Posterior<S> {
 
     /// Checks that the joint distribution of `points` is known.
     pub(super) fn check_joint(&self, points: &[Point]) -> Result<(), Error> {
-        if self.chain.smoothed()
-            || points.iter().all(|point| *point == Point { node: self.chain.nodes.len() - 1, theta: 1.0 })
-        {
-            return Ok(());
+        let end = Point { node: self.chain.nodes.len() - 1, theta: 1.0 };
+        if self.chain.settings.smoothing == Smoothing::Nothing && points.iter().any(|point| *point != end) {
+            return Err(Error::unsupported(
+                "samples and likelihoods need the smoother; leave out `.smooth(false)`",
+            ));
         }
-        Err(Error::unsupported("samples and likelihoods need the smoother; leave out `.smooth(false)`"))
+        self.check_correlations()
+    }
+
+    fn check_correlations(&self) -> Result<(), Error> {
+        if self.chain.settings.keeps_variances_alone() && self.errors.is_empty() {
+            return Err(Error::unsupported(
+                "correlations come from the check, which failed; choose `Calibration::Dynamic`",
+            ));
+        }
+        Ok(())
     }
 
     #[inline]
@@ -163,14 +174,14 @@ impl<S: State> Posterior<S> {
     /// The distributions at [`times`](Self::times).
     pub fn states(&self) -> &[Gaussian<S>] {
         self.states.get_or_init(|| {
-            let mut marginal = Marginal::new(&self.chain);
+            let (mut marginal, mut point) = (Marginal::new(&self.chain), self.chain.points());
             let time =
                 |(index, t): (usize, &TimeOf<S>)| self.chain.saves.get(index).copied().unwrap_or(t.value());
             self.times()
                 .iter()
                 .enumerate()
                 .map(time)
-                .map(|t| self.gaussian(t, self.chain.point(t), &mut marginal))
+                .map(|t| self.gaussian(t, point(t), &mut marginal))
                 .collect()
         })
     }
@@ -190,6 +201,7 @@ impl<S: State> Posterior<S> {
     /// As [`at`](Self::at), and if there are more than 20,000 components.
     pub fn covariance(&self, t: TimeOf<S>) -> Result<DMatrix<S::Scalar>, Error> {
         let ((t, point), layout) = (self.resolve(t)?, &self.chain.layout);
+        self.check_correlations()?;
         let size = layout.degree * layout.d;
         if size > 20_000 {
             return Err(Error::new(
@@ -211,9 +223,9 @@ impl<S: State> Posterior<S> {
                     .iter()
                     .zip(all[j].shared)
                     .fold(Scalar::constant(0.0), |sum, (&a, b)| sum + a * b),
-                None if (block, column) == (other.0, other.2) => {
-                    Real::narrow(scale(i) * marginal.deviation.covariance(block, row, other.1) * scale(j))
-                }
+                None if (block, column) == (other.0, other.2) => Real::narrow(
+                    scale(i) * marginal.covariance(&self.chain, point, block, [row, other.1]) * scale(j),
+                ),
                 None => Scalar::constant(0.0),
             }
         }))
@@ -229,9 +241,10 @@ impl<S: State> Posterior<S> {
             };
             return self.chain.spreads.iter().map(diffusion).collect();
         }
-        let blocks = self.chain.nodes.iter().flat_map(|node| {
-            self.chain.arena[node.noise].chunks_exact(layout.width).map(|noise| (node.h, noise))
-        });
+        let blocks =
+            self.chain.nodes.iter().flat_map(|node| {
+                self.chain.noise(node).chunks_exact(layout.width).map(|noise| (node.h, noise))
+            });
         let largest = |noise: &[Wide<S>]| noise.iter().fold(0.0, |largest, noise| noise.value().max(largest));
         blocks.map(|(h, noise)| square(largest(noise).sqrt() / unit_spread(h, layout.order))).collect()
     }

@@ -34,16 +34,19 @@ impl<S: State> Posterior<S> {
         let spacing = (end - start).abs() / self.errors.len() as f64;
         let unit =
             if self.chain.kept == Kept::Steps { spacing.min(0.25 * (t - start).abs()) } else { spacing };
-        let places = SHIFTS.map(|shift| self.correction.place(t + shift * unit));
-        let error = |place: f64, i: usize| {
-            let [before, after] =
-                [place.floor(), place.ceil()].map(|index| self.errors[index as usize].1.components()[i]);
-            before + (after - before).times(place.fract())
-        };
+        let places = SHIFTS.map(|shift| {
+            let place = self.correction.place(t + shift * unit);
+            (
+                [place.floor(), place.ceil()].map(|index| self.errors[index as usize].1.components()),
+                place.fract(),
+            )
+        });
         let (zero, root) = (S::Scalar::constant(0.0), |x: S::Scalar| x.apply(Elementary::Sqrt));
         let of_entry = |(i, &std): (usize, &S::Scalar)| {
             // In deviations, since squares may underflow.
-            let nearby = places.map(|place| error(place, i) / std);
+            let inverse = S::Scalar::constant(1.0) / std;
+            let nearby = places
+                .map(|([before, after], share)| (before[i] + (after[i] - before[i]).times(share)) * inverse);
             let size = root(nearby.iter().fold(zero, |sum, &error| sum + error * error));
             if !(size.finite() && size.value() > 0.0) {
                 return Loadings { shared: [zero; MODES], own: std };

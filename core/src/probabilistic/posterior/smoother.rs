@@ -1,6 +1,6 @@
 //! The backward pass.
 
-use super::chain::{Chain, Node};
+use super::chain::{Chain, Link};
 use crate::number::Real;
 use crate::number::simd::{Simd, dispatch};
 use crate::number::slices::add_scaled;
@@ -28,10 +28,11 @@ pub fn smooth<T: Real>(chain: &mut Chain<T>, small: impl Fn() -> Option<Layout>)
     let mut smoother = Smoother { chain, algebra: Algebra::new(cpu), later, earlier, change };
     for index in (1..smoother.chain.nodes.len()).rev() {
         let (before, node) = (&smoother.chain.nodes[index - 1], &smoother.chain.nodes[index]);
-        if node.back.is_empty() {
+        let link = smoother.chain.links[index];
+        if link.back.is_empty() {
             continue;
         }
-        if node.latent.is_empty() {
+        if link.latent.is_empty() {
             smoother.later = smoother.chain.factor(index).inputs_distribution(layout.columns);
         }
         let (ranks, steady) = ([before.rank, node.rank], |layout: Layout| [layout.order * layout.width; 2]);
@@ -57,8 +58,8 @@ impl<T: Real> Smoother<'_, T> {
         layout: &Layout,
         [rank, next]: [usize; 2],
     ) {
-        let (Chain { nodes, arena, .. }, Layout { blocks, columns, .. }) = (&mut *self.chain, *layout);
-        let (Node { back, shift, .. }, node) = (nodes[index], &mut nodes[index - 1]);
+        let (Chain { nodes, links, arena, .. }, Layout { blocks, columns, .. }) = (&mut *self.chain, *layout);
+        let (Link { back, shift, .. }, entries) = (links[index], nodes[index - 1].entries);
         let back = View::new(Shape::unshifted(blocks, rank, next, rank), &arena[back]);
         let later =
             View::new(Shape { columns, ..Shape::unshifted(blocks, next, 0, next) }, self.later.entries());
@@ -68,20 +69,23 @@ impl<T: Real> Smoother<'_, T> {
             self.algebra.compose(back, later, &mut self.earlier);
             self.earlier.lend(self.earlier.shape())
         };
-        let factor = View::new(Shape::unshifted(blocks, layout.rows(), rank, 0), &arena[node.factor]);
+        let factor = View::new(
+            Shape::unshifted(blocks, layout.rows(), rank, 0),
+            &arena[entries][(layout.order + 1) * layout.d..],
+        );
         latent.add_shift(simd, &arena[shift]);
         let change = self.algebra.read_mean(simd, factor, latent.view(), &mut self.change);
         for block in 0..blocks {
             for row in 0..layout.rows() {
                 add_scaled(
                     simd,
-                    &mut arena[node.mean][layout.place(block, row)],
+                    &mut arena[entries][layout.place(block, row)],
                     1.0,
                     change.shift(block, row),
                 );
             }
         }
         arena.release(shift);
-        node.latent = arena.put_unshifted(latent.view());
+        links[index - 1].latent = arena.put_unshifted(latent.view());
     }
 }

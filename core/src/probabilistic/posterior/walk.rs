@@ -95,6 +95,7 @@ impl<T: Real> Chain<T> {
                 // Nothing is bridged from the last point, so it needs no higher derivatives.
                 let levels = if theta == points[0].theta { layout.degree } else { layout.order + 1 };
                 bridge.set(&self.process(index), (before.h, left * node.h), theta / left, levels, algebra);
+                bridge.write_matrices();
                 bridge.end.rescale_columns(left / unit, layout.order + 1);
                 rows = rank + levels * layout.width;
                 conditional.reset(Shape {
@@ -111,7 +112,7 @@ impl<T: Real> Chain<T> {
                 conditional.place_gain((rank, rank), &bridge.end, n / bridge.end.columns);
                 let growth = noise_growth(left, layout.order);
                 noise.clear();
-                noise.extend(self.arena[node.noise].iter().map(|noise| noise.times(growth)));
+                noise.extend(self.noise(node).iter().map(|noise| noise.times(growth)));
                 bridge.place_noise(conditional, rank, layout.width, noise);
                 if left == 1.0 {
                     algebra.multiply(conditional.view(), entry.view(), product);

@@ -157,6 +157,27 @@ pub fn advance<X: Column>(
     }
 }
 
+/// The transpose of [`advance`].
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn retreat<X: Column>(
+    simd: impl Simd,
+    order: impl Dim,
+    x: &mut [X; LEVELS],
+    powers: &[X::Factor; LEVELS],
+) {
+    let q = order.value();
+    for sweep in 0..q {
+        for k in 0..q {
+            if k + sweep + 1 >= q {
+                x[k + 1] = x[k + 1].plus(simd, x[k]);
+            }
+        }
+    }
+    for k in 1..q + 1 {
+        x[k] = x[k].scaled(simd, powers[k]);
+    }
+}
+
 /// Rescales by `powers` and advances the whole vectors among `count` columns of derivatives, and writes them
 /// or, with `ADD`, adds them. Each slice comes with where in it each derivative starts.
 #[cfg_attr(not(debug_assertions), inline(always))]

@@ -63,13 +63,18 @@ fn convert<T: for<'a> TryFrom<&'a [f64]>>(numbers: &[f64]) -> T {
     numbers.try_into().ok().expect("as many numbers as the problem has")
 }
 
+/// The task with nothing set but `rtol`.
+#[inline]
+pub fn posed<P: Posed<N>, const N: usize>(task: &Task) -> Problem<ModelField<P::Model, P::Params>, P::State> {
+    Problem::new(P::MODEL.params(convert(task.params)), convert(task.u0), (task.t0, task.t1)).rtol(task.rtol)
+}
+
 /// The task as a problem that keeps only its end value.
 #[inline]
 pub fn problem<P: Posed<N>, const N: usize>(
     task: &Task,
 ) -> Problem<ModelField<P::Model, P::Params>, P::State> {
-    let field = P::MODEL.params(convert(task.params));
-    Problem::new(field, convert(task.u0), (task.t0, task.t1)).rtol(task.rtol).atol(task.atol).save(Save::End)
+    posed::<P, N>(task).atol(task.atol).save(Save::End)
 }
 
 #[inline]

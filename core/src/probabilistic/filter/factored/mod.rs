@@ -3,16 +3,21 @@
 mod blended;
 mod linearise;
 mod pre_array;
+mod retrace;
 mod scaling;
 mod step;
+mod unfactored;
 mod update;
 
 pub use step::{Guidance, UsualStep, Workspace};
 
 use super::belief::{Belief, Means, Moments, Shared, tuning};
+use super::trail::Trail;
 use crate::number::simd::Simd;
 use crate::probabilistic::gaussian::View;
 use crate::probabilistic::layout::Form;
+use crate::probabilistic::posterior::{Chain, Spread};
+
 use crate::probabilistic::settings::may_blend;
 use crate::problem::{Error, State, Wide};
 use crate::stepping::Tuning;
@@ -55,7 +60,7 @@ impl<'o, S: State> Factored<'o, S> {
         } else {
             None
         };
-        Ok(Self { work: Box::new(Workspace::new(shared, usual)), observer, blended })
+        Ok(Self { work: Box::new(Workspace::new(shared, usual, observer.is_some())), observer, blended })
     }
 
     #[inline]
@@ -86,18 +91,21 @@ impl<S: State> Belief<S> for Factored<'_, S> {
         &mut self.work.means
     }
 
-    fn moments(&mut self, _: &Shared<S>, attempted: bool) -> Moments<'_, Wide<S>> {
-        let Workspace { means, update, lineariser, .. } = &*self.work;
-        if attempted {
-            Moments {
-                means,
-                factor: update.next_factor.view(),
-                back: self.unmerged_back(),
-                rate: &lineariser.rate,
+    fn moments(&mut self, shared: &Shared<S>, attempted: bool) -> Moments<'_, Wide<S>> {
+        let Workspace { means, update, lineariser, unfactored, head, correction, .. } = &mut *self.work;
+        let spread = match unfactored.as_mut().filter(|unfactored| unfactored.holds(attempted)) {
+            Some(unfactored) if shared.settings.keeps_variances_alone() => {
+                unfactored.write_variances(attempted, correction);
+                Spread::Variances(correction)
             }
-        } else {
-            Moments { means, factor: update.factor.view(), back: None, rate: &[] }
-        }
+            Some(unfactored) => {
+                unfactored.factorise(attempted, 1, head);
+                Spread::Factor(head.view())
+            }
+            None => Spread::Factor(if attempted { &update.next_factor } else { &update.factor }.view()),
+        };
+        let back = (attempted && update.smooths).then(|| update.back.view());
+        Moments { means, spread, back, rate: if attempted { &lineariser.rate } else { &[] } }
     }
 
     fn rate(&mut self, _: &Shared<S>) -> (&Means<Wide<S>>, &[Wide<S>]) {
@@ -112,8 +120,18 @@ impl<S: State> Belief<S> for Factored<'_, S> {
         self.work.update.smooths
     }
 
+    #[inline(always)]
+    fn trail(&self) -> Option<&Trail<Wide<S>>> {
+        self.work.retrace.as_ref().map(|retrace| &retrace.trail)
+    }
+
+    fn settle(&mut self, chain: &mut Chain<Wide<S>>, steps: Option<usize>) {
+        self.work.retrace.iter_mut().for_each(|retrace| retrace.settle(chain, steps));
+    }
+
     fn clear(&mut self) {
         self.work.update.clear();
+        self.work.unfactored.iter_mut().for_each(|unfactored| unfactored.clear());
     }
 
     fn begin(&mut self, shared: &Shared<S>, t: f64, u: &S) {

@@ -45,6 +45,13 @@ impl Geometry {
         }
     }
 
+    /// That of the step from a certain state, as far as the equation's highest derivative.
+    #[inline(always)]
+    pub fn local(layout: &Layout, has_mass: bool) -> Self {
+        let implied = if has_mass { 0 } else { layout.width };
+        Self { levels: layout.degree + 1, rank: 0, implied, ..Self::steady(layout, false) }
+    }
+
     /// The number of new sources.
     #[inline(always)]
     pub fn kept(self) -> usize {
@@ -204,6 +211,12 @@ impl<T: Real> PreArray<T> {
     #[inline(always)]
     pub fn lower(&self, geometry: Geometry, row: usize) -> &[T] {
         &self.lower[row * geometry.lower_stride()..][..geometry.lower_stride()]
+    }
+
+    /// What `innovate` left.
+    #[inline(always)]
+    pub fn innovation(&self) -> &[T] {
+        &self.innovation
     }
 
     /// Decorrelates a block's residuals, and returns the sum of their squares over their variances, which are in

@@ -3,17 +3,20 @@
 use super::blended::Blended;
 use super::linearise::{Lineariser, Observation};
 use super::pre_array::Geometry;
+use super::retrace::Retrace;
 use super::scaling::Scaling;
+use super::unfactored::{self, Unfactored};
 use super::update::{Exchange, Update};
 use crate::number::simd::{Portable, Simd, dispatch};
 use crate::number::slices::{sum_of_squares, zero_if_finite};
 use crate::number::{Linear, Real, Scalar};
 use crate::probabilistic::filter::belief::{Means, Shared, judge};
 use crate::probabilistic::filter::diffusion::{LEAST_NOISE, rounding_floor};
-use crate::probabilistic::gaussian::Algebra;
+use crate::probabilistic::gaussian::{Algebra, Conditional};
 use crate::probabilistic::layout::Layout;
 use crate::probabilistic::prior::{Prior, Process, wiener};
-use crate::problem::{Error, Save, State, Wide, times_matrix};
+use crate::probabilistic::settings::Smoothing;
+use crate::problem::{Error, State, Wide, times_matrix};
 use nalgebra::{Const, Dim, Dyn};
 
 /// A step to take, and what is given for it.
@@ -27,7 +30,7 @@ pub struct Guidance<'g, T> {
 }
 
 /// A step that is compiled for one order and one layout, since small loops cost more than their arithmetic. It is
-/// for the steps after the first, under the Wiener prior, without a mass matrix or conserved quantities.
+/// for the Wiener prior, without a mass matrix or conserved quantities.
 pub struct UsualStep<S: State> {
     layout: fn(Layout) -> Layout,
 
@@ -68,6 +71,11 @@ pub struct Workspace<S: State> {
     usual: Option<StepIfWide<S>>,
     pub means: Means<Wide<S>>,
     pub update: Update<Wide<S>>,
+    /// If it may stand in for `update`, and room for the leading rows of a factor of it.
+    pub(super) unfactored: Option<Box<Unfactored>>,
+    pub(super) head: Conditional<Wide<S>>,
+    /// If the mean alone is smoothed.
+    pub(super) retrace: Option<Retrace<Wide<S>>>,
     pub(super) lineariser: Lineariser<S>,
     pub(super) observation: Observation<Wide<S>>,
     scaling: Scaling<Wide<S>>,
@@ -79,17 +87,23 @@ pub struct Workspace<S: State> {
     transition_h: f64,
     /// For each block, the noise that best explains the residual.
     fitted: Vec<Wide<S>>,
-    /// A change of the state.
-    correction: Vec<Wide<S>>,
+    /// Room for a change of the state, or its variances.
+    pub(super) correction: Vec<Wide<S>>,
     /// The mean in the coordinates of the attempted step, unless the prior is Wiener's.
     rescaled: Vec<Wide<S>>,
 }
 
 impl<S: State> Workspace<S> {
-    pub(super) fn new(shared: &Shared<S>, usual: UsualStep<S>) -> Self {
+    pub(super) fn new(shared: &Shared<S>, usual: UsualStep<S>, is_observed: bool) -> Self {
         let Shared { system, settings, layout, .. } = shared;
         let (task, zero) = (system.task, Wide::<S>::constant(0.0));
-        let smooths = settings.smooth && *task.save() != Save::End;
+        let smooths = settings.smoothing == Smoothing::Everything;
+        let is_simple = !(smooths || is_observed) && settings.is_simple_ek1(task);
+        // Adaptive steps with a diffusion each keep the noise near the tolerance, and so near the variances.
+        let may_multiply_out = !S::Scalar::HAS_DERIVATIVES
+            && system.adaptive
+            && shared.diffusion.dynamic
+            && unfactored::ORDERS.contains(&layout.order);
         let is_usual = (usual.layout)(*layout) == *layout
             && settings.prior == Prior::Wiener
             && task.options.mass.is_none()
@@ -103,6 +117,11 @@ impl<S: State> Workspace<S> {
                 settings.prior == Prior::Wiener,
                 smooths,
             ),
+            unfactored: (is_simple && may_multiply_out)
+                .then(|| Box::new(Unfactored::new(system.cpu, layout))),
+            head: Conditional::default(),
+            retrace: (is_simple && settings.smoothing == Smoothing::Mean)
+                .then(|| Retrace::new(layout, task.save())),
             lineariser: Lineariser::new(system, settings, layout),
             observation: Observation::new(layout.d, task.options.mass.clone().filter(|_| !settings.blended)),
             scaling: Scaling::new(settings, layout, system.adaptive),
@@ -118,9 +137,7 @@ impl<S: State> Workspace<S> {
 
     #[inline(always)]
     pub(super) fn step(&mut self, shared: &mut Shared<S>, guidance: Guidance<Wide<S>>) -> Result<f64, Error> {
-        let steady = self.update.factor.shape().inputs == shared.layout.order * shared.layout.width;
         self.usual
-            .filter(|_| steady)
             .and_then(|step| step(self, shared, &guidance))
             .unwrap_or_else(|| self.any_step(shared, &guidance))
     }
@@ -175,6 +192,8 @@ impl<S: State> Workspace<S> {
     pub fn coast(&mut self, shared: &mut Shared<S>, h: f64, theta: f64) {
         let (layout, diffusion) = (&shared.layout, &mut shared.diffusion);
         diffusion.shorten(theta, layout.order);
+        self.unfactored.iter_mut().for_each(|unfactored| unfactored.hand_over(&mut self.update.factor));
+        self.retrace.iter_mut().for_each(|retrace| retrace.is_noted = false);
         let ratio = self.means.attempt(h);
         self.predict_any(shared.settings.prior, layout, h, ratio);
         let (variances, mean, squares) = (&diffusion.noise, &mut self.means.next, &mut diffusion.squares);
@@ -185,6 +204,17 @@ impl<S: State> Workspace<S> {
     pub fn commit(&mut self) {
         self.means.commit(true);
         std::mem::swap(&mut self.update.factor, &mut self.update.next_factor);
+        if let Some(retrace) = &mut self.retrace {
+            match &self.unfactored {
+                Some(unfactored) if unfactored.holds(true) => {
+                    let records = retrace.trail.push().iter_mut().zip(&unfactored.record);
+                    records.for_each(|(to, from)| *to = from.map(Scalar::constant));
+                }
+                _ if retrace.is_noted => retrace.trail.push().copy_from_slice(&retrace.attempted),
+                _ => {}
+            }
+        }
+        self.unfactored.iter_mut().for_each(|unfactored| unfactored.commit());
     }
 
     /// Predicts the mean over `h` under any prior.
@@ -265,16 +295,26 @@ impl<S: State> Workspace<S> {
         }
         let (variances, mean, squares) = (&diffusion.noise, &mut self.means.next, &mut diffusion.squares);
         let mut exchange = Exchange { ratio, variances, observation: Some(&self.observation), mean, squares };
-        if USUAL {
-            self.update.step(
-                simd,
-                order,
-                layout,
-                Geometry::steady(&layout, self.update.smooths),
-                &mut exchange,
-            );
-        } else {
-            self.update.any_step(exchange);
+        let is_done = const { !S::Scalar::HAS_DERIVATIVES }
+            && match &mut self.unfactored {
+                Some(unfactored) => {
+                    unfactored.step(&mut self.update, (&layout, &self.observation), &mut exchange)
+                }
+                _ => false,
+            };
+        if !is_done {
+            if USUAL && self.update.factor.shape().inputs == layout.order * layout.width {
+                let geometry = Geometry::steady(&layout, self.update.smooths);
+                self.update.step(simd, order, layout, geometry, &mut exchange);
+            } else {
+                self.update.any_step(exchange);
+            }
+            if let Some(Retrace { sizes, attempted, is_noted, .. }) = &mut self.retrace {
+                let equation = (&layout, &self.observation);
+                sizes.pose((ratio, variances), equation, |x| x, attempted);
+                sizes.fill(self.update.result(&self.observation), equation, attempted);
+                *is_noted = true;
+            }
         }
         Ok(error + zero_if_finite(&self.means.next[..layout.degree * layout.d]))
     }

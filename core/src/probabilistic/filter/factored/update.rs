@@ -100,18 +100,7 @@ impl<T: Real> Update<T> {
         variances: &[T],
         (error, noises): (&mut [T], &mut [T]),
     ) {
-        let Layout { blocks, width, columns, degree, .. } = layout;
-        let implied = if has_mass { 0 } else { width };
-        let geometry = Geometry {
-            width,
-            degree,
-            columns,
-            levels: degree + 1,
-            rank: 0,
-            observed: width,
-            implied,
-            smooths: false,
-        };
+        let (Layout { blocks, width, columns, .. }, geometry) = (layout, Geometry::local(&layout, has_mass));
         for block in 0..blocks {
             let pre_array = &mut self.local_pre_array;
             pre_array.begin(geometry, &self.transition, &variances[block * width..]);
@@ -129,6 +118,18 @@ impl<T: Real> Update<T> {
                 );
             }
         }
+    }
+
+    /// What `local` took of each earlier observation out of number `row`, and the residual that this left.
+    #[inline(always)]
+    pub fn decorrelated(&self, layout: &Layout, row: usize) -> (&[T], T) {
+        let local = &self.local_pre_array;
+        (&local.lower(Geometry::local(layout, false), row)[..row], local.innovation()[row])
+    }
+
+    /// The result of the last step, with this `observation`.
+    pub fn result(&self, observation: &Observation<T>) -> (&PreArray<T>, Geometry) {
+        (&self.pre_array, self.geometry(Some(observation)))
     }
 
     /// `local`, with every size read at run time.

@@ -4,6 +4,7 @@
 //! step, and a small one is a single vector for each derivative.
 
 use super::{Advance, MAX_ORDER};
+use crate::number::pages::filled;
 use crate::number::simd::Simd;
 use crate::number::vector::{self, VECTOR, Vector};
 use crate::number::{Allowance, Real, Scalar};
@@ -112,9 +113,9 @@ fn values<T: Real>(simd: impl Simd, x: Vector<T>) -> Vector<f64> {
     [a.value(), b.value(), c.value(), d.value()]
 }
 
-/// The square of an error over its tolerance, which is NaN unless the `state` is finite.
+/// An error over its tolerance, which is NaN unless the `state` is finite.
 #[inline(always)]
-fn squared_error(
+fn in_tolerances(
     simd: impl Simd,
     error: Vector<f64>,
     state: Vector<f64>,
@@ -127,19 +128,17 @@ fn squared_error(
         tolerance =
             vector::smaller(simd, vector::times_plus(simd, size, Allowance::OWN * rtol, floor), tolerance);
     }
-    let one_or_nan = vector::times_plus(simd, state, 0.0, [1.0; VECTOR]);
-    let scaled = vector::mul(simd, error, vector::div(simd, one_or_nan, tolerance));
-    vector::mul(simd, scaled, scaled)
+    vector::div(simd, vector::times_plus(simd, state, 0.0, error), tolerance)
 }
 
 /// The sum over `d` components. The next step waits for it, so spare lanes are left out.
 #[inline(always)]
-fn total<T: Real>(simd: impl Simd, [first, second]: [Vector<T>; 2], d: usize) -> T {
+fn total<T: Real>(simd: impl Simd, lanes: Vector<T>, d: usize) -> T {
     match d {
-        1 => first[0],
-        2 => first[0] + first[1],
-        3 => first[0] + first[1] + first[2],
-        _ => vector::total(simd, if d > VECTOR { vector::add(simd, first, second) } else { first })[0],
+        1 => lanes[0],
+        2 => lanes[0] + lanes[1],
+        3 => lanes[0] + lanes[1] + lanes[2],
+        _ => vector::total(simd, lanes)[0],
     }
 }
 
@@ -153,7 +152,7 @@ impl<T: Real<Wide = T>> Mean<T> {
     #[inline]
     pub fn new(order: usize, d: usize) -> Self {
         let zero = Aligned([T::constant(0.0); VECTOR]);
-        let groups = if d > VECTOR { vec![zero; (order + 2) * group_count(d)] } else { Vec::new() };
+        let groups = if d > VECTOR { filled(zero, (order + 2) * group_count(d)) } else { Vec::new() };
         Self { one_group: [zero; MAX_ORDER + 2], groups }
     }
 
@@ -237,8 +236,7 @@ impl<T: Real<Wide = T>> Mean<T> {
         judge: Option<(&[X], Allowance)>,
     ) -> ([T; 2], f64) {
         let (d, gain) = (slope.len(), const { wiener::noise(Q, 0, 1) / wiener::noise(Q, 1, 1) });
-        let ([mut squares, mut sizes], mut errors) =
-            ([[[T::constant(-0.0); VECTOR]; 2]; 2], [[-0.0; VECTOR]; 2]);
+        let ([mut squares, mut sizes], mut errors) = ([[T::constant(-0.0); VECTOR]; 2], [-0.0; VECTOR]);
         let mut ahead = judge.map_or(&[][..], |(point, ..)| &point[..d]);
         for_groups!(self, slope, |_, residuals, entries| {
             let point = if judge.is_some() {
@@ -249,19 +247,23 @@ impl<T: Real<Wide = T>> Mean<T> {
             for w in 0..W {
                 let predicted = residuals[w].0;
                 let residual = vector::times_plus(simd, gather(entries, w), -h, predicted);
-                sizes[w] = vector::product_plus(simd, predicted, predicted, sizes[w]);
-                squares[w] = vector::product_plus(simd, residual, residual, squares[w]);
+                sizes = vector::product_plus(simd, predicted, predicted, sizes);
+                squares = vector::product_plus(simd, residual, residual, squares);
                 residuals[w].0 = residual;
-                let estimate = vector::times(simd, residual, gain);
                 if let Some((_, allowance)) = judge {
-                    let (estimate, point) = (values(simd, estimate), values(simd, gather(point, w)));
-                    errors[w] = vector::add(simd, errors[w], squared_error(simd, estimate, point, allowance));
+                    let scaled = in_tolerances(
+                        simd,
+                        values(simd, residual),
+                        values(simd, gather(point, w)),
+                        allowance,
+                    );
+                    errors = vector::product_plus(simd, scaled, scaled, errors);
                 } else {
-                    scatter(estimate, entries, w);
+                    scatter(vector::times(simd, residual, gain), entries, w);
                 }
             }
         });
-        ([total(simd, squares, d), total(simd, sizes, d)], total(simd, errors, d))
+        ([total(simd, squares, d), total(simd, sizes, d)], gain * gain * total(simd, errors, d))
     }
 
     /// The residuals that `observe` found, by group.

@@ -5,21 +5,24 @@ mod covariance;
 mod fixed_point;
 mod lanes;
 mod mean;
+mod retrace;
 
 pub use lanes::in_lanes;
 
 use super::belief::{Belief, Means, Moments, Shared, judge, tuning};
 use super::diffusion::{LEAST_NOISE, rounding_floor};
+use super::trail::Trail;
 use crate::number::simd::{Cpu, Portable, Simd, dispatch};
 use crate::number::slices::zero_if_finite;
 use crate::number::vector::{VECTOR, Vector};
 use crate::number::{Linear, Real, Scalar};
 use crate::probabilistic::gaussian::{Shape, View};
 use crate::probabilistic::layout::Form;
+use crate::probabilistic::posterior::{Chain, Spread};
 use crate::probabilistic::prior::Prior;
 use crate::probabilistic::prior::wiener::{self, LEVELS};
-use crate::probabilistic::settings::Settings;
-use crate::problem::{Error, RightSide, Save, State, Task, Wide, dimension, is_small, keep_apart};
+use crate::probabilistic::settings::{Settings, Smoothing};
+use crate::problem::{Error, RightSide, State, Task, Wide, dimension, is_small, keep_apart};
 use crate::stepping::Tuning;
 use covariance::Covariance;
 use fixed_point::FixedPoint;
@@ -57,9 +60,10 @@ pub struct Plain<'a, const Q: usize, F: ?Sized, S: State> {
     now: bool,
     /// The two rows of the last node's factor, unless there is smoothing.
     head: [Vector<Wide<S>>; 2],
-    /// If there is smoothing.
+    /// The one or the other, if everything is smoothed or the mean alone.
     smoother: Option<Box<FixedPoint<Wide<S>>>>,
-    /// Whether the smoother has yet to follow the attempted step.
+    trail: Option<Trail<Wide<S>>>,
+    /// Whether that has yet to follow the attempted step.
     smoother_behind: bool,
 }
 
@@ -71,8 +75,9 @@ impl<'a, const Q: usize, F: RightSide<S> + ?Sized, S: State> Plain<'a, Q, F, S> 
     pub fn suits(settings: &Settings, task: Task<S>) -> bool {
         // Smoothing at the highest order loses five digits of a deviation. That matters only on a given grid, where the
         // textbook's values can be compared.
-        let loses_digits =
-            Q == MAX_ORDER && settings.smooth && *task.save() != Save::End && !task.options.adaptive();
+        let loses_digits = Q == MAX_ORDER
+            && !task.options.adaptive()
+            && settings.sparing(task.save(), true).smoothing == Smoothing::Everything;
         !loses_digits
             && settings.form(task.field.invariants()) == Form::Isotropic
             && settings.prior == Prior::Wiener
@@ -82,7 +87,7 @@ impl<'a, const Q: usize, F: RightSide<S> + ?Sized, S: State> Plain<'a, Q, F, S> 
     #[inline]
     pub fn new(field: &'a F, Shared { system, settings, layout, .. }: &Shared<S>) -> Self {
         let (task, zero) = (system.task, Wide::<S>::constant(0.0));
-        let smooths = settings.smooth && *task.save() != Save::End;
+        let smooths = |what: Smoothing| settings.smoothing == what;
         Self {
             field,
             point: task.start.clone(),
@@ -96,7 +101,8 @@ impl<'a, const Q: usize, F: RightSide<S> + ?Sized, S: State> Plain<'a, Q, F, S> 
             covariances: [Covariance::zero(); 2],
             now: false,
             head: [[zero; VECTOR]; 2],
-            smoother: smooths.then(|| Box::new(FixedPoint::new(Q, layout.d))),
+            smoother: smooths(Smoothing::Everything).then(|| Box::new(FixedPoint::new(Q, layout.d))),
+            trail: smooths(Smoothing::Mean).then(|| Trail::new(retrace::stride(Q, layout.d), retrace::STEPS)),
             smoother_behind: false,
         }
     }
@@ -117,6 +123,10 @@ impl<'a, const Q: usize, F: RightSide<S> + ?Sized, S: State> Plain<'a, Q, F, S> 
     #[inline(never)]
     fn bring_smoother_along(&mut self, cpu: Cpu) {
         self.smoother_behind = false;
+        if let Some(trail) = &mut self.trail {
+            let (covariance, d) = (&self.covariances[usize::from(!self.now)], dimension(&self.point));
+            return retrace::note::<Q, _>(trail.push(), &self.step, covariance, self.mean.residuals::<Q>(d));
+        }
         dispatch!(cpu, self, |simd, this| if let Some(smoother) = &mut this.smoother {
             smoother.follow::<Q>(simd, &this.step, this.mean.residuals::<Q>(dimension(&this.point)));
         });
@@ -150,7 +160,10 @@ impl<const Q: usize, F: RightSide<S> + ?Sized, S: State> Belief<S> for Plain<'_,
             let shape = Shape { blocks: 1, rows: 1, inputs: 1, ..Shape::default() };
             return Moments {
                 means,
-                factor: View::new(shape, self.head.as_flattened()),
+                spread: match shared.settings.keeps_variances_alone() {
+                    true => Spread::Variances(&self.head[1][..1]),
+                    false => Spread::Factor(View::new(shape, self.head.as_flattened())),
+                },
                 back: None,
                 rate: &[],
             };
@@ -162,10 +175,22 @@ impl<const Q: usize, F: RightSide<S> + ?Sized, S: State> Belief<S> for Plain<'_,
         };
         Moments {
             means,
-            factor: smoother.factor.view(),
+            spread: Spread::Factor(smoother.factor.view()),
             back: has_back.then(|| smoother.back.view()),
             rate: &[],
         }
+    }
+
+    #[inline(always)]
+    fn trail(&self) -> Option<&Trail<Wide<S>>> {
+        self.trail.as_ref()
+    }
+
+    fn settle(&mut self, chain: &mut Chain<Wide<S>>, steps: Option<usize>) {
+        let (Some(trail), cpu) = (&mut self.trail, chain.cpu) else { return };
+        trail.settle(chain, steps, |mut leg| {
+            dispatch!(cpu, &mut leg, |simd, leg| retrace::smooth::<Q, _>(simd, leg, S::LEN.unwrap_or(leg.d)));
+        });
     }
 
     fn clear(&mut self) {
@@ -232,7 +257,7 @@ impl<const Q: usize, F: RightSide<S> + ?Sized, S: State> Belief<S> for Plain<'_,
             (self.step.powers[k], self.step.gains[k]) = (powers[k].apart(), gains[k].apart());
         }
         (self.step.precision, self.smoother_behind, diffusion.noise[0]) =
-            (precision, self.smoother.is_some(), noise);
+            (precision, self.smoother.is_some() || self.trail.is_some(), noise);
         if system.adaptive && diffusion.dynamic && precision.value() > 0.0 {
             return Ok(error);
         }
