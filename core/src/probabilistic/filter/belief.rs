@@ -59,7 +59,8 @@ pub struct Moments<'b, T> {
     pub spread: Spread<'b, T>,
     /// The sources of the last state that was asked for, given this one's.
     pub back: Option<View<'b, T>>,
-    /// The step's rate, if the prior has a matrix for it.
+    /// The noise of the step that led here, unless that is unknown, and its rate if the prior has a matrix for it.
+    pub noise: &'b [T],
     pub rate: &'b [T],
 }
 
@@ -70,7 +71,13 @@ pub trait Belief<S: State> {
     /// `next` is up to date only if the `attempted` step is asked for.
     fn means(&mut self, shared: &Shared<S>, attempted: bool) -> &mut Means<Wide<S>>;
 
-    fn moments(&mut self, shared: &Shared<S>, attempted: bool) -> Moments<'_, Wide<S>>;
+    fn moments<'b>(&'b mut self, shared: &'b Shared<S>, attempted: bool) -> Moments<'b, Wide<S>>;
+
+    /// Whether the current state's moments are all that is kept of the step before. Each step is then kept as the next one is committed,
+    /// which costs less.
+    fn keeps_in_arrears(&self) -> bool {
+        false
+    }
 
     /// As in [`Moments`].
     fn rate(&mut self, shared: &Shared<S>) -> (&Means<Wide<S>>, &[Wide<S>]) {

@@ -93,16 +93,13 @@ impl<'a, B: Belief<S>, S: State> Filter<'a, B, S> {
     /// The state at time `t`, now or after the attempted step, and the history to keep it in.
     #[inline]
     fn snapshot(&mut self, t: f64, attempted: bool) -> (Snapshot<'_, Wide<S>>, &mut History<Wide<S>>) {
-        let Moments { means, spread, back, rate } = self.belief.moments(&self.shared, attempted);
-        let (mean, h, noise) = match attempted {
-            true => (&means.next, means.next_h, &self.shared.diffusion.noise[..]),
-            false => (&means.now, means.h.0, &[][..]),
-        };
+        let Moments { means, spread, back, noise, rate } = self.belief.moments(&self.shared, attempted);
+        let (mean, h) = if attempted { (&means.next, means.next_h) } else { (&means.now, means.h.0) };
         (Snapshot { t, h, mean, spread, back, noise, rate }, &mut self.history)
     }
 
     /// Keeps the current state, unless that has been done.
-    #[inline]
+    #[inline(never)]
     fn keep_current(&mut self, t: f64) {
         let steps = self.shared.system.stats.steps;
         if !self.history.has_node_after(steps) {
@@ -227,7 +224,9 @@ impl<'a, B: Belief<S>, S: State> Scheme<'a> for Filter<'a, B, S> {
 
     #[inline]
     fn records_every_step(&self) -> bool {
-        self.history.keeps(&[]) || self.belief.leaves_merging()
+        // The time loop looks at the memory only where it records, or now and then.
+        let may_wait = self.belief.keeps_in_arrears() && self.shared.layout.d <= 64;
+        (self.history.keeps(&[]) && !may_wait) || self.belief.leaves_merging()
     }
 
     #[inline]
@@ -241,12 +240,19 @@ impl<'a, B: Belief<S>, S: State> Scheme<'a> for Filter<'a, B, S> {
 
     fn record(&mut self, step: Step, saves: &[f64]) {
         let steps = self.shared.system.stats.steps;
-        if self.history.keeps(saves) {
+        if self.history.keeps(saves) && !self.belief.keeps_in_arrears() {
             self.keep_current(step.t);
             let (node, history) = self.snapshot(step.end, true);
             history.keep_step(node, saves, steps + 1);
         } else if let Some(back) = self.belief.unmerged_back() {
             self.history.pass_step(back);
+        }
+    }
+
+    #[inline(always)]
+    fn mark(&mut self, t: f64) {
+        if self.belief.keeps_in_arrears() {
+            self.keep_current(t);
         }
     }
 

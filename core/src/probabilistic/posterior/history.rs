@@ -103,9 +103,12 @@ impl<T: Real> History<T> {
         self.chain.carried.last().into_iter().for_each(|carried| out.clone_from(carried));
     }
 
-    /// Keeps a node without the step that led to it.
+    /// Keeps a node, after any number of steps that were not kept.
     #[inline]
     pub fn push_alone(&mut self, node: Snapshot<T>, steps: usize) {
+        if self.pending.is_none() {
+            return self.push(node, steps);
+        }
         let pending = self.pending.take();
         self.push(Snapshot { back: node.back.or(pending.as_ref().map(Conditional::view)), ..node }, steps);
     }

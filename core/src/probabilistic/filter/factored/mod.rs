@@ -91,7 +91,7 @@ impl<S: State> Belief<S> for Factored<'_, S> {
         &mut self.work.means
     }
 
-    fn moments(&mut self, shared: &Shared<S>, attempted: bool) -> Moments<'_, Wide<S>> {
+    fn moments<'b>(&'b mut self, shared: &'b Shared<S>, attempted: bool) -> Moments<'b, Wide<S>> {
         let Workspace { means, update, lineariser, unfactored, head, correction, .. } = &mut *self.work;
         let spread = match unfactored.as_mut().filter(|unfactored| unfactored.holds(attempted)) {
             Some(unfactored) if shared.settings.keeps_variances_alone() => {
@@ -105,7 +105,9 @@ impl<S: State> Belief<S> for Factored<'_, S> {
             None => Spread::Factor(if attempted { &update.next_factor } else { &update.factor }.view()),
         };
         let back = (attempted && update.smooths).then(|| update.back.view());
-        Moments { means, spread, back, rate: if attempted { &lineariser.rate } else { &[] } }
+        let (noise, rate) =
+            if attempted { (&shared.diffusion.noise[..], &lineariser.rate[..]) } else { (&[][..], &[][..]) };
+        Moments { means, spread, back, noise, rate }
     }
 
     fn rate(&mut self, _: &Shared<S>) -> (&Means<Wide<S>>, &[Wide<S>]) {

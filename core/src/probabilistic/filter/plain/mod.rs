@@ -23,7 +23,7 @@ use crate::probabilistic::prior::Prior;
 use crate::probabilistic::prior::wiener::{self, LEVELS};
 use crate::probabilistic::settings::{Settings, Smoothing};
 use crate::problem::{Error, RightSide, State, Task, Wide, dimension, is_small, keep_apart};
-use crate::stepping::Tuning;
+use crate::stepping::{Kept, Tuning};
 use covariance::Covariance;
 use fixed_point::FixedPoint;
 use mean::Mean;
@@ -60,6 +60,9 @@ pub struct Plain<'a, const Q: usize, F: ?Sized, S: State> {
     now: bool,
     /// The two rows of the last node's factor, unless there is smoothing.
     head: [Vector<Wide<S>>; 2],
+    /// If steps are kept in arrears, the noise of the last one since the start.
+    last_noise: Option<Wide<S>>,
+    in_arrears: bool,
     /// The one or the other, if everything is smoothed or the mean alone.
     smoother: Option<Box<FixedPoint<Wide<S>>>>,
     trail: Option<Trail<Wide<S>>>,
@@ -103,6 +106,8 @@ impl<'a, const Q: usize, F: RightSide<S> + ?Sized, S: State> Plain<'a, Q, F, S> 
             head: [[zero; VECTOR]; 2],
             smoother: smooths(Smoothing::Everything).then(|| Box::new(FixedPoint::new(Q, layout.d))),
             trail: smooths(Smoothing::Mean).then(|| Trail::new(retrace::stride(Q, layout.d), retrace::STEPS)),
+            last_noise: None,
+            in_arrears: smooths(Smoothing::Mean) && Kept::of(task.save()) == Kept::Steps,
             smoother_behind: false,
         }
     }
@@ -148,13 +153,15 @@ impl<const Q: usize, F: RightSide<S> + ?Sized, S: State> Belief<S> for Plain<'_,
     }
 
     /// Without smoothing the factor has the solution's row alone.
-    fn moments(&mut self, shared: &Shared<S>, attempted: bool) -> Moments<'_, Wide<S>> {
+    #[inline]
+    fn moments<'b>(&'b mut self, shared: &'b Shared<S>, attempted: bool) -> Moments<'b, Wide<S>> {
         let (cpu, d) = (shared.system.cpu, dimension(&self.point));
         self.means(shared, attempted);
-        if attempted && self.smoother_behind {
+        if attempted && self.smoother_behind && self.smoother.is_some() {
             self.bring_smoother_along(cpu);
         }
         let (means, covariance) = (&self.means, &self.covariances[usize::from(self.now != attempted)]);
+        let noise = if attempted { &shared.diffusion.noise[..] } else { self.last_noise.as_slice() };
         let Some(smoother) = &mut self.smoother else {
             (self.head[0][0], self.head[1][0]) = (Scalar::constant(1.0), covariance.entry(0, 0));
             let shape = Shape { blocks: 1, rows: 1, inputs: 1, ..Shape::default() };
@@ -165,6 +172,7 @@ impl<const Q: usize, F: RightSide<S> + ?Sized, S: State> Belief<S> for Plain<'_,
                     false => Spread::Factor(View::new(shape, self.head.as_flattened())),
                 },
                 back: None,
+                noise,
                 rate: &[],
             };
         };
@@ -177,8 +185,14 @@ impl<const Q: usize, F: RightSide<S> + ?Sized, S: State> Belief<S> for Plain<'_,
             means,
             spread: Spread::Factor(smoother.factor.view()),
             back: has_back.then(|| smoother.back.view()),
+            noise,
             rate: &[],
         }
+    }
+
+    #[inline(always)]
+    fn keeps_in_arrears(&self) -> bool {
+        self.in_arrears
     }
 
     #[inline(always)]
@@ -194,6 +208,7 @@ impl<const Q: usize, F: RightSide<S> + ?Sized, S: State> Belief<S> for Plain<'_,
     }
 
     fn clear(&mut self) {
+        self.last_noise = None;
         self.covariances[usize::from(self.now)] = Covariance::zero();
         if let Some(smoother) = &mut self.smoother {
             smoother.open = false;
@@ -289,6 +304,7 @@ impl<const Q: usize, F: RightSide<S> + ?Sized, S: State> Belief<S> for Plain<'_,
     fn commit(&mut self, shared: &Shared<S>) {
         if self.smoother_behind {
             self.bring_smoother_along(shared.system.cpu);
+            self.last_noise = self.in_arrears.then(|| shared.diffusion.noise[0]);
         }
         self.means.commit(self.has_next);
         (self.behind, self.now, self.has_now) = (true, !self.now, std::mem::take(&mut self.has_next));
