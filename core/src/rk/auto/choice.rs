@@ -1,6 +1,8 @@
 //! The best explicit and the best implicit method for a problem. The bounds are from the side-by-side benchmark.
 
-use crate::problem::{Nature, Save, State, System, dimension, is_inlined};
+use crate::graph::{MOST_OPERATIONS, Point, Recording};
+use crate::number::Scalar;
+use crate::problem::{Nature, Save, State, System, Task, dimension, is_inlined};
 use crate::rk::chosen::Chosen;
 use crate::rk::formula::Formula;
 use crate::rk::fused::Fused;
@@ -56,4 +58,15 @@ pub fn implicit<S: State>(system: &System<S>) -> (Chosen, f64) {
     // A closure's Jacobian is taken to be dense.
     let algebra = if task.field.model().is_some() { 0.3 * d.sqrt() } else { 0.03 * d + 4e-4 * d * d };
     (method, 4.0 + algebra.min(400.0))
+}
+
+/// The operations of the field for each component, or none for a closure.
+pub fn operations<S: State>(system: &System<S>) -> f64 {
+    let Task { field, start, options, .. } = system.task;
+    let Some(model) = field.model() else { return 0.0 };
+    let [u, p] =
+        [start.components(), field.parameters()].map(|x| x.iter().map(|x| x.value()).collect::<Vec<_>>());
+    let at = Point { t: options.span.0, u: &u, p: &p };
+    let recording = Recording::of_field(&|t, u, p, du| model.on_symbols(t, u, p, du), at, MOST_OPERATIONS);
+    recording.size() as f64 / u.len() as f64
 }

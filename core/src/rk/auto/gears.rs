@@ -22,8 +22,13 @@ const HELD_BACK: f64 = 0.25;
 const SEPARATION: f64 = 10.0;
 /// On more components, at a looser tolerance, the stabilised method is tried before an implicit one.
 const STABILISED_BEYOND: (usize, f64) = (32, 5e-9);
-/// The stabilised stages that cost as much as an implicit step, to a factor of 3 on grids and networks.
-const STAGES_PER_IMPLICIT_STEP: f64 = 250.0;
+/// The stabilised steps that pay for changing to them.
+const STABILISED_STEPS: f64 = 12.0;
+/// Stabilised steps of fewer stages are mostly as short as accuracy asks, and implicit ones would be no longer.
+const MANY_STAGES: f64 = 20.0;
+/// The stabilised stages that cost as much as an implicit solve, for a field of up to so many operations on each component.
+/// A dearer field leaves the linear algebra a smaller share, down to the last number of stages.
+const IMPLICIT_SOLVE: (f64, f64, f64) = (1e4, 15.0, 1e3);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Gear {
@@ -43,6 +48,8 @@ pub struct Gears<'r, 'a, F: RightSide<S> + ?Sized, S: State> {
     /// The size of the explicit steps that were last held back.
     held_step: f64,
     may_stabilise: bool,
+    /// The field's operations on each component, once they have been counted.
+    operations: Option<f64>,
 }
 
 impl<'r, 'a, F: RightSide<S> + ?Sized, S: State> Gears<'r, 'a, F, S> {
@@ -52,7 +59,16 @@ impl<'r, 'a, F: RightSide<S> + ?Sized, S: State> Gears<'r, 'a, F, S> {
         let may_stabilise =
             dimension(system.task.start) > STABILISED_BEYOND.0 && system.tolerance.rtol > STABILISED_BEYOND.1;
         let patience = FIRST_LOOK / explicit.plan().stages;
-        Self { run, unroll, explicit, implicit: None, patience, held_step: 0.0, may_stabilise }
+        Self {
+            run,
+            unroll,
+            explicit,
+            implicit: None,
+            patience,
+            held_step: 0.0,
+            may_stabilise,
+            operations: None,
+        }
     }
 
     /// Runs to the end. Where one kind of method can take no step, the other is tried, once.
@@ -131,7 +147,8 @@ impl<'r, 'a, F: RightSide<S> + ?Sized, S: State> Gears<'r, 'a, F, S> {
             let affordable = self.time_left() / (IMPLICIT_STEPS * h);
             let is_held =
                 |(rate, own): (f64, f64), share: f64| rate > share * (held / h).max(SEPARATION * own);
-            if affordable < LEAST_COST || !is_held(self.run.scheme.rates_along_error(self.run.t), 0.3) {
+            let least = if self.may_stabilise { STABILISED_STEPS / IMPLICIT_STEPS } else { LEAST_COST };
+            if affordable < least || !is_held(self.run.scheme.rates_along_error(self.run.t), 0.3) {
                 continue;
             }
             let rates = self.rates();
@@ -143,13 +160,23 @@ impl<'r, 'a, F: RightSide<S> + ?Sized, S: State> Gears<'r, 'a, F, S> {
         }
     }
 
+    /// Whether so many stabilised stages cost more than an implicit solve.
+    fn outweighs_implicit(&mut self, stages: f64) -> bool {
+        let (most, cheap, least) = IMPLICIT_SOLVE;
+        if !(least..most).contains(&stages) {
+            return stages >= most;
+        }
+        let operations = *self.operations.get_or_insert_with(|| choice::operations(self.run.scheme.system()));
+        stages * operations > most * cheap
+    }
+
     fn is_too_stiff_to_stabilise(&mut self, radius: f64) -> bool {
-        radius * self.time_left() / LONGEST_PER_STAGE > IMPLICIT_STEPS * STAGES_PER_IMPLICIT_STEP
+        let stages = radius * self.time_left() / LONGEST_PER_STAGE;
+        self.outweighs_implicit(stages)
     }
 
     fn until_too_stiff_or_mild(&mut self) -> Result<Gear, Error> {
-        let (before, budget) =
-            (self.run.scheme.system().stats.evaluations, IMPLICIT_STEPS * STAGES_PER_IMPLICIT_STEP);
+        let (before, attempts) = (self.run.scheme.system().stats.evaluations, self.run.attempts());
         self.run.attempt(STABILISED_WINDOW)?;
         loop {
             let so_far = self.run.scheme.system().stats.evaluations;
@@ -157,18 +184,24 @@ impl<'r, 'a, F: RightSide<S> + ?Sized, S: State> Gears<'r, 'a, F, S> {
             let (now, radius) =
                 (self.run.scheme.system().stats.evaluations, self.run.scheme.stabilised_radius());
             let stages = (now - so_far) as f64 / STABILISED_WINDOW as f64;
-            // Fast modes that oscillate, or that the slow ones drive, keep its steps short.
-            let is_slow = (now - before) as f64 > budget && self.time_left() / pace * stages > budget;
-            let explicit_pace = self.held() / (HELD_BACK * radius * self.explicit.plan().stages as f64);
-            if self.run.finished() || is_slow || self.is_too_stiff_to_stabilise(radius) {
+            // Fast modes that oscillate, or that the slow ones drive, keep its steps short. The pace says little about what
+            // is to come, so it must have cost that much already.
+            let work = ((now - before) as f64).min(self.time_left() / pace * stages);
+let waste = work * (stages / MANY_STAGES).min(1.0).powi(2);
+            if self.run.finished() || self.outweighs_implicit(waste) || self.is_too_stiff_to_stabilise(radius)
+            {
                 self.may_stabilise = false;
                 return Ok(Gear::Implicit);
-            } else if pace / stages < 0.5 * explicit_pace {
-                self.patience = self.patience.saturating_mul(8);
-                self.may_stabilise = self.patience < 8 * FIRST_LOOK;
-                return Ok(Gear::Explicit);
+            } else if pace * radius < 0.5 * self.held() {
+                return Ok(self.back_to_explicit(self.run.attempts() - attempts > 2 * STABILISED_WINDOW));
             }
         }
+    }
+
+    fn back_to_explicit(&mut self, paid: bool) -> Gear {
+        self.patience =
+            if paid { FIRST_LOOK / self.explicit.plan().stages } else { self.patience.saturating_mul(8) };
+        Gear::Explicit
     }
 
     /// Steps until stable explicit steps would be cheaper.
@@ -184,9 +217,7 @@ impl<'r, 'a, F: RightSide<S> + ?Sized, S: State> Gears<'r, 'a, F, S> {
             }
             wait = RAREST_LOOK;
         }
-        let paid = (self.run.t - since).abs() > cost * self.held_step * (self.run.attempts() - before) as f64;
-        self.patience =
-            if paid { FIRST_LOOK / self.explicit.plan().stages } else { self.patience.saturating_mul(8) };
-        Ok(Gear::Explicit)
+        let explicit_steps = (self.run.t - since).abs() / self.held_step;
+        Ok(self.back_to_explicit(explicit_steps > cost * (self.run.attempts() - before) as f64))
     }
 }
