@@ -86,12 +86,13 @@ impl<F: RightSide<S> + ?Sized, S: State> RungeKutta<'_, Chosen, F, S> {
         Ok(())
     }
 
-    /// Between explicit steps: the Jacobian's rate along the last error estimate, which is its radius where stability holds
-    /// them back, and the rate at which the solution changes.
-    pub fn rates_along_error(&mut self, t: f64) -> (f64, f64) {
-        let Workspace { system, u, next, argument, k, .. } = &mut self.work;
-        let [_, here, there, ..] = &mut k[..] else { return (0.0, 0.0) };
-        rates_along(system, t, [u, argument], [next, here, there]).unwrap_or_default()
+    /// Between explicit steps: [`rates_along`] the last error estimate, in which a mode that holds them back prevails.
+    pub fn rates_along_error(&mut self, t: f64) -> ((f64, f64), f64) {
+        let Workspace { system, u, next, argument, second_error, k, .. } = &mut self.work;
+        // The stages of Dop853's interpolant overwrite its first estimate.
+        let error = second_error.as_ref().unwrap_or(argument);
+        let [_, here, there, ..] = &mut k[..] else { return Default::default() };
+        rates_along(system, t, [u, error], [next, here, there]).unwrap_or_default()
     }
 
     pub fn keeps_failing_grossly(&self) -> bool {

@@ -25,7 +25,7 @@ pub struct Workspace<'a, M, F: ?Sized, S: State> {
     /// A stage's argument, and then the error estimate.
     pub(super) argument: S,
     /// If the method has a second estimate.
-    second_error: Option<S>,
+    pub(super) second_error: Option<S>,
     /// The slopes, as the plan lays them out. Each is made when it is first needed, since fresh memory can cost a
     /// wide system as much as its steps.
     pub k: Vec<S>,

@@ -2,7 +2,7 @@
 //! and Verwer, J. Comput. Appl. Math. 88, 1997).
 
 use crate::number::simd::Portable;
-use crate::number::slices::{add_scaled, sum_of_squares};
+use crate::number::slices::{add_scaled, dot, sum_of_squares};
 use crate::number::{Scalar, Time, irregular};
 use crate::problem::{Error, Nature, State, System, TimeOf, copy, dimension};
 
@@ -114,13 +114,14 @@ pub fn rates<S: State>(system: &mut System<S>, t: f64, u: &S) -> Result<(f64, f6
     Ok((radius, own_rate(system, u, &slope)))
 }
 
-/// As `rates`, by one round from a `direction` that is near the eigenvector.
+/// As `rates`, by one round from a `direction` that is near the eigenvector. Also the cosine of its angle with
+/// its image, which is -1 for a mode that only decays and near 0 for an oscillation.
 pub fn rates_along<S: State>(
     system: &mut System<S>,
     t: f64,
     [u, direction]: [&S; 2],
     [moved, here, there]: [&mut S; 3],
-) -> Result<(f64, f64), Error> {
+) -> Result<((f64, f64), f64), Error> {
     let distance = distance(system, u);
     copy(moved, u);
     add_scaled(
@@ -132,7 +133,9 @@ pub fn rates_along<S: State>(
     system.eval(t, u, here)?;
     system.eval(t, moved, there)?;
     add_scaled(Portable, there.components_mut(), -1.0, here.components());
-    Ok((length(there) / distance, own_rate(system, u, here)))
+    let cosine =
+        dot(there.components(), direction.components()).value() / (length(there) * length(direction));
+    Ok(((length(there) / distance, own_rate(system, u, here)), cosine))
 }
 
 /// That of a difference.

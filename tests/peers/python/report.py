@@ -23,6 +23,7 @@ SWEPT += UNSEEN_NON_STIFF + UNSEEN_STIFF
 
 CLASSICAL = ["cvode", "differential-equations", "differential-equations-rs", "diffsol", "ivp"]
 CLASSICAL += ["numeris", "ode_solvers", "odeint", "cyrk", "heyoka", "numbalsoda"]
+DEFAULT = "kutta Auto by default"
 TS0, TS1 = ["probdiffeq TS0"], ["probdiffeq TS1"]
 
 
@@ -42,6 +43,9 @@ COMPARISONS = [
     Comparison("Auto, stiff / best peer", "kutta Auto", CLASSICAL, STIFF + FURTHER_STIFF, 2.5, 1),
     Comparison("Auto, unseen, non-stiff / best peer", "kutta Auto", CLASSICAL, UNSEEN_NON_STIFF, 2, 1),
     Comparison("Auto, unseen, stiff / best peer", "kutta Auto", CLASSICAL, UNSEEN_STIFF, 2.5, 1),
+    Comparison("Auto by default, non-stiff / best peer", DEFAULT, CLASSICAL, NON_STIFF + FURTHER_NON_STIFF[:3]),
+    Comparison("Auto by default, stiff / best peer", DEFAULT, CLASSICAL, STIFF + FURTHER_STIFF),
+    Comparison("Auto by default, unseen / best peer", DEFAULT, CLASSICAL, UNSEEN_NON_STIFF + UNSEEN_STIFF),
     Comparison("The best named method, non-stiff / best peer", "kutta", CLASSICAL, NON_STIFF + FURTHER_NON_STIFF),
     Comparison("The best named method, stiff / best peer", "kutta", CLASSICAL, STIFF + FURTHER_STIFF),
     Comparison("Dopri5 / odeint's dopri5", "kutta", ["odeint"], NON_STIFF, 1, method="dopri5"),

@@ -127,3 +127,29 @@ fn an_array_is_solved_as_a_vec_is() {
         }
     }
 }
+
+#[test]
+fn it_sees_stiffness_at_every_tolerance_and_with_any_output() {
+    for name in ["robertson", "hires"] {
+        for rtol in [1e-3, 1e-5, 1e-7, 1e-9] {
+            for save in [Save::End, Save::Steps] {
+                let stats =
+                    kutta_tests::zoo::benchmark(name).0.rtol(rtol).save(save).solve(Auto).unwrap().stats();
+                assert!(stats.evaluations < 15_000, "{name} at {rtol}: {stats:?}");
+            }
+        }
+    }
+}
+
+/// Its fast modes hold the steps back, but they are part of the solution.
+#[test]
+fn a_chain_of_springs_stays_with_an_explicit_method() {
+    let chain = field!(|_t, u, du| for i in 0..64 {
+        (du[i], du[64 + i]) = (u[64 + i], u[(i + 63) % 64] - 2.0 * u[i] + u[(i + 1) % 64]);
+    });
+    let start =
+        (0..128).map(|i| if i < 64 { 10.0 + f64::from(i * i).sin() } else { 0.0 }).collect::<Vec<_>>();
+    let problem = Problem::new(chain, start, (0.0, 30.0)).rtol(1e-2).atol(1e-2);
+    let [auto, named] = [problem.solve(Auto), problem.solve(Tsit5::TABLEAU)].map(|it| it.unwrap().stats());
+    assert!(auto.steps == named.steps && auto.evaluations < named.evaluations + 20, "{auto:?}");
+}

@@ -22,6 +22,8 @@ const HELD_BACK: f64 = 0.25;
 const SEPARATION: f64 = 10.0;
 /// On more components, at a looser tolerance, the stabilised method is tried before an implicit one.
 const STABILISED_BEYOND: (usize, f64) = (32, 5e-9);
+/// It is of no use against oscillations, so the Jacobian must turn the fastest mode back by a cosine below this.
+const DECAYING: f64 = -0.3;
 /// The stabilised steps that pay for changing to them.
 const STABILISED_STEPS: f64 = 12.0;
 /// Stabilised steps of fewer stages are mostly as short as accuracy asks, and implicit ones would be no longer.
@@ -147,12 +149,18 @@ impl<'r, 'a, F: RightSide<S> + ?Sized, S: State> Gears<'r, 'a, F, S> {
             let affordable = self.time_left() / (IMPLICIT_STEPS * h);
             let is_held =
                 |(rate, own): (f64, f64), share: f64| rate > share * (held / h).max(SEPARATION * own);
-            let least = if self.may_stabilise { STABILISED_STEPS / IMPLICIT_STEPS } else { LEAST_COST };
-            if affordable < least || !is_held(self.run.scheme.rates_along_error(self.run.t), 0.3) {
+            let least =
+                |stabilises: bool| if stabilises { STABILISED_STEPS / IMPLICIT_STEPS } else { LEAST_COST };
+            if affordable < least(self.may_stabilise) {
+                continue;
+            }
+            let (rough_rates, cosine) = self.run.scheme.rates_along_error(self.run.t);
+            let stabilises = self.may_stabilise && cosine < DECAYING;
+            if affordable < least(stabilises) || !is_held(rough_rates, 0.3) {
                 continue;
             }
             let rates = self.rates();
-            if is_held(rates, 1.0) && self.may_stabilise && !self.is_too_stiff_to_stabilise(rates.0) {
+            if is_held(rates, 1.0) && stabilises && !self.is_too_stiff_to_stabilise(rates.0) {
                 return Ok(Gear::Stabilised);
             } else if is_held(rates, 1.0) && affordable > self.implicit().1 {
                 return Ok(Gear::Implicit);
@@ -187,12 +195,16 @@ impl<'r, 'a, F: RightSide<S> + ?Sized, S: State> Gears<'r, 'a, F, S> {
             // Fast modes that oscillate, or that the slow ones drive, keep its steps short. The pace says little about what
             // is to come, so it must have cost that much already.
             let work = ((now - before) as f64).min(self.time_left() / pace * stages);
-let waste = work * (stages / MANY_STAGES).min(1.0).powi(2);
+            let waste = work * (stages / MANY_STAGES).min(1.0).powi(2);
             if self.run.finished() || self.outweighs_implicit(waste) || self.is_too_stiff_to_stabilise(radius)
             {
                 self.may_stabilise = false;
                 return Ok(Gear::Implicit);
-            } else if pace * radius < 0.5 * self.held() {
+            }
+            let explicit_step = self.held_step.min(self.held() / (HELD_BACK * radius));
+            if pace * radius < 0.5 * self.held()
+                || pace / stages < 0.3 * explicit_step / self.explicit.plan().stages as f64
+            {
                 return Ok(self.back_to_explicit(self.run.attempts() - attempts > 2 * STABILISED_WINDOW));
             }
         }
