@@ -6,6 +6,7 @@ use crate::graph::Graph;
 use crate::method::{Kind, Method};
 use crate::options::{Basics, Extras, Given};
 use crate::{in_python_terms, refusal};
+use kutta::nalgebra::DMatrix;
 use kutta::{Auto, BatchSolution, Error, Failure, Gpu, Model, Solver, Summary, Trajectory};
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyRuntimeError;
@@ -14,20 +15,23 @@ use pyo3::types::PyDict;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-/// How the members differ, and what is kept of them.
+/// How the members differ.
 #[derive(FromPyObject)]
 pub enum Members<'py> {
-    /// The rows of their starts, each parameter that varies after its index, and the levels of a summary's quantiles.
-    Listed(Option<PyReadonlyArray1<'py, f64>>, Vec<(usize, PyReadonlyArray1<'py, f64>)>, Option<Vec<f64>>),
-    /// The deviations of the start and of the parameters, the number of samples, their seed, and a cubature's points.
-    Uncertain(Vec<f64>, Vec<f64>, usize, u64, Option<usize>),
+    /// The rows of their starts, and each parameter that varies after its index.
+    Listed(Option<PyReadonlyArray1<'py, f64>>, Vec<(usize, PyReadonlyArray1<'py, f64>)>),
+    /// The covariance of the parameters and the start, the number of samples, their seed, and a cubature's points.
+    Uncertain(Vec<f64>, usize, u64, Option<usize>),
 }
 
 /// The same without Python.
 enum Job<'j> {
-    Listed(Option<&'j [f64]>, Vec<(usize, &'j [f64])>, Option<&'j [f64]>),
-    Uncertain([&'j [f64]; 2], (usize, u64), Option<usize>),
+    Listed(Option<&'j [f64]>, Vec<(usize, &'j [f64])>),
+    Uncertain(DMatrix<f64>, (usize, u64), Option<usize>),
 }
+
+/// A time, a component, and one amount or each member's.
+type Dose = (f64, usize, Vec<f64>);
 
 enum Outcome {
     Members(Result<BatchSolution, Failure<BatchSolution>>),
@@ -53,13 +57,14 @@ fn gpu((number, is_single): (usize, bool)) -> PyResult<Gpu> {
     Ok(if is_single { gpu.in_f32() } else { gpu.clone() })
 }
 
-/// `first` is the start and the parameters of one member. `place` is the number of threads or 0, and a GPU's number and whether
+/// `first` is the start and the parameters of one member. `posed` has the doses, and for a summary the levels of its quantiles.
+/// `place` is the number of threads or 0, and a GPU's number and whether
 /// it is to compute in `f32`.
 #[pyfunction]
 pub fn batch<'py>(
     graph: &Graph,
     first: (Vec<f64>, Vec<f64>),
-    members: Members<'py>,
+    posed: (Members<'py>, Vec<Dose>, Option<Vec<f64>>),
     given: Given<'py>,
     method: &Method,
     extras: &Bound<'py, PyDict>,
@@ -68,34 +73,39 @@ pub fn batch<'py>(
     let (py, (start, params), alarm) = (extras.py(), first, Arc::<Alarm>::default());
     let (basics, extras) = (Basics::new(&given, start.len())?, Extras::new(extras, start.len())?);
     let field = (&graph.model).params([&params[..], &graph.constants].concat());
-    let problem = extras.for_batch(basics.problem(field, start, &alarm), &alarm)?;
-    let param_stds;
-    let gpu = place.1.map(self::gpu).transpose()?;
+    let ((members, doses, levels), own) = (posed, params.len());
+    let (problem, gpu) =
+        (extras.settings(basics.problem(field, start, &alarm)), place.1.map(gpu).transpose()?);
+    let (common, varying): (Vec<_>, Vec<_>) = doses.iter().partition(|dose| dose.2.len() == 1);
+    let times: Vec<_> = common.iter().map(|dose| dose.0).collect();
+    let problem = problem.actions(times, |i, _, u| u[common[i].1] += common[i].2[0]);
     let job = match &members {
-        Members::Listed(starts, swept, levels) => {
+        Members::Listed(starts, swept) => {
             let swept = swept
                 .iter()
                 .map(|(index, values)| Ok((*index, values.as_slice()?)))
                 .collect::<PyResult<_>>()?;
-            Job::Listed(
-                starts.as_ref().map(|starts| starts.as_slice()).transpose()?,
-                swept,
-                levels.as_deref(),
+            Job::Listed(starts.as_ref().map(|starts| starts.as_slice()).transpose()?, swept)
+        }
+        Members::Uncertain(entries, samples, seed, points) => {
+            let (size, constants) = (entries.len().isqrt(), graph.constants.len());
+            let covariance = DMatrix::from_column_slice(size, size, entries);
+            Job::Uncertain(
+                covariance.insert_rows(own, constants, 0.0).insert_columns(own, constants, 0.0),
+                (*samples, *seed),
+                *points,
             )
         }
-        Members::Uncertain(start_stds, stds, samples, seed, points) => {
-            param_stds = [&stds[..], &vec![0.0; graph.constants.len()]].concat();
-            Job::Uncertain([start_stds, &param_stds], (*samples, *seed), *points)
-        }
     };
+    let more = (&varying[..], levels.as_deref(), gpu.as_ref());
     // The global pool would hang in a process that has been forked.
     let pool = rayon::ThreadPoolBuilder::new().num_threads(place.0).build();
     let pool = pool.map_err(|error| PyRuntimeError::new_err(error.to_string()))?;
     let solve = || match &method.0 {
-        Kind::Auto => run(&problem, &job, gpu.as_ref(), &Auto),
-        Kind::Stabilised => run(&problem, &job, gpu.as_ref(), &kutta::methods::Stabilised),
-Kind::Tableau(tableau) => run(&problem, &job, gpu.as_ref(), tableau),
-        Kind::Filter { solver, .. } => run(&problem, &job, gpu.as_ref(), &**solver),
+        Kind::Auto => run(&problem, &job, more, &Auto),
+        Kind::Stabilised => run(&problem, &job, more, &kutta::methods::Stabilised),
+        Kind::Tableau(tableau) => run(&problem, &job, more, tableau),
+        Kind::Filter { solver, .. } => run(&problem, &job, more, &**solver),
     };
     let outcome = alarm.supervise(py, || pool.install(solve));
     alarm.raise(false)?;
@@ -130,13 +140,17 @@ fn with_cause<O>(outcome: Result<O, Failure<O>>) -> PyResult<(O, Option<Error>)>
 fn run<E: kutta::Events<Vec<f64>> + Sync, O: Trajectory<State = Vec<f64>>>(
     problem: &kutta::Problem<kutta::ModelField<&kutta::Traced, Vec<f64>>, Vec<f64>, E>,
     job: &Job,
-    gpu: Option<&Gpu>,
+    (doses, levels, gpu): (&[&Dose], Option<&[f64]>, Option<&Gpu>),
     solver: &(dyn Solver<Vec<f64>, Output = O> + Sync),
 ) -> Outcome {
     match *job {
-        Job::Listed(starts, ref swept, levels) => {
+        Job::Listed(starts, ref swept) => {
+            let times: Vec<_> = doses.iter().map(|dose| dose.0).collect();
+            let dose = |member: usize, i: usize, _, u: &mut Vec<f64>| u[doses[i].1] += doses[i].2[member];
             let batch =
-                swept.iter().fold(problem.batch(), |batch, &(index, values)| batch.param(index, values));
+                swept.iter().fold(problem.batch().actions(&times, &dose), |batch, &(index, values)| {
+                    batch.param(index, values)
+                });
             let batch =
                 gpu.into_iter().fold(starts.into_iter().fold(batch, kutta::Batch::starts), kutta::Batch::on);
             match levels {
@@ -144,9 +158,12 @@ fn run<E: kutta::Events<Vec<f64>> + Sync, O: Trajectory<State = Vec<f64>>>(
                 None => Outcome::Members(batch.solve(solver)),
             }
         }
-        Job::Uncertain([starts, params], (samples, seed), points) => {
-            let uncertain = problem.uncertain().starts(starts).samples(samples, seed);
-            let uncertain = if params.is_empty() { uncertain } else { uncertain.params(params) };
+        Job::Uncertain(ref covariance, (samples, seed), points) => {
+            let uncertain = problem
+                .uncertain()
+                .covariance(covariance)
+                .samples(samples, seed)
+                .quantiles(levels.unwrap_or_default());
             let uncertain = points.into_iter().fold(uncertain, kutta::Uncertain::cubature);
             Outcome::Summary(gpu.into_iter().fold(uncertain, kutta::Uncertain::on).solve(solver))
         }

@@ -17,8 +17,8 @@ pub type Filter = Box<dyn Solver<Vec<f64>, Output = Posterior<Vec<f64>>> + Send 
 
 pub enum Kind {
     Auto,
-Stabilised,
-Tableau(&'static Tableau),
+    Stabilised,
+    Tableau(&'static Tableau),
     Filter { solver: Filter, jacobian: bool },
 }
 
@@ -56,10 +56,12 @@ impl Method {
     }
 
     #[staticmethod]
-fn stabilised() -> Self { Self(Kind::Stabilised) }
+    fn stabilised() -> Self {
+        Self(Kind::Stabilised)
+    }
 
-#[staticmethod]
-fn catalog() -> Vec<(&'static str, Self)> {
+    #[staticmethod]
+    fn catalog() -> Vec<(&'static str, Self)> {
         let all = methods::ALL.iter().chain(methods::OTHER_FAMILIES);
         all.map(|&tableau| (tableau.name, Self(Kind::Tableau(tableau)))).collect()
     }
@@ -103,7 +105,7 @@ fn catalog() -> Vec<(&'static str, Self)> {
     fn needs_jacobian(&self) -> bool {
         match self.0 {
             Kind::Auto => true,
-Kind::Stabilised => false,
+            Kind::Stabilised => false,
             Kind::Tableau(tableau) => !tableau.explicit,
             Kind::Filter { jacobian, .. } => jacobian,
         }

@@ -186,32 +186,14 @@ impl Extras {
             problem = problem.sparse_jacobian(jacobian).boxed();
         }
         if !self.doses.is_empty() {
-            problem = self.with_doses(problem).boxed();
+            let times: Vec<_> = self.doses.iter().map(|dose| dose.0).collect();
+            problem = problem.actions(times, |i, _, u| u[self.doses[i].1] += self.doses[i].2).boxed();
         }
-        if self.has_events() { self.with_events(problem, alarm).boxed() } else { problem }
+        if self.has_events() { self.with_events(problem, alarm) } else { problem }
     }
 
-    /// The same for all members of a batch at once. A graph needs no Jacobian.
-    pub fn for_batch<'a, F: Field<Vec<f64>> + 'a>(
-        &'a self,
-        problem: Problem<F, Vec<f64>>,
-        alarm: &'a Alarm,
-    ) -> PyResult<Problem<F, Vec<f64>, impl Events<Vec<f64>> + Sync + 'a>> {
-        if self.events.iter().any(|event| event.2 > 1) {
-            return invalid("in a batch, an event's `terminal` must be True or False");
-        }
-        Ok(self.with_events(self.with_doses(self.settings(problem)), alarm))
-    }
-
-    fn with_doses<'a, F: Field<Vec<f64>> + 'a, E: Events<Vec<f64>> + Send + Sync + 'a>(
-        &'a self,
-        problem: Problem<F, Vec<f64>, E>,
-    ) -> Problem<F, Vec<f64>, impl Events<Vec<f64>> + Send + Sync + 'a> {
-        let times: Vec<_> = self.doses.iter().map(|dose| dose.0).collect();
-        problem.actions(times, |i, _, u| u[self.doses[i].1] += self.doses[i].2)
-    }
-
-    fn settings<F: Field<Vec<f64>>, E: Events<Vec<f64>>>(
+    /// The problem with the options that are plain numbers.
+    pub fn settings<F: Field<Vec<f64>>, E: Events<Vec<f64>>>(
         &self,
         mut problem: Problem<F, Vec<f64>, E>,
     ) -> Problem<F, Vec<f64>, E> {
@@ -235,11 +217,11 @@ impl Extras {
         problem.stops(&self.stops)
     }
 
-    fn with_events<'a, F: Field<Vec<f64>> + 'a, E: Events<Vec<f64>> + Send + Sync + 'a>(
+    fn with_events<'a>(
         &'a self,
-        problem: Problem<F, Vec<f64>, E>,
+        problem: BoxedProblem<'a, Vec<f64>>,
         alarm: &'a Alarm,
-    ) -> Problem<F, Vec<f64>, impl Events<Vec<f64>> + Send + Sync + 'a> {
+    ) -> BoxedProblem<'a, Vec<f64>> {
         let crossing = |event: &Event| match event.1 {
             0.0 => Crossing::Any,
             ..0.0 => Crossing::Down,
@@ -261,12 +243,12 @@ impl Extras {
             let done = action
                 .as_ref()
                 .is_none_or(|action| alarm.guard(|py| action.get().fill(py, t, &u.clone(), u)).is_some());
-            if !done || *terminal == 1 || counts[i].fetch_add(1, Relaxed) + 1 == *terminal {
+            if !done || counts[i].fetch_add(1, Relaxed) + 1 == *terminal {
                 Flow::Stop
             } else {
                 Flow::Continue
             }
         };
-        problem.events(self.events.iter().map(crossing).collect::<Vec<_>>(), condition, action)
+        problem.events(self.events.iter().map(crossing).collect::<Vec<_>>(), condition, action).boxed()
     }
 }

@@ -7,11 +7,11 @@ use crate::method::{Kind, Method};
 use crate::options::{Basics, Extras, start};
 use crate::output::{Dense, Path};
 use crate::refusal;
+use kutta::methods::Stabilised;
 use kutta::{
     Auto, BoxedProblem, Error, ErrorKind, Event, Events, Failure, Field, Flow, Model, Problem, Save,
 };
 use kutta::{Solution, Solver, State, Stats};
-use kutta::methods::Stabilised;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use std::sync::Arc;
@@ -107,9 +107,9 @@ pub fn classical<F: Field<S>, S: State, E: Events<S>>(
 ) -> Result<Solution<S>, Failure<Solution<S>>> {
     match method.0 {
         Kind::Tableau(tableau) => problem.solve(tableau),
-Kind::Stabilised => problem.solve(Stabilised),
+        Kind::Stabilised => problem.solve(Stabilised),
         // A graph gains nothing from being inlined.
-_ => problem.solve(&Auto as &dyn Solver<S, Output = _>),
+        _ => problem.solve(&Auto as &dyn Solver<S, Output = _>),
     }
 }
 

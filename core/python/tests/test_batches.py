@@ -1,5 +1,6 @@
 """Batches, against closed forms. With KUTTA_GPU set they run on the GPU."""
 
+import collections
 import math
 import os
 
@@ -55,11 +56,37 @@ def test_members_fail_and_stop_on_their_own():
         model.summary((0, 2), [[0.1], [1]])
     assert_allclose(caught.value.partial.mean, [[0.125]], rtol=1e-5)
 
-    def full(t, y):
-        return y[0] - 4
 
-    full.terminal = True
-    assert_allclose(model.batch((0, 2), [[0.1], [1], [2]], events=full).y[:, 0, 0], [0.125, 4, 4], rtol=1e-5)
+Pair = collections.namedtuple("Pair", "decay feed")
+FEEDS = 2 * DECAYS
+
+
+@pytest.mark.parametrize(
+    ("traced", "given"),
+    [
+        ((1.0, 1.0), (DECAYS, FEEDS)),
+        ([1.0, 1.0], np.column_stack([DECAYS, FEEDS])),
+        ([1, 1], [[decay, 2 * decay] for decay in DECAYS]),
+        (np.ones(2), np.column_stack([DECAYS, FEEDS])),
+        (Pair(1.0, 1.0), Pair(DECAYS[:, None], FEEDS.tolist())),
+        ({0: 1.0, 1: 1.0}, {1: FEEDS, 0: DECAYS}),
+        ({0: 1.0, 1: 1.0}, [{0: decay, 1: 2 * decay} for decay in DECAYS]),
+    ],
+)
+def test_numbers_vary_inside_containers(traced, given):
+    model = kutta.trace(lambda t, y, name, p: p[1] - p[0] * y, [0.0], args=("tank", traced))
+    out = model.batch((0, 1), [0.0], args=("tank", given), doses=[(0, 0, STARTS[:, 0])], device=DEVICE)
+    assert_allclose(out.y[:, 0, 0], level(1, DECAYS, FEEDS, STARTS[:, 0]), rtol=1e-5)
+
+
+def test_shapes_that_could_mislead_are_refused():
+    for traced, given, cause in [
+        (np.ones(2), np.ones((2, 9)), "shape"),
+        ((1.0, 1.0), [[1, 2], [3, 4]], "rows or columns"),
+        ({0: 1.0, 1: 1.0}, {0: DECAYS}, "no entry 1"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            kutta.trace(lambda t, y, p: p[1] - p[0] * y, [0.0], args=(traced,)).batch((0, 1), [0.0], args=(given,))
 
 
 def test_statistics():
@@ -73,15 +100,25 @@ def test_statistics():
         assert_allclose([found.mean[0, 0], found.std[0, 0]], [mean, math.sqrt(square - mean**2)], rtol=slack)
 
 
+def test_correlated_arguments():
+    model = kutta.trace(lambda t, y, p: -(p["a"] + p["b"]) * y, [1.0], args=({"a": 0.4, "b": 0.6},))
+    # The sum has the variance 0.04 either way.
+    for spread in [{"covariance": [[0.04, -0.02], [-0.02, 0.04]]}, {"args_std": ({"b": 0.2},)}]:
+        assert_allclose(model.uncertain((0, 2), [1], points=8, **spread).mean, math.exp(-2 + 0.08), rtol=1e-5)
+        assert_allclose(model.uncertain((0, 2), [1], quantiles=0.5, **spread).quantiles, math.exp(-2), rtol=0.02)
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
         ({"args": (DECAYS[:5], 3.0)}, "number of members"),
+        ({"events": tank}, "for each member"),
+        ({"doses": [(DECAYS, 0, 1)]}, "one fixed time"),
         ({"device": "tpu"}, "no device"),
         ({"dtype": np.float32}, "on a GPU"),
         ({"device": "cuda:999"}, "no GPU can be used"),
     ],
 )
 def test_bad_input_is_named(options, cause):
-    with pytest.raises((ValueError, RuntimeError), match=cause):
+    with pytest.raises((ValueError, TypeError, RuntimeError), match=cause):
         MODEL.batch((0, 1), STARTS, **options)

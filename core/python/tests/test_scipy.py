@@ -60,7 +60,9 @@ def test_the_default_on_stiff_kinks_forcing_and_oscillations(fun, start, toleran
     assert sol.nfev < 100_000
 
 
-@pytest.mark.parametrize("method", ["RK45", "RK23", "DOP853", "Radau", "BDF", "LSODA", scipy.integrate.Radau, "tsit5", "Stabilised"])
+@pytest.mark.parametrize(
+    "method", ["RK45", "RK23", "DOP853", "Radau", "BDF", "LSODA", scipy.integrate.Radau, "tsit5", "Stabilised"]
+)
 def test_method_names(method):
     sol = solve_ivp(spring, (0, 5), [1, 0], method)
     assert sol.t[0] == 0 and sol.t[-1] == 5

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "cuda")]
 use super::gpu::Gpu;
+use super::member_events::OwnActions;
 use super::pass::Device;
 use super::posed::Posed;
 use super::result::{BatchSolution, concluded, failed};
@@ -39,6 +40,7 @@ pub struct Batch<'b, F, S: State, E> {
     /// Single parameters, by their indices.
     pub(super) swept: Vec<(usize, &'b [f64])>,
     pub(super) with_params: WithParams<F, S>,
+    pub(super) actions: Option<OwnActions<'b, S>>,
     pub(super) device: Device,
 }
 
@@ -53,6 +55,7 @@ impl<F: Field<S>, S: State<Scalar = f64>, E: Events<S>> Problem<F, S, E> {
             params: None,
             swept: Vec::new(),
             with_params: |field, _, job| job(field),
+            actions: None,
             device: Device::Lanes,
         }
     }
@@ -79,6 +82,12 @@ impl<'b, F: Field<S> + Sync, S: State<Scalar = f64> + Sync, E: Events<S> + Sync>
     /// The members' initial states, one row after another.
     pub fn starts(self, rows: &'b [f64]) -> Self {
         Self { starts: Some(rows), ..self }
+    }
+
+    /// Actions that differ between members, such as their doses: `action(member, i, t, u)` runs at `times[i]`, after any of
+    /// the [problem's](Problem::actions) there.
+    pub fn actions(self, times: &'b [f64], action: &'b (impl Fn(usize, usize, f64, &mut S) + Sync)) -> Self {
+        Self { actions: Some((times, action)), ..self }
     }
 
     /// Runs on a GPU.
@@ -119,16 +128,14 @@ impl<'b, F: Field<S> + Sync, S: State<Scalar = f64> + Sync, E: Events<S> + Sync>
             })?;
         let first =
             outcomes.failures.first().map(|first| failed(outcomes.failures.len(), inputs.count, first));
-        concluded(
-            BatchSolution { times, end: self.problem.options.span.1, components, states, stds, outcomes },
-            first,
-        )
+        concluded(BatchSolution { times, components, states, stds, outcomes }, first)
     }
 
     /// The mean and the deviation over the members, and their quantiles at these `levels`, without keeping them all.
     ///
     /// # Errors
     /// If a member fails, since the rest are no fair sample. [`Failure::partial`] then has the summary of the rest.
+    /// Likewise if events have stopped all members before a saved time.
     pub fn summarise<V>(&self, solver: V, levels: &[f64]) -> Result<Summary, Failure<Summary>>
     where
         V: Solver<S, Output: Trajectory<State = S>> + Sync,

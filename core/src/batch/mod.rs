@@ -10,6 +10,7 @@ mod ensemble;
 mod gpu;
 mod kernel;
 mod lanes;
+mod member_events;
 mod pass;
 mod pilot;
 mod posed;

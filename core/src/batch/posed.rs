@@ -1,9 +1,10 @@
 //! A batch with its solver: checked, and shown to the rounds without its types.
 
 use super::builder::Batch;
+use super::member_events::MemberEvents;
 use super::pass::{Device, Pass, act_on};
 use super::pilot::{Pilots, may_use_lanes};
-use super::rounds::Members;
+use super::rounds::{Members, Stop};
 use super::rows::{Column, Inputs, Outputs, columns, shared};
 use crate::problem::{
     Error, ErrorKind, Events, Failure, Field, Options, Save, State, Task, Tolerance, from_values,
@@ -64,6 +65,8 @@ pub struct Posed<'p, F, S: State, E, V> {
     /// The problem's, with nothing saved that the batch does not keep.
     options: Options,
     pub times: Vec<f64>,
+    /// Those of any member, for their number and times.
+    events: MemberEvents<'p, S, E>,
     table: (Vec<Column<'p>>, usize),
 }
 
@@ -82,9 +85,14 @@ impl<'p, F: Field<S>, S: State<Scalar = f64>, E: Events<S>, V> Posed<'p, F, S, E
         if let Device::Gpu(gpu) = &batch.device {
             gpu.check(_tolerance.rtol)?;
         }
+        if batch.actions.is_some_and(|(times, _)| times.iter().any(|t| t.is_nan())) {
+            return Err(Error::invalid("the time of one of the batch's actions is NaN"));
+        }
+        let events =
+            MemberEvents { shared: &batch.problem.events, own: batch.actions, member: 0, params: None };
         let times =
             if options.save == Save::End { vec![options.span.1] } else { options.save.times().to_vec() };
-        Ok(Self { batch, solver, options, times, table: batch.table()? })
+        Ok(Self { batch, solver, options, times, events, table: batch.table()? })
     }
 
     pub fn inputs(&self) -> Inputs<'_> {
@@ -92,14 +100,16 @@ impl<'p, F: Field<S>, S: State<Scalar = f64>, E: Events<S>, V> Posed<'p, F, S, E
     }
 
     fn task(&self) -> Task<'_, S> {
-        Task { options: &self.options, ..self.batch.problem.task() }
+        Task { options: &self.options, events: &self.events, ..self.batch.problem.task() }
     }
 
     fn with_member(&self, member: usize, inputs: Inputs, job: &mut dyn FnMut(Task<S>)) {
         let (task, row) = (self.task(), inputs.row(0).collect::<Vec<_>>());
-        let start = from_values(task.start, &row);
-        (self.batch.with_params)(&self.batch.problem.field, &row[inputs.components..], &mut |field| {
-            job(Task { field, start: &start, member, ..task });
+        let (start, params) = (from_values(task.start, &row), &row[inputs.components..]);
+        let varies = self.batch.params.is_some() || !self.batch.swept.is_empty();
+        let events = &MemberEvents { member, params: varies.then_some(params), ..self.events };
+        (self.batch.with_params)(&self.batch.problem.field, params, &mut |field| {
+            job(Task { field, start: &start, events, member, ..task });
         });
     }
 }
@@ -111,7 +121,7 @@ where
     E: Events<S> + Sync,
     V: Solver<S, Output: Trajectory<State = S>> + Sync,
 {
-    fn alone(&self, member: usize, inputs: Inputs, mut outputs: Outputs) -> Result<Option<f64>, Error> {
+    fn alone(&self, member: usize, inputs: Inputs, mut outputs: Outputs) -> Result<Option<Stop>, Error> {
         outputs.states.fill(f64::NAN);
         outputs.stds.fill(f64::NAN);
         if self.options.interrupt.as_ref().is_some_and(|interrupt| interrupt.0()) {
@@ -126,13 +136,11 @@ where
             Ok(output) => path = Some(output),
             Err((error, partial)) => (path, failure) = (partial, Some(error)),
         });
-        let stopped = path
-            .as_ref()
-            .and_then(V::Output::last_time)
-            .filter(|&t| failure.is_none() && t != self.options.span.1);
-        let end = [stopped.unwrap_or(self.options.span.1)];
-        let times = if self.options.save == Save::End { &end } else { &self.times[..] };
-        for (&t, outputs) in times.iter().zip(outputs.pieces(inputs.components)) {
+        let stop = |path: &V::Output| {
+            let t = path.last_time().filter(|&t| t != self.options.span.1)?;
+            Some((t, path.state_at(t).ok()?.components().to_vec()))
+        };
+        for (&t, outputs) in self.times.iter().zip(outputs.pieces(inputs.components)) {
             let Some((path, state)) = path.as_ref().and_then(|path| Some((path, path.state_at(t).ok()?)))
             else {
                 break;
@@ -140,11 +148,11 @@ where
             outputs.states.copy_from_slice(state.components());
             path.std_at(t).iter().for_each(|std| outputs.stds.copy_from_slice(std.components()));
         }
-        failure.map_or(Ok(stopped), Err)
+        failure.map_or(Ok(path.as_ref().and_then(stop)), Err)
     }
 
-    fn fly(&self, inputs: Inputs, pilots: &mut Pilots) {
-        self.with_member(0, inputs, &mut |task| {
+    fn fly(&self, member: usize, inputs: Inputs, pilots: &mut Pilots) {
+        self.with_member(member, inputs, &mut |task| {
             if may_use_lanes(&self.solver, task) {
                 pilots.fly(&self.solver, task, |output| output);
             }
@@ -155,11 +163,12 @@ where
         Pass::new(&self.solver, self.task(), pilots, (&self.batch.device, &self.times))
     }
 
-    fn act(&self, action: usize, states: &mut [f64]) {
+    fn act(&self, action: usize, number: &dyn Fn(usize) -> usize, states: &mut [f64]) {
         let mut state = self.batch.problem.start.clone();
-        states
-            .chunks_mut(state.components().len())
-            .for_each(|row| act_on(self.task(), action, &mut state, row));
+        for (place, row) in states.chunks_mut(state.components().len()).enumerate() {
+            let events = &MemberEvents { member: number(place), ..self.events };
+            act_on(Task { events, ..self.task() }, action, &mut state, row);
+        }
     }
 
     fn device(&self) -> &Device {

@@ -7,7 +7,7 @@ use crate::problem::{Error, Failure};
 #[derive(Debug)]
 pub struct BatchSolution {
     pub(super) times: Vec<f64>,
-    pub(super) end: f64,
+
     pub(super) components: usize,
     pub(super) states: Vec<f64>,
     pub(super) stds: Vec<f64>,
@@ -49,16 +49,17 @@ impl BatchSolution {
         self.states[member * size..][..size].chunks(self.components).collect()
     }
 
-    /// The time at which a member ended, which is the end of the span unless an event stopped it.
+    /// `None` if a member got to the end, or else the time and the state at which an event stopped it.
     ///
     /// # Errors
     /// Why the member failed.
-    pub fn status(&self, member: usize) -> Result<f64, &Error> {
+    pub fn status(&self, member: usize) -> Result<Option<(f64, &[f64])>, &Error> {
         let Outcomes { failures, stopped, .. } = &self.outcomes;
         if let Ok(place) = failures.binary_search_by_key(&member, |failure| failure.0) {
             return Err(&failures[place].1);
         }
-        Ok(stopped.binary_search_by_key(&member, |stop| stop.0).map_or(self.end, |place| stopped[place].1))
+        let stop = stopped.binary_search_by_key(&member, |stop| stop.0).map(|place| &stopped[place].1);
+        Ok(stop.ok().map(|(t, state)| (*t, &state[..])))
     }
 
     /// Each member that failed, and why.

@@ -14,18 +14,20 @@ pub const FEWEST_MEMBERS: usize = 16;
 const MOST_ROUNDS: usize = 4;
 const PILOTS: usize = 3;
 
+/// The time at which an event stopped a member, and its state there.
+pub type Stop = (f64, Vec<f64>);
+
 /// A problem and its solver, without their types.
 pub trait Members: Sync {
-    /// Returns the time at which it ended, if an event stopped it.
-    fn alone(&self, member: usize, inputs: Inputs, outputs: Outputs) -> Result<Option<f64>, Error>;
+    fn alone(&self, member: usize, inputs: Inputs, outputs: Outputs) -> Result<Option<Stop>, Error>;
 
     /// Flies the member, if lanes can take the problem.
-    fn fly(&self, inputs: Inputs, pilots: &mut Pilots);
+    fn fly(&self, member: usize, inputs: Inputs, pilots: &mut Pilots);
 
     fn pass(&self, pilots: &Pilots) -> Option<Pass<'_>>;
 
-    /// See [`Act`](super::pass::Act).
-    fn act(&self, action: usize, states: &mut [f64]);
+    /// See [`Act`](super::pass::Act). `number` gives the member of each row.
+    fn act(&self, action: usize, number: &dyn Fn(usize) -> usize, states: &mut [f64]);
 
     fn device(&self) -> &Device;
 }
@@ -34,8 +36,7 @@ pub trait Members: Sync {
 #[derive(Debug, Default)]
 pub struct Outcomes {
     pub failures: Vec<(usize, Error)>,
-    /// Those that an event stopped, and when.
-    pub stopped: Vec<(usize, f64)>,
+    pub stopped: Vec<(usize, Stop)>,
     /// How many were solved alone.
     pub alone: usize,
 }
@@ -64,7 +65,7 @@ impl Round<'_> {
             self.earlier.map(|(pilots, _)| Pilots { attempts: 0, ..pilots.clone() }).unwrap_or_default();
         for pilot in (0..PILOTS).filter(|_| self.left > 0 && count >= FEWEST_MEMBERS) {
             let member = pilot * (count - 1) / (PILOTS - 1);
-            members.fly(inputs.part(member..member + 1), &mut pilots);
+            members.fly((self.number)(member), inputs.part(member..member + 1), &mut pilots);
         }
         let is_new = |pass: &Pass| {
             self.earlier.is_none_or(|(_, old)| {
@@ -77,7 +78,9 @@ impl Round<'_> {
 
         let share = share(members.device(), count, size + inputs.columns.len());
         let run = |(piece, outputs): (usize, Outputs)| {
-            let (first, act) = (piece * share, |action, states: &mut [f64]| members.act(action, states));
+            let first = piece * share;
+            let act =
+                |action, states: &mut [f64]| members.act(action, &|row| (self.number)(first + row), states);
             let unsolved = pass.run(inputs.part(first..count.min(first + share)), &act, outputs, &mut [])?;
             Ok(unsolved.into_iter().map(|member| first + member).collect::<Vec<_>>())
         };
@@ -127,7 +130,7 @@ impl Round<'_> {
         let mut outcomes = Outcomes { alone: inputs.count, ..Outcomes::default() };
         for (member, outcome) in found {
             match outcome {
-                Ok(t) => outcomes.stopped.push((member, t)),
+                Ok(stop) => outcomes.stopped.push((member, stop)),
                 Err(error) => outcomes.failures.push((member, error)),
             }
         }

@@ -46,7 +46,8 @@ impl Summary {
         &self.solver_std
     }
 
-    /// The quantiles at each level that was asked for. Each is the true one of a level within about 0.001 of that.
+    /// The quantiles at each level that was asked for. Each is the true one of a level within about 0.001 of that, or
+    /// within one member's share.
     pub fn quantiles(&self) -> &[Vec<f64>] {
         &self.quantiles
     }
@@ -172,5 +173,9 @@ pub fn of(
             .map(|&level| each(&|column| quantile(column, level).unwrap_or(f64::NAN)))
             .collect(),
     };
-    concluded(summary, first_failure.map(|first| failed(failures, inputs.count, &first)))
+    let deserted =
+        all.iter().position(|column| column.weight == 0.0).map(|place| times[place / inputs.components]);
+    let deserted =
+        deserted.map(|t| Error::invalid(format!("events have stopped every member before t = {t:?}")));
+    concluded(summary, first_failure.map(|first| failed(failures, inputs.count, &first)).or(deserted))
 }

@@ -42,6 +42,7 @@ pub struct Uncertain<'u, F, S: State, E> {
     stds: [Option<&'u [f64]>; 2],
     covariance: Option<&'u DMatrix<f64>>,
     rule: Rule,
+    levels: &'u [f64],
 }
 
 impl<F: Field<S>, S: State<Scalar = f64>, E: Events<S>> Problem<F, S, E> {
@@ -52,12 +53,14 @@ impl<F: Field<S>, S: State<Scalar = f64>, E: Events<S>> Problem<F, S, E> {
             stds: [None; 2],
             covariance: None,
             rule: Rule::Samples { count: 10_000, seed: 0 },
+            levels: &[],
         }
     }
 }
 
 impl<'u, M: Model, P, S: State<Scalar = f64>, E> Uncertain<'u, ModelField<M, P>, S, E> {
-    /// The standard deviation of each parameter. Zero makes one certain.
+    /// The standard deviation of each parameter, where they are independent. Zero makes one certain. Those of a fit are not
+    /// independent: give its [`covariance`](Self::covariance).
     pub fn params(self, stds: &'u [f64]) -> Self {
         Self { batch: self.batch.params(&[]), stds: [Some(stds), self.stds[1]], covariance: None, ..self }
     }
@@ -90,6 +93,11 @@ impl<'u, F: Field<S> + Sync, S: State<Scalar = f64> + Sync, E: Events<S> + Sync>
         Self { rule: Rule::Cubature { points }, ..self }
     }
 
+    /// Also finds the quantiles at these levels, which needs samples.
+    pub fn quantiles(self, levels: &'u [f64]) -> Self {
+        Self { levels, ..self }
+    }
+
     /// Runs on a GPU.
     #[cfg(feature = "cuda")]
     pub fn on(self, gpu: &Gpu) -> Self {
@@ -104,6 +112,9 @@ impl<'u, F: Field<S> + Sync, S: State<Scalar = f64> + Sync, E: Events<S> + Sync>
     where
         V: Solver<S, Output: Trajectory<State = S>> + Sync,
     {
+        if matches!(self.rule, Rule::Cubature { .. }) && !self.levels.is_empty() {
+            return Err(Error::invalid("cubature gives no quantiles; take samples").into());
+        }
         let Batch { problem, with_params, device, .. } = &self.batch;
         let centres = [problem.field.parameters(), problem.start.components()];
         let factor = factor(centres.map(<[_]>::len), self.stds, self.covariance)?;
@@ -115,9 +126,10 @@ impl<'u, F: Field<S> + Sync, S: State<Scalar = f64> + Sync, E: Events<S> + Sync>
             params,
             swept: Vec::new(),
             with_params: *with_params,
+            actions: None,
             device: device.clone(),
         };
-        batch.summarise_weighted(solver, &[], &weights)
+        batch.summarise_weighted(solver, self.levels, &weights)
     }
 }
 

@@ -256,7 +256,7 @@ fn members_fail_on_their_own() {
     let failure = batch(&growth).starts(&starts).solve(Tsit5).unwrap_err();
     assert!(failure.to_string().starts_with("2 of 100 members failed; member 0"), "{failure}");
     let solved = failure.partial().unwrap();
-    assert_eq!((solved.solved_alone(), solved.status(1).unwrap(), solved.failures().len()), (2, 1.0, 2));
+    assert_eq!((solved.solved_alone(), solved.status(1).unwrap(), solved.failures().len()), (2, None, 2));
     assert_near!(solved.status(41).unwrap_err().time().unwrap(), 0.5, 1e-3);
     assert_near!(solved.member(41)[0][0], 4.0, 1e-4);
     assert!(solved.member(41)[1][0].is_nan());
@@ -284,9 +284,33 @@ fn what_lanes_cannot_take_is_solved_alone() {
         Problem::new(fall, vec![1.0, 0.0], (0.0, 2.0)).event(Crossing::Down, |_, u| u[0], |_, _| Flow::Stop);
     let solved = batch(&drop).starts(&starts).solve(Auto).unwrap();
     for (member, height) in heights.iter().enumerate() {
-        assert_near!(solved.status(member).unwrap(), (height / 5.0).sqrt().min(2.0), 1e-9);
-        assert_near!(solved.member(member)[0][0], (height - 20.0).max(0.0), 1e-9);
+        match solved.status(member).unwrap() {
+            Some((t, u)) => assert!(
+                (t - (height / 5.0).sqrt()).abs() + u[0].abs() < 1e-9 && solved.member(member)[0][0].is_nan()
+            ),
+            None => assert_near!(solved.member(member)[0][0], height - 20.0, 1e-9),
+        }
     }
+}
+
+#[test]
+fn events_and_actions_are_each_member_s_own() {
+    let ramp = posed(|_, _, _, du| du[0] = 1.0.into(), &[5.0], &[0.0], (0.0, 10.0));
+    let (amounts, dose) =
+        (spread(100, 0.0, 1.0), |member: usize, i: usize, _, u: &mut Vec<f64>| u[0] += (member * i) as f64);
+    let solved = batch(&ramp).starts(&amounts).actions(&[3.0, 1.0], &dose).solve(Auto).unwrap();
+    assert_eq!(solved.solved_alone(), 0);
+    (0..100).for_each(|member| {
+        assert_near!(solved.states()[member], 10.0 + amounts[member] + member as f64, 1e-9)
+    });
+
+    let ramp = ramp.event_quantity(Crossing::Up, kutta::quantity!(|_t, u, p| u[0] - p[0]), |_, _| Flow::Stop);
+    let solved = ramp.batch().params(&[2.0, 3.0, 40.0]).solve(Auto).unwrap();
+    assert_near!(solved.status(1).unwrap().unwrap().0, 3.0, 1e-9);
+    assert_near!(ramp.batch().params(&[2.0, 3.0, 40.0]).summarise(Auto, &[]).unwrap().mean()[0], 10.0, 1e-9);
+    assert!(
+        ramp.batch().params(&[2.0]).summarise(Auto, &[]).unwrap_err().to_string().contains("every member")
+    );
 }
 
 #[test]
@@ -312,6 +336,7 @@ fn bad_input_is_named() {
     for (outcome, cause) in [
         (problem.batch().params(&[1.0]).summarise(Tsit5, &[95.0]), "level"),
         (problem.uncertain().solve(Tsit5), "nothing is uncertain"),
+        (problem.uncertain().params(&[0.1]).cubature(3).quantiles(&[0.5]).solve(Tsit5), "take samples"),
         (problem.uncertain().starts(&[0.1]).solve(Tsit5), "2 components"),
         (problem.uncertain().covariance(&indefinite).solve(Tsit5), "semidefinite"),
         (problem.uncertain().params(&[0.1]).samples(usize::MAX, 0).solve(Tsit5), "too many"),

@@ -86,7 +86,7 @@ def solve(
 def batch(
     graph: Graph,
     first: tuple[Sequence[float], Sequence[float]],
-    members: tuple[Any, ...],
+    posed: tuple[Any, ...],
     given: tuple[Any, Any, Any, Any],
     method: Method,
     extras: dict[str, Any],

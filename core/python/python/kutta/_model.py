@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 
 from . import _kutta, _methods
 from ._arguments import Array, Function, on_columns, real_vector, start_of, unpacked
-from ._batches import BatchOptions, Listed, Uncertain, place_of, summary_of
+from ._batches import BatchOptions, checked, place_of, summary_of
 from ._compiled import Compiled, differentiated
 from ._ivp import Method, Request, gathered
 from ._kutta import Untraceable
-from ._options import Events, Options, extras, listed
+from ._members import Listed, Uncertain
+from ._options import Events, Options, extras
 from ._results import BatchResult, Gradient, OdeResult, Summary, shown
 
 if TYPE_CHECKING:
@@ -130,12 +131,14 @@ class Model:
     ) -> BatchResult:
         """Solves for many starts and parameters, on the SIMD lanes of all cores or of so many `threads`.
 
-        `y0` is one start, or a row for each member. Each of `args` is as it was traced, or an array with one more axis
-        in front, for the members. Without `t_eval` the end alone is kept. `device="cuda"` runs it on an NVIDIA GPU,
-        where `dtype=np.float32` chooses the arithmetic.
+        `y0` is one start, or a row for each member. Any number or array in `args`, also inside a tuple or a dictionary,
+        may have one more axis in front, for the members, and so may the amount of each of the `doses`. Without `t_eval`
+        the end alone is kept. `device="cuda"` runs it on an NVIDIA GPU, where `dtype=np.float32` chooses the
+        arithmetic. The other options are those of `solve`, but there are no events.
         """
-        members = Listed(y0, self._given_args(options), self._args, None)
-        times, (states, stds, failures, alone) = self._many(t_span, members, method, t_eval, dict(options))
+        rest = checked(options)
+        members = Listed(y0, self._given_args(rest), self._args, rest.pop("doses", None))
+        times, (states, stds, failures, alone) = self._many(t_span, (members, None), method, t_eval, rest)
         success = np.ones(members.count, dtype=bool)
         success[[member for member, _ in failures]] = False
         y, std = (flat.reshape(members.count, len(times), -1).swapaxes(1, 2) for flat in (states, stds))
@@ -155,9 +158,10 @@ class Model:
 
         If one fails, it raises a `BatchError`.
         """
-        members = Listed(y0, self._given_args(options), self._args, quantiles)
-        times, found = self._many(t_span, members, method, t_eval, dict(options))
-        return summary_of(times, *found)
+        rest, levels = checked(options), np.ravel(quantiles).tolist()
+        members = Listed(y0, self._given_args(rest), self._args, rest.pop("doses", None))
+        times, found = self._many(t_span, (members, levels), method, t_eval, rest)
+        return summary_of(times, levels, *found)
 
     def uncertain(
         self,
@@ -167,46 +171,56 @@ class Model:
         t_eval: ArrayLike | None = None,
         *,
         y0_std: ArrayLike | None = None,
-        args_std: Sequence[ArrayLike | None] | None = None,
+        args_std: Sequence[Any] | None = None,
+        covariance: ArrayLike | None = None,
+        quantiles: ArrayLike = (),
         samples: int = 10_000,
         seed: int = 0,
         points: int | None = None,
         **options: "Unpack[BatchOptions]",
     ) -> Summary:
-        """As `summary`, for a start and arguments that are Gaussian with these deviations.
+        """As `summary`, for a start and arguments that are Gaussian.
 
+        `y0_std` and `args_std` are laid out as `y0` and `args` are, and are independent. The parameters of a fit are
+        not: give its `covariance`, which is of the numbers in `args` in their order, and may go on with `y0`.
         It draws so many `samples`, or takes the Gauss-Hermite rule with so many `points` along each uncertain number.
         """
         if min(samples, seed, points or 0) < 0:
             raise ValueError("`samples`, `seed` and `points` must not be negative")
-        members = Uncertain(y0, self._given_args(options), (y0_std, args_std), (samples, seed, points))
-        times, found = self._many(t_span, members, method, t_eval, dict(options))
-        return summary_of(times, *found)
+        rest, levels = checked(options), np.ravel(quantiles).tolist()
+        spread = {"y0_std": y0_std, "args_std": args_std, "covariance": covariance, "doses": rest.pop("doses", None)}
+        members = Uncertain(y0, self._given_args(rest), spread, (samples, seed, points))
+        times, found = self._many(t_span, (members, levels), method, t_eval, rest)
+        return summary_of(times, levels, *found)
 
-    def _given_args(self, options: BatchOptions) -> Sequence[Any]:
+    def _given_args(self, options: dict[str, Any]) -> Sequence[Any]:
         args = options.pop("args", None)
         return self._args if args is None else unpacked(args)
 
     def _many(
         self,
         t_span: Sequence[float] | Array,
-        members: Listed | Uncertain,
+        kept: tuple[Listed | Uncertain, list[float] | None],
         method: Method,
         t_eval: ArrayLike | None,
         options: dict[str, Any],
     ) -> tuple[Array, tuple[Any, ...]]:
-        """The saved times, and what the compiled module gives."""
+        """The saved times, and what the compiled module gives. `kept` is the members, and a summary's levels."""
+        members, levels = kept
         place, tolerances = place_of(options), (options.pop("rtol", None), options.pop("atol", None))
         times = real_vector([t_span[-1]] if t_eval is None else t_eval, "t_eval")
         if not len(times):
             raise ValueError("a batch needs a time in `t_eval`")
-        options["events"] = listed(options.get("events"))
+
         request = Request(t_span, members.start, method, times, tolerances, options)
         compiled, params = self._current(request.span[0], request.start, members.args)
-        graph, packed = compiled.graph_for("a batch"), members.packed(compiled.level)
+        graph, packed = (
+            compiled.graph_for("a batch"),
+            (members.packed(compiled.level, len(params)), members.doses, levels),
+        )
         more = extras(options, request.span, request.start, members.args, is_traced=True)
-        # With the end alone kept, a member that an event stops has its state there.
-        given = request.span, None if t_eval is None else times, *tolerances
+
+        given = request.span, times, *tolerances
         try:
             return times, _kutta.batch(
                 graph, (request.start.tolist(), params), packed, given, request.method, more, place

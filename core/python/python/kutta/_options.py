@@ -98,7 +98,12 @@ def event(condition: Function, start: Array, args: Sequence[Any]) -> tuple[Callb
 
 
 def dose_rows(rows: Any, size: int) -> Iterator[tuple[float, int, Any]]:
-    for t, component, amount in rows.itertuples(index=False) if hasattr(rows, "itertuples") else rows:
+    for row in rows.itertuples(index=False) if hasattr(rows, "itertuples") else rows:
+        if not hasattr(row, "__len__") or len(row) != 3 or not isinstance(row[0], int | float | np.number):
+            raise ValueError(
+                f"a dose is one fixed time, a component and an amount, but is {row}; write a lag as a branch"
+            )
+        t, component, amount = row
         if component not in range(-size, size):
             raise ValueError(f"the dose at t = {t} is for component {component}, but there are {size}")
         yield float(t), int(component) % size, amount

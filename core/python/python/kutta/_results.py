@@ -239,8 +239,12 @@ class Summary:
     std: Array
     #: A filter's own share of that.
     solver_std: Array
-    #: By level, component and time.
+    #: The levels of the quantiles, and those by level, component and time.
+    levels: Array
     quantiles: Array
+
+    def __repr__(self) -> str:
+        return shown({"t": self.t, "mean": self.mean, "std": self.std, "levels": self.levels})
 
 
 class BatchError(RuntimeError):
