@@ -1,7 +1,7 @@
 //! A problem's events and actions, as one member of a batch has them.
 
 use crate::graph::{Point, Symbol};
-use crate::number::Scalar;
+use crate::number::{Scalar, Swept};
 use crate::problem::{Conditions, Crossing, Error, Flow, State};
 
 /// The times of a batch's own actions, and what they do given the member's number, their index, the time and the state.
@@ -32,6 +32,10 @@ impl<S: State<Scalar = f64>, E: Conditions<S>> Conditions<S> for MemberEvents<'_
             self.shared.condition_on_symbols(index, Point { t: Symbol::constant(t), u: &u, p: &p })
         };
         self.params.and_then(with_params).map_or_else(|| self.shared.condition(index, t, u), Symbol::value)
+    }
+
+    fn condition_on_sweeps(&self, index: usize, at: Point<'_, Swept>) -> Option<Swept> {
+        self.shared.condition_on_sweeps(index, at)
     }
 
     fn act(&self, index: usize, t: f64, u: &mut S) -> Flow {

@@ -2,7 +2,7 @@
 
 use super::{Conditions, Crossing, Error, Flow, State};
 use crate::graph::{Point, Symbol};
-use crate::number::{Dual, Real};
+use crate::number::{Dual, Real, Swept};
 
 /// The time of an action on a state of `T`s: a plain number, or a [`Dual`] that carries derivatives.
 pub trait ActionTime<T>: Copy {
@@ -53,6 +53,9 @@ impl<S: State, E: Conditions<S>, A: Fn(usize, S::Scalar, &mut S)> Conditions<S>
     }
     fn condition_on_symbols(&self, index: usize, at: Point<'_, Symbol>) -> Option<Symbol> {
         self.earlier.condition_on_symbols(index, at)
+    }
+    fn condition_on_sweeps(&self, index: usize, at: Point<'_, Swept>) -> Option<Swept> {
+        self.earlier.condition_on_sweeps(index, at)
     }
     fn act(&self, index: usize, t: S::Scalar, u: &mut S) -> Flow {
         self.earlier.act(index, t, u)

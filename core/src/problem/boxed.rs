@@ -7,6 +7,7 @@ use super::{
     TimeOf,
 };
 use crate::graph::{Point, Symbol};
+use crate::number::Swept;
 use crate::number::simd::Cpu;
 use nalgebra::DMatrix;
 use std::sync::Arc;
@@ -107,6 +108,9 @@ impl<S: State> Conditions<S> for BoxedEvents<'_, S> {
     }
     fn condition_on_symbols(&self, index: usize, at: Point<'_, Symbol>) -> Option<Symbol> {
         self.0.condition_on_symbols(index, at)
+    }
+    fn condition_on_sweeps(&self, index: usize, at: Point<'_, Swept>) -> Option<Swept> {
+        self.0.condition_on_sweeps(index, at)
     }
     fn act(&self, index: usize, t: S::Scalar, u: &mut S) -> Flow {
         self.0.act(index, t, u)

@@ -2,7 +2,7 @@
 
 use super::{Error, Quantity, State, quantity};
 use crate::graph::{Point, Symbol};
-use crate::number::{Scalar, Tangent};
+use crate::number::{Scalar, Swept, Tangent};
 
 /// Which sign changes of a condition fire its event, in the order of the solve.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,6 +65,10 @@ pub trait Conditions<S: State> {
     fn condition_on_symbols(&self, _index: usize, _at: Point<'_, Symbol>) -> Option<Symbol> {
         None
     }
+    /// Likewise over a stretch, to show whether it may have a narrow feature there.
+    fn condition_on_sweeps(&self, _index: usize, _at: Point<'_, Swept>) -> Option<Swept> {
+        None
+    }
     fn act(&self, index: usize, t: S::Scalar, u: &mut S) -> Flow;
     /// The number of listed actions.
     fn actions(&self) -> usize;
@@ -101,7 +105,8 @@ impl<S: State> Conditions<S> for () {
 pub trait Condition<S: State> {
     fn value(&self, t: S::Scalar, u: &S) -> S::Scalar;
 
-    fn on_symbols(&self, _at: Point<'_, Symbol>) -> Option<Symbol> {
+    /// Its value on other numbers, if it is written for any.
+    fn on_any<X: Scalar>(&self, _at: Point<'_, X>) -> Option<X> {
         None
     }
 
@@ -126,7 +131,7 @@ impl<S: State, Q: Quantity> Condition<S> for Threshold<Q, S::Scalar> {
         quantity::value(&self.0, t, u.components(), &self.1)
     }
 
-    fn on_symbols(&self, at: Point<'_, Symbol>) -> Option<Symbol> {
+    fn on_any<X: Scalar>(&self, at: Point<'_, X>) -> Option<X> {
         Some(quantity::value(&self.0, at.t, at.u, at.p.get(..self.1.len())?))
     }
 
@@ -175,7 +180,14 @@ where
         if index < self.earlier.count() {
             self.earlier.condition_on_symbols(index, at)
         } else {
-            self.condition.on_symbols(at)
+            self.condition.on_any(at)
+        }
+    }
+    fn condition_on_sweeps(&self, index: usize, at: Point<'_, Swept>) -> Option<Swept> {
+        if index < self.earlier.count() {
+            self.earlier.condition_on_sweeps(index, at)
+        } else {
+            self.condition.on_any(at)
         }
     }
     fn act(&self, index: usize, t: S::Scalar, u: &mut S) -> Flow {
@@ -222,6 +234,9 @@ where
     }
     fn condition_on_symbols(&self, index: usize, at: Point<'_, Symbol>) -> Option<Symbol> {
         (index < self.earlier.count()).then(|| self.earlier.condition_on_symbols(index, at))?
+    }
+    fn condition_on_sweeps(&self, index: usize, at: Point<'_, Swept>) -> Option<Swept> {
+        (index < self.earlier.count()).then(|| self.earlier.condition_on_sweeps(index, at))?
     }
     fn act(&self, index: usize, t: S::Scalar, u: &mut S) -> Flow {
         match index.checked_sub(self.earlier.count()) {

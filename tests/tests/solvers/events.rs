@@ -253,3 +253,18 @@ fn a_narrow_dip_beside_the_end_of_a_step_is_found() {
         assert_eq!(pass.solve(Tsit5).unwrap().events().len(), 2, "at {centre}");
     }
 }
+
+#[test]
+fn a_spike_in_a_flat_quantity_is_found() {
+    let ramp = || Problem::new(field!(|_t, _u, du| du[0] = 1.0.into()), vec![0.0], (0.0, 100.0));
+    let bell = kutta::quantity!(|_t, u| (-((u[0] - 37.0) / 1e-3).powi(2)).exp() - 0.5);
+    let tent = kutta::quantity!(|t, _u| (1.0 - (t - 61.0).abs() * 1e3).max(0.0) - 0.5);
+    let both = ramp().event_quantity(Crossing::Up, bell, |_, _| Flow::Continue).event_quantity(
+        Crossing::Down,
+        tent,
+        |_, _| Flow::Stop,
+    );
+    let solution = both.solve(Tsit5).unwrap();
+    assert_near!(solution.events()[0].t, 37.0 - 1e-3 * 2f64.ln().sqrt(), 1e-9);
+    assert_near!(solution.end_time(), 61.0005, 1e-9);
+}

@@ -1,6 +1,7 @@
 //! The companion solve: the true solution, through the events that the mean met.
 
-use crate::number::{Linear, Scalar};
+use crate::graph::Point;
+use crate::number::{Linear, Scalar, Swept};
 use crate::probabilistic::Posterior;
 use crate::probabilistic::reference::Reference;
 use crate::problem::{Conditions, Crossing, Error, ErrorKind, Event, Flow, State, Stats, System, Task};
@@ -162,6 +163,9 @@ impl<S: State> Conditions<S> for Repeated<'_, '_, S> {
     }
     fn rate(&self, index: usize, t: f64, u: &S, slope: &S) -> Option<f64> {
         self.events.rate(index, t, u, slope)
+    }
+    fn condition_on_sweeps(&self, index: usize, at: Point<'_, Swept>) -> Option<Swept> {
+        self.events.condition_on_sweeps(index, at)
     }
     fn act(&self, _: usize, _: S::Scalar, _: &mut S) -> Flow {
         Flow::Continue

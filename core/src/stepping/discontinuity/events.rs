@@ -3,6 +3,7 @@
 use super::curve::{Curve, Hop, shift};
 use super::roots::{Root, SPLIT, Tracker};
 use super::saltation::{Crossing, delayed, time_scale};
+use super::spikes::Spikes;
 use crate::number::{Linear, Real, Scalar, Time};
 use crate::problem::{self, Conditions, Error, ErrorKind, Event, Flow, State, System, Task, TimeOf};
 use crate::problem::{check_changed, rounding};
@@ -38,6 +39,10 @@ pub struct Events<S: State> {
     /// The roots of the attempted step, with their event's index.
     due: Vec<(usize, Root)>,
     point: S,
+    spikes: Spikes,
+    /// The events whose conditions may have one in the attempted step.
+    spiky: Vec<usize>,
+
     pub log: Vec<Event<S>>,
 }
 
@@ -64,40 +69,52 @@ impl<S: State> Events<S> {
             found: Vec::new(),
             due: Vec::new(),
             point: task.start.clone(),
+            spikes: Spikes::new(count),
+            spiky: Vec::new(),
             log: Vec::new(),
         }
     }
 
     /// Whether every condition stays far from zero on a step between two states. That needs no interpolant.
     #[inline]
-    pub fn are_clear(&mut self, events: &dyn Conditions<S>, (t, end): (f64, f64), from: &S, to: &S) -> bool {
+    pub fn are_clear(&mut self, task: Task<S>, (t, end): (f64, f64), from: &S, to: &S) -> bool {
         let chord = from.components().iter().zip(to.components());
         self.point
             .components_mut()
             .iter_mut()
             .zip(chord)
             .for_each(|(x, (&a, &b))| *x = a + (b - a).times(SPLIT));
-        let (middle, mut clear) = (t + SPLIT * (end - t), true);
+        let (events, middle, mut clear) = (task.events, t + SPLIT * (end - t), true);
+        self.spiky.clear();
         for (index, (tracker, next)) in self.trackers.iter().zip(&mut self.attempted).enumerate() {
             *next = *tracker;
+            if self.spikes.may_lie_between(task, index, [(t, from), (end, to)]) {
+                self.spiky.push(index);
+                continue;
+            }
             clear &= next
                 .skips(end, || [value(events, index, middle, &self.point), value(events, index, end, to)]);
         }
         self.due.clear();
-        clear
+        clear && self.spiky.is_empty()
     }
 
     /// Finds the roots in `step` of the conditions that were not clear.
     pub fn search(&mut self, curve: &mut dyn Curve<S>, step: Step) -> Result<(), Error> {
         let task = curve.system().task;
         for (index, tracker) in self.attempted.iter_mut().enumerate() {
+            let pieces = self.spiky.contains(&index).then(|| {
+                self.spikes.tame_pieces(task, index, (step.t, step.end), &mut |t| curve.at(t - step.t))
+            });
             let mut condition = |t: f64| {
                 curve.point(t - step.t, &mut self.point);
                 value(task.events, index, t, &self.point)
             };
-            tracker
-                .search(step.end, &mut condition, &mut self.found)
-                .map_err(|error| error.within(&format!("event {index}")))?;
+            for &end in pieces.as_deref().unwrap_or(&[step.end]) {
+                tracker
+                    .search(end, &mut condition, &mut self.found)
+                    .map_err(|error| error.within(&format!("event {index}")))?;
+            }
             for mut root in self.found.drain(..) {
                 let near = |t: &f64| (root.t - t).abs() <= 0.5 * rounding(*t, *t, TimeOf::<S>::EPSILON);
                 root.t =

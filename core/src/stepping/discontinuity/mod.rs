@@ -6,7 +6,7 @@
 //! | a guard on the time | ahead, by bounds (`guards`) | as a stop | as a stop |
 //! | a guard on the state | in each step, by bounds | by legs (`approach`) | by a hop and a restart |
 //! | a jump, the edge of the domain | from values (`jumps`), where a step fails | as a guard | as a guard |
-//! | an event | by its sign (`roots`) | on the interpolant, or at a hop | by its action |
+//! | an event | by its sign (`roots`), in pieces without `spikes` | on the interpolant, or at a hop | by its action |
 //!
 //! No accepted step has a stage beyond a jump, so every solver keeps its order and needs to know nothing of all this.
 
@@ -19,6 +19,7 @@ mod guards;
 mod jumps;
 mod roots;
 mod saltation;
+mod spikes;
 mod watch;
 
 pub use actions::Agenda;
