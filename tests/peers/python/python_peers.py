@@ -108,7 +108,8 @@ def heyoka_methods(problem: Problem, u0: np.ndarray, span: Span) -> Contestant:
     import heyoka
 
     slopes = [
-        heyoka.from_sympy(sympy.nfloat(sympy.sympify(e), 17), {sympy.Symbol("t"): heyoka.time}) for e in problem["equations"]
+        heyoka.from_sympy(sympy.nfloat(sympy.sympify(e), 17), {sympy.Symbol("t"): heyoka.time})
+        for e in problem["equations"]
     ]
     system = [(heyoka.make_vars(f"u{i}"), slope) for i, slope in enumerate(slopes)]
 
