@@ -5,11 +5,42 @@
 
 use super::Real;
 use super::simd::Simd;
+use std::ops::{Deref, DerefMut, Range};
 #[cfg(target_arch = "x86_64")]
 use std::{any::TypeId, arch::x86_64::__m256d, mem::transmute_copy};
 
 pub const VECTOR: usize = 4;
 pub type Vector<T> = [T; VECTOR];
+
+/// Vectors of which none straddles two lines of the cache.
+pub struct Vectors {
+    entries: Vec<f64>,
+    used: Range<usize>,
+}
+
+impl Vectors {
+    pub fn zeros(count: usize) -> Self {
+        let entries = vec![0.0; (count + 1) * VECTOR];
+        let start = entries.as_ptr().align_offset(size_of::<Vector<f64>>()) % VECTOR;
+        Self { entries, used: start..start + count * VECTOR }
+    }
+}
+
+impl Deref for Vectors {
+    type Target = [Vector<f64>];
+
+    #[inline(always)]
+    fn deref(&self) -> &Self::Target {
+        self.entries[self.used.clone()].as_chunks().0
+    }
+}
+
+impl DerefMut for Vectors {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        self.entries[self.used.clone()].as_chunks_mut().0
+    }
+}
 
 /// Defines functions by a formula for one lane, and by intrinsics for `f64` under AVX2.
 macro_rules! lanewise {

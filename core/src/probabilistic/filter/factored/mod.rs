@@ -1,6 +1,7 @@
 //! The covariance as a factor, for every form, prior and linearisation.
 
 mod blended;
+mod blocks;
 mod linearise;
 mod pre_array;
 mod retrace;

@@ -207,7 +207,7 @@ impl<S: State> Workspace<S> {
         if let Some(retrace) = &mut self.retrace {
             match &self.unfactored {
                 Some(unfactored) if unfactored.holds(true) => {
-                    let records = retrace.trail.push().iter_mut().zip(&unfactored.record);
+                    let records = retrace.trail.push().iter_mut().zip(&*unfactored.record);
                     records.for_each(|(to, from)| *to = from.map(Scalar::constant));
                 }
                 _ if retrace.is_noted => retrace.trail.push().copy_from_slice(&retrace.attempted),

@@ -4,17 +4,17 @@
 //! makes the observations nearly parallel. So they are first made orthogonal under the process noise, which the error estimate has
 //! done already. Each step tests what rounding has left, and one that fails is taken in factors, as are the next few.
 
+use super::blocks::{mirror, predict};
 use super::linearise::Observation;
 use super::retrace::{Record, inner, take};
 use super::update::{Exchange, Update};
 use crate::number::Real;
 use crate::number::simd::{Cpu, Portable, Simd, dispatch};
 use crate::number::slices::add_scaled;
-use crate::number::vector::{self, VECTOR, Vector};
+use crate::number::vector::{self, VECTOR, Vectors};
 use crate::probabilistic::gaussian::{Conditional, NEGLIGIBLE, Shape, View};
 use crate::probabilistic::layout::Layout;
-use crate::probabilistic::prior::wiener::{self, LEVELS};
-use nalgebra::Dyn;
+
 use std::mem::swap;
 
 /// Above these the process noise is too nearly singular. Below them little is gained.
@@ -28,14 +28,11 @@ const LEAST_PIVOT: f64 = 1e-13;
 /// The steps in factors after a failure. Each change of form costs about one of them.
 const REST: usize = 16;
 
-type Block<const N: usize> = [[Vector<f64>; N]; N];
-
-#[derive(Clone)]
 struct Matrix {
-    /// For each component and each group of components, a [`Block`] by the derivative of each.
-    entries: Vec<Vector<f64>>,
+    /// For each component and each group of components, a block by the derivative of each.
+    entries: Vectors,
     /// The variances before the update, which rounding is relative to. They are stored as a gain is.
-    scales: Vec<Vector<f64>>,
+    scales: Vectors,
 }
 
 pub struct Unfactored {
@@ -47,26 +44,27 @@ pub struct Unfactored {
     holds: [bool; 2],
     rest: usize,
     /// That of the attempted step.
-    pub record: Vec<Vector<f64>>,
+    pub record: Vectors,
     /// The rows of the triangle that makes the observations orthogonal, and their residuals after that.
     triangle: Vec<f64>,
     residuals: Vec<f64>,
     /// Each observation's covariance with the state, and what they all add to the mean.
-    products: Vec<Vector<f64>>,
-    change: Vec<Vector<f64>>,
+    products: Vectors,
+    change: Vectors,
     /// Room to factor in.
     room: Vec<f64>,
 }
 
 impl Unfactored {
     pub fn new(cpu: Cpu, &Layout { d, order, .. }: &Layout) -> Self {
-        let (sizes, zeros) = (Record { d, levels: order + 1 }, |count| vec![[0.0; VECTOR]; count]);
-        let matrix = Matrix { entries: zeros(d * sizes.levels * sizes.gain()), scales: zeros(sizes.gain()) };
+        let (sizes, zeros) = (Record { d, levels: order + 1 }, Vectors::zeros);
+        let matrix =
+            || Matrix { entries: zeros(d * sizes.levels * sizes.gain()), scales: zeros(sizes.gain()) };
         Self {
             cpu,
             sizes,
-            now: matrix.clone(),
-            next: matrix,
+            now: matrix(),
+            next: matrix(),
             holds: [true, false],
             rest: 0,
             record: zeros(sizes.len()),
@@ -223,29 +221,35 @@ impl Unfactored {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn of_levels<const N: usize>(&mut self, simd: impl Simd) -> bool {
-        let sizes = Record { levels: N, ..self.sizes };
-        let (d, groups, size, length) = (sizes.d, sizes.groups(), sizes.gain(), sizes.observation());
-        let (head, observations) = self.record.split_at_mut(sizes.head());
-        let (blocks, scales) = (self.next.entries.as_chunks_mut().0.as_chunks_mut().0, &mut self.next.scales);
-        predict::<N>(
-            simd,
-            d,
-            head,
-            self.now.entries.as_chunks().0.as_chunks().0,
-            blocks,
-            scales.as_chunks_mut().0,
-        );
+        // Short loops cost more than their arithmetic, so the smallest sizes are constants.
+        match self.sizes.d {
+            2 if simd.is_wide() => self.of_size::<N>(simd, 2),
+            3 if simd.is_wide() => self.of_size::<N>(simd, 3),
+            d => self.of_size::<N>(simd, d),
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn of_size<const N: usize>(&mut self, simd: impl Simd, d: usize) -> bool {
+        let sizes = Record { d, levels: N };
+        let (groups, size, length) = (sizes.groups(), sizes.gain(), sizes.observation());
+        let (head, observations) = self.record[..sizes.len()].split_at_mut(sizes.head());
+        let (from, blocks) = (&self.now.entries[..d * N * size], &mut self.next.entries[..d * N * size]);
+        let (blocks, scales) = (blocks.as_chunks_mut().0.as_chunks_mut().0, &mut self.next.scales[..size]);
+        let (all_products, change) = (&mut self.products[..d * size], &mut self.change[..size]);
+        let (triangle, residuals) = (&self.triangle[..d * d], &mut self.residuals[..d]);
+        predict::<N>(simd, d, head, from.as_chunks().0.as_chunks().0, blocks, scales.as_chunks_mut().0);
 
         let mut is_accurate = true;
-        self.change.fill([0.0; VECTOR]);
+        change.fill([0.0; VECTOR]);
         for j in 0..d {
             let (earlier, own) = observations.split_at_mut(j * length);
             let (gain, row) = own[..length].split_at_mut(size);
             for i in 0..j {
-                let (part, other) = ([self.triangle[j * d + i]; VECTOR], &earlier[i * length + size..]);
+                let (part, other) = ([triangle[j * d + i]; VECTOR], &earlier[i * length + size..]);
                 take(simd, groups, part, (other, 2), (row, 2));
             }
-            let (products, product) = self.products.split_at_mut(j * size);
+            let (products, product) = all_products.split_at_mut(j * size);
             let mut terms = [0.0; VECTOR];
             for group in 0..groups {
                 let mut sums = [[0.0; VECTOR]; N];
@@ -268,11 +272,11 @@ impl Unfactored {
                     );
                 }
             }
-            let mut innovation = [self.residuals[j]; VECTOR];
+            let mut innovation = [residuals[j]; VECTOR];
             for i in 0..j {
                 let part = inner(simd, groups, (row, 2), (&earlier[i * length..], N));
                 take(simd, groups, part, (&products[i * size..], N), (product, N));
-                innovation = vector::less_product(simd, part, [self.residuals[i]; VECTOR], innovation);
+                innovation = vector::less_product(simd, part, [residuals[i]; VECTOR], innovation);
             }
             let variance = inner(simd, groups, (row, 2), (product, N));
             is_accurate &= variance[0] > (LEAST_INNOVATION * vector::total(simd, terms)[0]).max(NEGLIGIBLE);
@@ -283,8 +287,8 @@ impl Unfactored {
                     gain[k] = vector::mul(simd, product[k], precision);
                 }
             }
-            take(simd, groups, innovation, (gain, N), (&mut self.change, N));
-            (self.residuals[j], row[2 * groups]) = (innovation[0], vector::mul(simd, innovation, precision));
+            take(simd, groups, innovation, (gain, N), (change, N));
+            (residuals[j], row[2 * groups]) = (innovation[0], vector::mul(simd, innovation, precision));
         }
 
         for a in 0..d {
@@ -294,7 +298,7 @@ impl Unfactored {
                     let mut sums = block[k];
                     for j in 0..d {
                         let gain = [observations[j * length + a / VECTOR * N + k][a % VECTOR]; VECTOR];
-                        let product = &self.products[j * size + group * N..][..N];
+                        let product = &all_products[j * size + group * N..][..N];
                         for l in 0..N {
                             sums[l] = vector::less_product(simd, gain, product[l], sums[l]);
                         }
@@ -309,79 +313,5 @@ impl Unfactored {
         }
         mirror(d, blocks);
         is_accurate
-    }
-}
-
-/// `head` is that of the step's record.
-#[cfg_attr(not(debug_assertions), inline(always))]
-fn predict<const N: usize>(
-    simd: impl Simd,
-    d: usize,
-    head: &[Vector<f64>],
-    from: &[Block<N>],
-    to: &mut [Block<N>],
-    scales: &mut [[Vector<f64>; N]],
-) {
-    const UNITS: [Vector<f64>; VECTOR] =
-        [[1.0, 0.0, 0.0, 0.0], [0.0, 1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0], [0.0, 0.0, 0.0, 1.0]];
-    let (order, groups) = (Dyn(N - 1), scales.len());
-    let powers = wiener::powers(order, head[0][0]);
-    scales.fill([[0.0; VECTOR]; N]);
-    for a in 0..d {
-        for group in 0..groups {
-            let (from, to) = (&from[a * groups + group], &mut to[a * groups + group]);
-            let own = if group == a / VECTOR { UNITS[a % VECTOR] } else { [0.0; VECTOR] };
-            let (noise, mut x) = (vector::mul(simd, own, head[1 + group]), [[[0.0; VECTOR]]; LEVELS]);
-            for k in 0..N {
-                x[..N].as_flattened_mut().copy_from_slice(&from[k]);
-                wiener::advance(simd, order, &mut x, &powers);
-                to[k].copy_from_slice(x[..N].as_flattened());
-            }
-            for l in 0..N {
-                for k in 0..N {
-                    x[k][0] = to[k][l];
-                }
-                wiener::advance(simd, order, &mut x, &powers);
-                for k in 0..N {
-                    let shape = const { noises::<N>() };
-                    to[k][l] = vector::times_plus(simd, noise, shape[k][l], x[k][0]);
-                }
-                scales[group][l] = vector::product_plus(simd, own, to[l][l], scales[group][l]);
-            }
-        }
-    }
-}
-
-const fn noises<const N: usize>() -> [[f64; N]; N] {
-    let (mut all, mut i) = ([[0.0; N]; N], 0);
-    while i < N * N {
-        all[i / N][i % N] = wiener::noise(N - 1, i / N, i % N);
-        i += 1;
-    }
-    all
-}
-
-/// Copies the upper triangle to the lower. No observation would damp a difference between the two.
-#[inline(always)]
-fn mirror<const N: usize>(d: usize, blocks: &mut [Block<N>]) {
-    let groups = d.div_ceil(VECTOR);
-    for b in 0..d {
-        let (earlier, own) = blocks.split_at_mut(b * groups);
-        for a in 0..b {
-            let (from, to) = (&earlier[a * groups + b / VECTOR], &mut own[a / VECTOR]);
-            for k in 0..N {
-                for l in 0..N {
-                    to[l][k][a % VECTOR] = from[k][l][b % VECTOR];
-                }
-            }
-        }
-        let block = &mut own[b / VECTOR];
-        for k in 0..N {
-            for l in 0..N {
-                if l > k {
-                    block[l][k][b % VECTOR] = block[k][l][b % VECTOR];
-                }
-            }
-        }
     }
 }
