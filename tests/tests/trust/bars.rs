@@ -184,3 +184,22 @@ fn bars_hold_within_the_first_steps_of_a_large_network() {
         assert_honest(&format!("at {rtol:e}"), &pairs);
     }
 }
+
+#[test]
+fn bars_hold_while_the_cells_of_a_large_system_fire_in_turn() {
+    // Eight cells of the Oregonator.
+    let cells = field!(|_t, u, du| for i in 0..8 {
+        let (x, z) = (u[i], u[8 + i]);
+        (du[i], du[8 + i]) = (100.0 * (x - x * x - 1.4 * z * (x - 0.002) / (x + 0.002)), x - z);
+    });
+    let start =
+        (0..16).map(|i| if i < 8 { 0.01 + 0.01 * f64::from(i * i) / 49.0 } else { 0.01 * f64::from(i - 6) });
+    let case = Problem::new(cells, start.collect::<Vec<_>>(), (0.0, 3.0)).boxed();
+    let exact = case.clone().rtol(1e-12).atol(1e-15).solve(Radau9::TABLEAU).unwrap();
+    let posterior = case.solve(Ek1::<5>::new()).unwrap();
+    let at = posterior.times().iter().map(|&t| (posterior.at(t).unwrap(), exact.at(t).unwrap()));
+    let pairs: Vec<_> = at
+        .flat_map(|(at, exact)| (0..16).map(move |i| (at.mean()[i] - exact[i], at.std()[i] + 1e-13)))
+        .collect();
+    assert_honest("cells", &pairs);
+}

@@ -27,30 +27,28 @@ use fit::fit;
 /// The number of times at which a whole trajectory is checked, unless it is long.
 const POINTS: std::ops::RangeInclusive<usize> = 24..=100;
 
-/// An error grows from nothing as a high power of the time, and may come and go within a step. So the first steps, of EK0 and of
-/// EK1, are each checked at these fractions.
-const OPENING_STEPS: (usize, usize) = (2, 6);
+/// An error grows from nothing as a high power of the time, so the first steps are each checked at these fractions.
 const OPENING: [f64; 3] = [0.3, 0.65, 1.0];
 
-fn count_of_times<T>(Chain { settings, layout, .. }: &Chain<T>, steps: usize) -> usize {
-    let (wanted, most_steps_between) = match layout.form {
-        // Without smoothing, the error of a stiff component comes and goes within each step.
-        _ if settings.blended => (3 * steps, 12),
+/// The number of times to spread over so many `steps`, and the number of first steps.
+fn count_of_times<T>(Chain { settings, layout, .. }: &Chain<T>, steps: usize) -> (usize, usize) {
+    let (wanted, most_steps_between, opening) = match layout.form {
+        // Without smoothing, the error of a stiff component comes and goes within each step. A front passes each one in a few.
+        _ if settings.blended => (3 * steps, 2, 12),
         // These steps are long and dear.
-        Form::Dense => (steps / 2, 4),
+        Form::Dense => (steps / 2, 4, 6),
         // These are short and cheap, and the error changes little from one to the next.
-        _ => ((steps / 8).max(steps.min(*POINTS.end()) / 2), 12),
+        _ => ((steps / 8).max(steps.min(*POINTS.end()) / 2), 12, 2),
     };
-    wanted.clamp(*POINTS.start(), *POINTS.end()).max(steps / most_steps_between)
+    (wanted.clamp(*POINTS.start(), *POINTS.end()).max(steps / most_steps_between), opening.min(steps))
 }
 
 /// Times that are spread half evenly and half as the steps are, at no fixed place within a step.
 fn spread_times<T: Real>(chain: &Chain<T>) -> Vec<f64> {
     let (nodes, steps) = (&chain.nodes, chain.nodes.len() - 1);
     let (start, length) = (nodes[0].t, nodes[steps].t - nodes[0].t);
-    let count = count_of_times(chain, steps);
+    let (count, opening) = count_of_times(chain, steps);
     let measure = |node: usize| 0.5 * (node as f64 / steps as f64 + (nodes[node].t - start) / length);
-    let opening = if chain.settings.jacobian { OPENING_STEPS.1 } else { OPENING_STEPS.0 }.min(steps);
     let (mut times, mut node) = (Vec::with_capacity(count + OPENING.len() * opening + 1), 0);
     times.push(start);
     for pair in nodes[..=opening].windows(2) {
