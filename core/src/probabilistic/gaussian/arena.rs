@@ -138,7 +138,7 @@ mod tests {
     fn pieces_of_any_size_come_back() {
         let pieces: Vec<Vec<f64>> =
             (0..400).map(|i| vec![f64::from(i); [20_000, 0, 1, 40, 7, 3000, 900][i as usize % 7]]).collect();
-        let mut arena = Arena::default();
+        let mut arena = Arena::<f64>::default();
         let mut put = |(i, piece): (usize, &Vec<f64>)| match i % 2 {
             0 => {
                 let (page, place) = arena.reserve(piece.len(), LARGE.0);
