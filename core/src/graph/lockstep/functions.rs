@@ -8,7 +8,7 @@ use std::f64::consts::{FRAC_1_PI, LOG2_E};
 
 /// In parts whose products with a whole number below a million are exact, but for the last (Cody and Waite, 1980).
 const LN_2: [f64; 2] = [0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10];
-const PI: [f64; 3] = [3.141_592_653_468_251, 1.215_420_101_260_793_2e-10, 4.044_532_497_591_901e-21];
+const PI: [f64; 3] = [3.141_592_653_468_251_2, 1.215_420_101_260_793_2e-10, 4.044_532_497_591_901e-21];
 
 /// `None` for a function that is not here.
 pub fn apply<L: Lane>(function: Elementary, x: L) -> Option<L> {
