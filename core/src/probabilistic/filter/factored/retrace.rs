@@ -1,7 +1,8 @@
 //! Smooths the dense filter's mean from its gains alone.
 //!
 //! An adjoint runs back, and tells the process noise of each step. The change of the mean then runs forward (Koopman, 1993), and is
-//! held to each observation on the way, without which rounding would grow as a power of the time.
+//! held to each observation on the way, without which rounding would grow as a power of the time. Where it grows all the same, as
+//! when the noise dies away and the steps lengthen, the mean stays as filtered.
 
 use super::linearise::Observation;
 use super::pre_array::{Geometry, PreArray};
@@ -22,6 +23,9 @@ const MOST_BYTES: usize = 1 << 24;
 /// Stiff observations in factors are nearly parallel. Where the earlier ones leave less than this share of one's variance, the gains
 /// and the rows no longer agree well enough to smooth by, and the trail is broken at that step.
 const LEAST_SHARE: f64 = 1e-16;
+
+/// The change of the mean is given up once an error in it would have grown to this many times its largest size so far.
+const MOST_GROWTH: f64 = 1e6;
 
 /// The sizes of a step's record, in vectors. It holds the step's ratio, or zero at a break, each component's noise, and then the observations, to be
 /// taken in turn. Each has its gain, its row over two derivatives, and its innovation over its variance. A gain or a row is stored
@@ -118,39 +122,69 @@ pub struct Retrace<T> {
     pub attempted: Vec<Vector<T>>,
     pub is_noted: bool,
     pub trail: Trail<T>,
-    /// What smoothing added to the mean before the trail's first step.
+    forward: Forward<T>,
+}
+
+/// Where the forward pass stands before the trail's first step.
+struct Forward<T> {
+    /// What smoothing added to the mean.
     change: Vec<Vector<T>>,
+    /// What would have become of an error of the change's own size, made at each step.
+    probe: Vec<Vector<T>>,
+    /// The largest change of each component so far.
+    largest: Vec<f64>,
+    is_lost: bool,
+}
+
+impl<T: Real> Forward<T> {
+    fn new(sizes: Record) -> Self {
+        let zeros = vec![[T::constant(0.0); VECTOR]; sizes.gain()];
+        Self { change: zeros.clone(), probe: zeros, largest: vec![0.0; sizes.d], is_lost: false }
+    }
+
+    /// Takes in the latest change.
+    #[inline(always)]
+    fn watch(&mut self, simd: impl Simd, levels: usize) {
+        for (i, largest) in self.largest.iter_mut().enumerate() {
+            let size = |of: &[Vector<T>]| of[i / VECTOR * levels][i % VECTOR].value().abs();
+            *largest = largest.max(size(&self.change));
+            self.is_lost |= size(&self.probe) > MOST_GROWTH * *largest;
+        }
+        for (k, (probe, &change)) in self.probe.iter_mut().zip(&self.change).enumerate() {
+            *probe = vector::times_plus(simd, change, if k % 2 == 0 { 1.0 } else { -1.0 }, *probe);
+        }
+    }
 }
 
 impl<T: Real> Retrace<T> {
     pub fn new(layout: &Layout, save: &Save) -> Self {
         let (sizes, zero) = (Record { d: layout.d, levels: layout.order + 1 }, [T::constant(0.0); VECTOR]);
-        let (attempted, change) = (vec![zero; sizes.len()], vec![zero; sizes.gain()]);
+        let (attempted, forward) = (vec![zero; sizes.len()], Forward::new(sizes));
         let most = if Kept::of(save) == Kept::Steps {
             usize::MAX
         } else {
             (MOST_BYTES / size_of_val(&attempted[..])).max(64)
         };
-        Self { sizes, attempted, is_noted: false, trail: Trail::new(sizes.len(), (most, most / 2)), change }
+        Self { sizes, attempted, is_noted: false, trail: Trail::new(sizes.len(), (most, most / 2)), forward }
     }
 
     /// As [`Trail::settle`].
     pub fn settle(&mut self, chain: &mut Chain<T>, steps: Option<usize>) {
         let (order, cpu) = (self.sizes.levels - 1, chain.cpu);
         self.trail.settle(chain, steps, |leg| {
-            dispatch!(cpu, &mut (leg, &mut self.change), |simd, both| match order {
+            dispatch!(cpu, &mut (leg, &mut self.forward), |simd, both| match order {
                 5 if simd.is_wide() && !T::HAS_DERIVATIVES => passes(simd, Const::<5>, &mut both.0, both.1),
                 _ => passes(simd, Dyn(order), &mut both.0, both.1),
             });
         });
         if steps.is_some() {
-            self.change.fill([T::constant(0.0); VECTOR]);
+            self.forward = Forward::new(self.sizes);
         }
     }
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn passes<T: Real>(simd: impl Simd, order: impl Dim, leg: &mut Leg<T>, change: &mut [Vector<T>]) {
+fn passes<T: Real>(simd: impl Simd, order: impl Dim, leg: &mut Leg<T>, forward: &mut Forward<T>) {
     let (levels, d, zero) = (order.value() + 1, leg.d, [T::constant(0.0); VECTOR]);
     let sizes = Record { d, levels };
     let (groups, size) = (sizes.groups(), sizes.gain());
@@ -184,30 +218,43 @@ fn passes<T: Real>(simd: impl Simd, order: impl Dim, leg: &mut Leg<T>, change: &
     });
     for (step, (record, &place)) in leg.records.chunks_exact(sizes.len()).zip(leg.means).enumerate() {
         if record[0][0].value() == 0.0 {
-            change.fill(zero);
+            *forward = Forward::new(sizes);
+            continue;
+        }
+        if forward.is_lost {
             continue;
         }
         let powers = wiener::powers(order, record[0][0].value());
+        for carried in [&mut forward.change, &mut forward.probe] {
+            for own in carried.chunks_exact_mut(levels) {
+                let mut x = [[zero]; LEVELS];
+                x[..levels].as_flattened_mut().copy_from_slice(own);
+                wiener::advance(simd, order, &mut x, &powers);
+                own.copy_from_slice(x[..levels].as_flattened());
+            }
+        }
         for group in 0..groups {
-            let (own, mut x) = (&mut change[group * levels..][..levels], [[zero]; LEVELS]);
-            x[..levels].as_flattened_mut().copy_from_slice(own);
-            wiener::advance(simd, order, &mut x, &powers);
+            let own = &mut forward.change[group * levels..][..levels];
+
             let adjoint = &adjoints[step * size + group * levels..][..levels];
             for i in 0..levels {
                 let mut sum = zero;
                 for j in 0..levels {
                     sum = vector::times_plus(simd, adjoint[j], noise[i][j], sum);
                 }
-                own[i] = vector::product_plus(simd, sum, record[1 + group], x[i][0]);
+                own[i] = vector::product_plus(simd, sum, record[1 + group], own[i]);
             }
         }
         for j in 0..d {
             let (gain, row) = record[sizes.head() + j * sizes.observation()..].split_at(size);
-            let amount = inner(simd, groups, (row, 2), (change, levels));
-            take(simd, groups, amount, (gain, levels), (change, levels));
+            for carried in [&mut forward.change[..], &mut forward.probe[..]] {
+                let amount = inner(simd, groups, (row, 2), (carried, levels));
+                take(simd, groups, amount, (gain, levels), (carried, levels));
+            }
         }
-        if !place.is_empty() {
-            let mean = &mut leg.arena[place];
+        forward.watch(simd, levels);
+        if !(place.is_empty() || forward.is_lost) {
+            let (mean, change) = (&mut leg.arena[place], &forward.change);
             for group in 0..groups {
                 for level in 0..levels {
                     add_to_group(&mut mean[level * d..][..d], group, change[group * levels + level]);
