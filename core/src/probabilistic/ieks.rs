@@ -17,6 +17,9 @@ use crate::stepping::{Solved, Solver};
 /// The iteration ends when the path moves by less than this share of the tolerance.
 const SETTLED: f64 = 1e-4;
 
+/// Moves that have stopped shrinking end the iteration below a tenth of the tolerance, and from this pass on below the tolerance.
+const PATIENCE: usize = 30;
+
 /// The iterated extended Kalman smoother of order `Q`: EK1, linearised again at its own smoothed mean until
 /// that is the most probable trajectory (Tronarp, Sarkka and Hennig, 2021). It is fully implicit, and more
 /// accurate than EK1 on a coarse grid.
@@ -175,7 +178,9 @@ impl<const Q: usize, M: Method, S: State> Solver<S> for Ieks<Q, M> {
             let nodes = || posterior.chain.steps();
             let (moved, size) = movement(&posterior, &guides, &tolerance);
             // Rounding, or a Jacobian by differences, leaves a floor at which the moves stop shrinking.
-            let stalled = moved > 0.5 * previous && moved <= (TimeOf::<S>::EPSILON.sqrt() * size).max(0.1);
+            let floor =
+                (TimeOf::<S>::EPSILON.sqrt() * size).max(if iteration < PATIENCE { 0.1 } else { 1.0 });
+            let stalled = moved > 0.5 * previous && moved <= floor;
             if moved <= SETTLED || stalled {
                 if task.options.save != Save::Steps {
                     posterior = pass(&guides, &task.options.save)?;
