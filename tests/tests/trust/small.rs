@@ -7,6 +7,8 @@ use kutta::prelude::*;
 use kutta::{ErrorKind, Num, Scalar};
 use kutta_tests::assert_near;
 use rand::{RngExt, SeedableRng};
+use rayon::prelude::*;
+use std::sync::Mutex;
 
 pub fn main_kinds() -> Vec<Kind<f64>> {
     some().into_iter().filter(|kind| ["Tsit5", "Radau5", "Ek1<5>"].contains(&kind.name)).collect()
@@ -207,9 +209,8 @@ impl Model for Logarithms {
 fn random_networks_are_right_or_refused() {
     const SPECIES: usize = 5;
     let count = 1000_usize;
-    let (mut rng, kinds, mut refusals, mut wrong) =
-        (rand::rngs::Xoshiro256PlusPlus::seed_from_u64(17), main_kinds(), [0; 3], Vec::new());
-    for index in 0..count {
+    let mut rng = rand::rngs::Xoshiro256PlusPlus::seed_from_u64(17);
+    let random = |_| {
         let reactions = (0..6).map(|_| {
             let (rate, order) = (10f64.powf(rng.random_range(-6.0..6.0)), rng.random_range(1..=2));
             let mut species = || (0..order).map(|_| rng.random_range(0..SPECIES)).collect();
@@ -217,33 +218,43 @@ fn random_networks_are_right_or_refused() {
         });
         let network = Network { reactions: reactions.collect() };
         let start: Vec<f64> = (0..SPECIES).map(|_| 10f64.powf(rng.random_range(-12.0..0.0))).collect();
-        let logarithms = Problem::new(
-            Logarithms(network.clone()).field(),
-            start.iter().map(|x| x.ln()).collect::<Vec<_>>(),
-            (0.0, 10.0),
-        );
-        let exact = logarithms
-            .rtol(1e-11)
-            .atol(1e-8)
-            .boxed()
-            .solve(Radau5)
-            .unwrap_or_else(|error| panic!("{index}: {error}"));
-        let case: Case =
-            Problem::new(network.field(), start, (0.0, 10.0)).save(Save::End).max_steps(10_000).boxed();
-        for (kind, refusals) in kinds.iter().zip(&mut refusals) {
-            let Ok(end) = kind.attempt(&case) else {
-                *refusals += 1;
-                continue;
-            };
-            for i in 0..SPECIES {
-                // What has decayed for good is judged against its peak.
-                let (value, peak) =
-                    (exact.end()[i].exp(), exact.states().iter().map(|u| u[i].exp()).fold(0.0, f64::max));
-                if (end.u[i] - value).abs() > 1e-2 * value + 1e-7 * peak {
-                    wrong.push(format!("{} on {index}: {:e} for {value:e}", kind.name, end.u[i]));
+        (network, start)
+    };
+    let (refusals, wrong) = (Mutex::new([0; 3]), Mutex::new(Vec::new()));
+    (0..count).map(random).collect::<Vec<_>>().into_par_iter().enumerate().for_each(
+        |(index, (network, start))| {
+            let logarithms = Problem::new(
+                Logarithms(network.clone()).field(),
+                start.iter().map(|x| x.ln()).collect::<Vec<_>>(),
+                (0.0, 10.0),
+            );
+            let exact = logarithms
+                .rtol(1e-11)
+                .atol(1e-8)
+                .boxed()
+                .solve(Radau5)
+                .unwrap_or_else(|error| panic!("{index}: {error}"));
+            let case: Case =
+                Problem::new(network.field(), start, (0.0, 10.0)).save(Save::End).max_steps(10_000).boxed();
+            for (place, kind) in main_kinds().iter().enumerate() {
+                let Ok(end) = kind.attempt(&case) else {
+                    refusals.lock().unwrap()[place] += 1;
+                    continue;
+                };
+                for i in 0..SPECIES {
+                    // What has decayed for good is judged against its peak.
+                    let (value, peak) =
+                        (exact.end()[i].exp(), exact.states().iter().map(|u| u[i].exp()).fold(0.0, f64::max));
+                    if (end.u[i] - value).abs() > 1e-2 * value + 1e-7 * peak {
+                        wrong
+                            .lock()
+                            .unwrap()
+                            .push(format!("{} on {index}: {:e} for {value:e}", kind.name, end.u[i]));
+                    }
                 }
             }
-        }
-    }
+        },
+    );
+    let (refusals, wrong) = (refusals.into_inner().unwrap(), wrong.into_inner().unwrap());
     assert!(wrong.is_empty() && 50 * refusals[1].max(refusals[2]) <= count, "{refusals:?}: {wrong:?}");
 }
