@@ -11,9 +11,6 @@ const LARGEST_DENSE: (usize, usize) = (12, 64);
 /// Above this order the blended form would be stable on too few stiff modes.
 pub const HIGHEST_BLENDED_ORDER: usize = 5;
 
-/// Above this order, smoothing by the gains alone cancels too many digits.
-const HIGHEST_RETRACED_ORDER: usize = 8;
-
 /// Whether a state can be large enough for the blended form.
 pub const fn may_blend<S: State>() -> bool {
     !matches!(S::LEN, Some(d) if d <= LARGEST_DENSE.0)
@@ -92,11 +89,10 @@ impl Settings {
         Self { smoothing, ..self }
     }
 
-    /// Whether this is the dense EK1 on a plain first-order equation, of an order at which its gains are enough to smooth by.
+    /// Whether this is the dense EK1 on a plain first-order equation.
     #[inline]
     pub fn is_simple_ek1<S: State>(&self, task: Task<S>) -> bool {
         self.jacobian
-            && self.order <= HIGHEST_RETRACED_ORDER
             && self.prior == Prior::Wiener
             && !(self.diagonal || self.blended || task.options.second_order)
             && task.options.mass.is_none()

@@ -175,6 +175,26 @@ fn a_pulse_after_a_quiet_stretch_is_met() {
 }
 
 #[test]
+fn filters_keep_the_total_after_a_pulse() {
+    for (rate, rtol) in
+        [0.0, 0.01, 5.0].into_iter().flat_map(|rate| [1e-3, 1e-6, 1e-9].map(|rtol| (rate, rtol)))
+    {
+        let dose = move |t: f64, u: &Vec<f64>, du: &mut Vec<f64>| {
+            (du[0], du[1]) = ((-(t - 50.0).powi(2)).exp() - rate * u[0], rate * u[0]);
+        };
+        let problem = Problem::new(dose, vec![0.0; 2], (0.0, 100.0)).rtol(rtol).atol(1e-2 * rtol).boxed();
+        let found =
+            [problem.solve(Ek0::<2>::new()), problem.solve(Ek1::<3>::new()), problem.solve(Ek1::<5>::new())];
+        for posterior in found.map(Result::unwrap) {
+            for t in 60..=100 {
+                let total: f64 = posterior.at(f64::from(t)).unwrap().mean().iter().sum();
+                assert_near!(total, std::f64::consts::PI.sqrt(), 10.0 * rtol, "rate {rate}, rtol {rtol}");
+            }
+        }
+    }
+}
+
+#[test]
 fn time_has_no_absolute_scale() {
     for solver in solvers() {
         let mut counts = Vec::new();

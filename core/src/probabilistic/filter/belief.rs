@@ -96,10 +96,13 @@ pub trait Belief<S: State> {
     }
 
     /// If it smooths its mean alone.
-    fn trail(&self) -> Option<&Trail<Wide<S>>>;
+    #[inline(always)]
+    fn trail(&self) -> Option<&Trail<Wide<S>>> {
+        None
+    }
 
     /// Smooths the means of the steps on that trail, as in [`Trail::settle`].
-    fn settle(&mut self, chain: &mut Chain<Wide<S>>, steps: Option<usize>);
+    fn settle(&mut self, _chain: &mut Chain<Wide<S>>, _steps: Option<usize>) {}
 
     /// Makes the state certain.
     fn clear(&mut self);

@@ -4,7 +4,7 @@ mod blended;
 mod blocks;
 mod linearise;
 mod pre_array;
-mod retrace;
+mod record;
 mod scaling;
 mod step;
 mod unfactored;
@@ -13,11 +13,10 @@ mod update;
 pub use step::{Guidance, UsualStep, Workspace};
 
 use super::belief::{Belief, Means, Moments, Shared, tuning};
-use super::trail::Trail;
 use crate::number::simd::Simd;
 use crate::probabilistic::gaussian::View;
 use crate::probabilistic::layout::Form;
-use crate::probabilistic::posterior::{Chain, Spread};
+use crate::probabilistic::posterior::Spread;
 
 use crate::probabilistic::settings::may_blend;
 use crate::problem::{Error, State, Wide};
@@ -121,15 +120,6 @@ impl<S: State> Belief<S> for Factored<'_, S> {
 
     fn leaves_merging(&self) -> bool {
         self.work.update.smooths
-    }
-
-    #[inline(always)]
-    fn trail(&self) -> Option<&Trail<Wide<S>>> {
-        self.work.retrace.as_ref().map(|retrace| &retrace.trail)
-    }
-
-    fn settle(&mut self, chain: &mut Chain<Wide<S>>, steps: Option<usize>) {
-        self.work.retrace.iter_mut().for_each(|retrace| retrace.settle(chain, steps));
     }
 
     fn clear(&mut self) {

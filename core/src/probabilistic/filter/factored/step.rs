@@ -3,7 +3,6 @@
 use super::blended::Blended;
 use super::linearise::{Lineariser, Observation};
 use super::pre_array::Geometry;
-use super::retrace::Retrace;
 use super::scaling::Scaling;
 use super::unfactored::{self, Unfactored};
 use super::update::{Exchange, Update};
@@ -74,8 +73,6 @@ pub struct Workspace<S: State> {
     /// If it may stand in for `update`, and room for the leading rows of a factor of it.
     pub(super) unfactored: Option<Box<Unfactored>>,
     pub(super) head: Conditional<Wide<S>>,
-    /// If the mean alone is smoothed.
-    pub(super) retrace: Option<Retrace<Wide<S>>>,
     pub(super) lineariser: Lineariser<S>,
     pub(super) observation: Observation<Wide<S>>,
     scaling: Scaling<Wide<S>>,
@@ -120,8 +117,6 @@ impl<S: State> Workspace<S> {
             unfactored: (is_simple && may_multiply_out)
                 .then(|| Box::new(Unfactored::new(system.cpu, layout))),
             head: Conditional::default(),
-            retrace: (is_simple && settings.smoothing == Smoothing::Mean)
-                .then(|| Retrace::new(layout, task.save())),
             lineariser: Lineariser::new(system, settings, layout),
             observation: Observation::new(layout.d, task.options.mass.clone().filter(|_| !settings.blended)),
             scaling: Scaling::new(settings, layout, system.adaptive),
@@ -193,7 +188,6 @@ impl<S: State> Workspace<S> {
         let (layout, diffusion) = (&shared.layout, &mut shared.diffusion);
         diffusion.shorten(theta, layout.order);
         self.unfactored.iter_mut().for_each(|unfactored| unfactored.hand_over(&mut self.update.factor));
-        self.retrace.iter_mut().for_each(|retrace| retrace.is_noted = false);
         let ratio = self.means.attempt(h);
         self.predict_any(shared.settings.prior, layout, h, ratio);
         let (variances, mean, squares) = (&diffusion.noise, &mut self.means.next, &mut diffusion.squares);
@@ -204,16 +198,6 @@ impl<S: State> Workspace<S> {
     pub fn commit(&mut self) {
         self.means.commit(true);
         std::mem::swap(&mut self.update.factor, &mut self.update.next_factor);
-        if let Some(retrace) = &mut self.retrace {
-            match &self.unfactored {
-                Some(unfactored) if unfactored.holds(true) => {
-                    let records = retrace.trail.push().iter_mut().zip(&*unfactored.record);
-                    records.for_each(|(to, from)| *to = from.map(Scalar::constant));
-                }
-                _ if retrace.is_noted => retrace.trail.push().copy_from_slice(&retrace.attempted),
-                _ => {}
-            }
-        }
         self.unfactored.iter_mut().for_each(|unfactored| unfactored.commit());
     }
 
@@ -308,12 +292,6 @@ impl<S: State> Workspace<S> {
                 self.update.step(simd, order, layout, geometry, &mut exchange);
             } else {
                 self.update.any_step(exchange);
-            }
-            if let Some(Retrace { sizes, attempted, is_noted, .. }) = &mut self.retrace {
-                let equation = (&layout, &self.observation);
-                sizes.pose((ratio, variances), equation, |x| x, attempted);
-                sizes.fill(self.update.result(&self.observation), equation, attempted);
-                *is_noted = true;
             }
         }
         Ok(error + zero_if_finite(&self.means.next[..layout.degree * layout.d]))

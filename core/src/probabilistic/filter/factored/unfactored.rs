@@ -6,7 +6,7 @@
 
 use super::blocks::{mirror, predict};
 use super::linearise::Observation;
-use super::retrace::{Record, inner, take};
+use super::record::{Record, inner, take};
 use super::update::{Exchange, Update};
 use crate::number::Real;
 use crate::number::simd::{Cpu, Portable, Simd, dispatch};
@@ -44,7 +44,7 @@ pub struct Unfactored {
     holds: [bool; 2],
     rest: usize,
     /// That of the attempted step.
-    pub record: Vectors,
+    record: Vectors,
     /// The rows of the triangle that makes the observations orthogonal, and their residuals after that.
     triangle: Vec<f64>,
     residuals: Vec<f64>,
@@ -109,7 +109,7 @@ impl Unfactored {
             self.multiply_out(update.factor.view());
         }
         let sizes = Record { d: layout.d, levels: layout.order + 1 };
-        sizes.pose((*ratio, variances), (layout, observation), T::value, &mut self.record);
+        sizes.pose((*ratio, variances), (layout, observation), &mut self.record);
         for j in 0..sizes.d {
             let (row, residual) = update.decorrelated(layout, j);
             self.residuals[j] = residual.value();
@@ -288,7 +288,7 @@ impl Unfactored {
                 }
             }
             take(simd, groups, innovation, (gain, N), (change, N));
-            (residuals[j], row[2 * groups]) = (innovation[0], vector::mul(simd, innovation, precision));
+            residuals[j] = innovation[0];
         }
 
         for a in 0..d {

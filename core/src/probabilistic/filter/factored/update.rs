@@ -127,11 +127,6 @@ impl<T: Real> Update<T> {
         (&local.lower(Geometry::local(layout, false), row)[..row], local.innovation()[row])
     }
 
-    /// The result of the last step, with this `observation`.
-    pub fn result(&self, observation: &Observation<T>) -> (&PreArray<T>, Geometry) {
-        (&self.pre_array, self.geometry(Some(observation)))
-    }
-
     /// `local`, with every size read at run time.
     #[inline(never)]
     pub fn any_local(&mut self, observation: &Observation<T>, variances: &[T], out: (&mut [T], &mut [T])) {

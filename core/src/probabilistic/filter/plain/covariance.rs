@@ -47,6 +47,13 @@ impl<T: Entry> Covariance<T> {
         })
     }
 
+    /// The least noise that outweighs the rounding `epsilon` of the next update. Less, as after a pulse, would leave gains of any size.
+    #[inline(always)]
+    pub fn least_noise<const Q: usize>(&self, powers: &[T::Step; LEVELS], epsilon: f64) -> T {
+        let share = T::Step::constant(epsilon.powf(2.0 / 3.0) / wiener::noise(Q, Q, Q));
+        self.0[Q][Q].times(share * powers[Q] * powers[Q])
+    }
+
     /// Row and column 1 are taken to be zero, as an update leaves them.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn predict<const Q: usize>(&self, simd: impl Simd, powers: &[T::Step; LEVELS], noise: T) -> Self {

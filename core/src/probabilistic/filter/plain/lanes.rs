@@ -116,6 +116,7 @@ impl<const Q: usize> SymbolicScheme for InLanes<Q> {
             .scale_by(1.0 / (d as f64 * wiener::noise(Q, 1, 1)));
         let mut covariance = Covariance::zero();
         covariance.entries::<Q>().zip(entries).for_each(|(entry, &value)| *entry = value);
+        let noise = noise.larger(covariance.least_noise::<Q>(&powers, precision.0));
         let (gains, _) = covariance.predict::<Q>(Fusing, &powers, noise).update::<Q>(Fusing, &mut covariance);
 
         let is_observed = ratio.magnitude().if_less(Symbol::constant(SLIVER), zero, Symbol::constant(1.0));

@@ -263,7 +263,11 @@ impl<const Q: usize, F: RightSide<S> + ?Sized, S: State> Belief<S> for Plain<'_,
         let share = 1.0 / (d as f64 * const { wiener::noise(Q, 1, 1) });
         let floor = sizes.value() * rounding_floor::<S>(Q) + LEAST_NOISE;
         let noise = match diffusion.constant_noise(h, Q) {
-            None => squares.times_plus(simd, share, Scalar::constant(share * floor)),
+            None => {
+                let noise = squares.times_plus(simd, share, Scalar::constant(share * floor));
+                let least = self.covariances[usize::from(self.now)].least_noise::<Q>(&powers, f64::EPSILON);
+                if noise.value() < least.value() { least } else { noise }
+            }
             Some(constant) => constant,
         };
         let predicted = self.covariances[usize::from(self.now)].predict::<Q>(simd, &powers, noise);

@@ -1,3 +1,4 @@
+<<<<<<< Updated upstream
 //! Smooths the dense filter's mean from its gains alone.
 //!
 //! An adjoint runs back, and tells the process noise of each step. The change of the mean then runs forward (Koopman, 1993), and is
@@ -29,6 +30,18 @@ const MOST_GROWTH: f64 = 1e6;
 
 /// The sizes of a step's record, in vectors. It holds the step's ratio, or zero at a break, each component's noise, and then the observations, to be
 /// taken in turn. Each has its gain, its row over two derivatives, and its innovation over its variance. A gain or a row is stored
+=======
+//! The layout of a step's observations and gains, for the covariance as a plain matrix.
+
+use super::linearise::Observation;
+use crate::number::Real;
+use crate::number::simd::Simd;
+use crate::number::vector::{self, VECTOR, Vector};
+use crate::probabilistic::layout::Layout;
+
+/// The sizes of a step's record, in vectors. It holds the step's ratio, each component's noise, and then the observations, to be
+/// taken in turn. Each has its gain and its row over two derivatives. A gain or a row is stored
+>>>>>>> Stashed changes
 /// by group of components and then by derivative.
 #[derive(Clone, Copy)]
 pub struct Record {
@@ -54,7 +67,11 @@ impl Record {
 
     #[inline(always)]
     pub fn observation(self) -> usize {
+<<<<<<< Updated upstream
         self.gain() + 2 * self.groups() + 1
+=======
+        self.gain() + 2 * self.groups()
+>>>>>>> Stashed changes
     }
 
     #[inline(always)]
@@ -64,6 +81,7 @@ impl Record {
 
     /// Writes the ratio, the noises and the rows.
     #[inline(always)]
+<<<<<<< Updated upstream
     pub fn pose<T: Real, X: Real>(
         self,
         (ratio, noises): (f64, &[T]),
@@ -259,6 +277,22 @@ fn passes<T: Real>(simd: impl Simd, order: impl Dim, leg: &mut Leg<T>, forward: 
                 for level in 0..levels {
                     add_to_group(&mut mean[level * d..][..d], group, change[group * levels + level]);
                 }
+=======
+    pub fn pose<T: Real>(
+        self,
+        (ratio, noises): (f64, &[T]),
+        (layout, observation): (&Layout, &Observation<T>),
+        record: &mut [Vector<f64>],
+    ) {
+        let (head, observations) = record.split_at_mut(self.head());
+        head[0][0] = ratio;
+        head[1..].as_flattened_mut().iter_mut().zip(noises).for_each(|(to, &noise)| *to = noise.value());
+        for j in 0..self.d {
+            let row = &mut observations[j * self.observation() + self.gain()..][..2 * self.groups()];
+            for (i, &entry) in observation.coupling(layout, 0, j).iter().enumerate() {
+                row[2 * (i / VECTOR)][i % VECTOR] = -entry.value();
+                row[2 * (i / VECTOR) + 1][i % VECTOR] = f64::from(i == j);
+>>>>>>> Stashed changes
             }
         }
     }
