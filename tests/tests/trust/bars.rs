@@ -203,3 +203,18 @@ fn bars_hold_while_the_cells_of_a_large_system_fire_in_turn() {
         .collect();
     assert_honest("cells", &pairs);
 }
+
+#[test]
+fn bars_hold_in_a_jump_that_the_mean_makes_at_another_time() {
+    let relaxing = field!(|_t, u, du| (du[0], du[1]) = (u[1], 1e6 * ((1.0 - u[0] * u[0]) * u[1] - u[0])));
+    let case = Problem::new(relaxing, vec![2.0, 0.0], (0.0, 6.3)).boxed();
+    let exact = case.clone().rtol(1e-13).atol(1e-13).solve(Radau9::TABLEAU).unwrap();
+    for rtol in [1e-3, 1e-4] {
+        let posterior = case.clone().rtol(rtol).solve(Ek1::<5>::new()).unwrap();
+        let times = posterior.times().iter().chain(exact.times().iter().step_by(5));
+        let at = times.map(|&t| (posterior.at(t).unwrap(), exact.at(t).unwrap()));
+        let pairs: Vec<_> =
+            at.flat_map(|(at, exact)| [0, 1].map(|i| (at.mean()[i] - exact[i], at.std()[i]))).collect();
+        assert_honest(&format!("at {rtol:e}"), &pairs);
+    }
+}

@@ -4,7 +4,9 @@ use crate::graph::Point;
 use crate::number::{Linear, Scalar, Swept};
 use crate::probabilistic::Posterior;
 use crate::probabilistic::reference::Reference;
-use crate::problem::{Conditions, Crossing, Error, ErrorKind, Event, Flow, State, Stats, System, Task};
+use crate::problem::{
+    Conditions, Crossing, Error, ErrorKind, Event, Flow, Save, State, Stats, System, Task, TimeOf,
+};
 use crate::stepping::{Solved, Trajectory, crossing, shift};
 use std::cell::RefCell;
 
@@ -26,6 +28,7 @@ impl<S: State> Copy for Companion<'_, S> {}
 
 /// What either gives.
 struct Followed<S: State> {
+    times: Vec<f64>,
     states: Vec<S>,
     end: (f64, S),
     events: Vec<Event<S>>,
@@ -43,32 +46,56 @@ fn parts<O>(outcome: Solved<O>) -> Result<(O, Option<Error>), Error> {
 
 impl<S: State> Companion<'_, S> {
     fn solve(self, reference: Reference<S>, task: Task<S>) -> Result<(Followed<S>, Option<Error>), Error> {
+        let times = |times: &[TimeOf<S>]| times.iter().map(|t| t.value()).collect();
         let Self::Filter(pass) = self else {
             let (path, error) = parts(reference.solve(task, task.events, task.start, task.options))?;
             let (states, end) = (path.states().to_vec(), (path.end_time().value(), path.end().clone()));
             return Ok((
-                Followed { states, end, events: path.events().to_vec(), stats: path.stats() },
+                Followed {
+                    times: times(path.times()),
+                    states,
+                    end,
+                    events: path.events().to_vec(),
+                    stats: path.stats(),
+                },
                 error,
             ));
         };
         let (path, error) = parts(pass(task))?;
         let states = path.times().iter().map(|&t| path.state_at(t)).collect::<Result<_, _>>()?;
         let end = (path.end_time().value(), path.end().mean().clone());
-        Ok((Followed { states, end, events: path.events().to_vec(), stats: path.stats() }, error))
+        Ok((
+            Followed {
+                times: times(path.times()),
+                states,
+                end,
+                events: path.events().to_vec(),
+                stats: path.stats(),
+            },
+            error,
+        ))
     }
 }
 
-/// The true solution at `times`, or at as many as could be reached before an error, and the steps that it took.
+/// The true solution, as far as it could be followed.
+pub struct Truth<S> {
+    pub times: Vec<f64>,
+    pub states: Vec<S>,
+    pub steps: usize,
+    pub outcome: Result<(), Error>,
+}
+
 pub fn follow<S: State>(
     (reference, companion): (Reference<S>, Companion<S>),
     task: Task<S>,
     posterior: &mut Posterior<S>,
-    times: &[f64],
+    save: Save,
     tighten: f64,
-) -> (Vec<S>, usize, Result<(), Error>) {
+) -> Truth<S> {
     let (start, end) = (task.options.span.0, posterior.end_time().value());
     let stopped = posterior.events().last().is_some_and(|event| event.flow == Flow::Stop);
-    let mut options = reference.options(task, (start, end), times.to_vec(), tighten);
+    let mut options = reference.options(task, (start, end), Vec::new(), tighten);
+    options.save = save;
     options.stops.clone_from(&task.options.stops);
     // So that it does not step over what the filter resolved.
     let mean_step = ((end - start).abs() / posterior.stats.steps.max(1) as f64).max(f64::MIN_POSITIVE);
@@ -91,23 +118,23 @@ pub fn follow<S: State>(
         };
         companion.solve(reference, Task { events: &repeated, options: &options, streaming: false, ..task })
     });
-    let (Followed { mut states, end: (reached, last), events, stats }, error) = match outcome {
+    let (Followed { mut times, mut states, end: (reached, last), events, stats }, error) = match outcome {
         Ok(followed) => followed,
-        Err(error) => return (Vec::new(), 0, Err(error)),
+        Err(error) => return Truth { times: Vec::new(), states: Vec::new(), steps: 0, outcome: Err(error) },
     };
     posterior.stats.add_work(stats);
-    if let Some(missed) = events.iter().find(|crossed| is_missed(task, posterior, crossed)) {
-        let reached =
-            times.partition_point(|time| (time - missed.t.value()) * task.options.direction() < 0.0);
-        states.truncate(reached);
-        return (states, stats.steps, Err(disagreement(missed, "meets", "does not")));
-    }
-    // An event that stops the solve may guard a singularity, which the true solution meets a little sooner.
-    if stopped && (end - reached).abs() < 0.02 * (end - start).abs() {
-        states.resize(times.len(), last);
-        return (states, stats.steps, Ok(()));
-    }
-    (states, stats.steps, error.map_or(Ok(()), Err))
+    let outcome = if let Some(missed) = events.iter().find(|crossed| is_missed(task, posterior, crossed)) {
+        times.retain(|time| (time - missed.t.value()) * task.options.direction() < 0.0);
+        states.truncate(times.len());
+        Err(disagreement(missed, "meets", "does not"))
+    } else if stopped && (end - reached).abs() < 0.02 * (end - start).abs() {
+        // An event that stops the solve may guard a singularity, which the true solution meets a little sooner.
+        states.resize(options.save.times().len().max(states.len()), last);
+        Ok(())
+    } else {
+        error.map_or(Ok(()), Err)
+    };
+    Truth { times, states, steps: stats.steps, outcome }
 }
 
 /// Whether the true solution `crossed` a condition where the mean did not, and would have been changed or stopped.

@@ -1,13 +1,14 @@
 //! The error of the mean at the checked times, from a solve that is known to be better.
 
-use super::companion::{Companion, follow};
+use super::companion::{Companion, Truth, follow};
 use super::lost;
 use crate::number::Scalar;
 use crate::number::simd::Portable;
 use crate::probabilistic::Posterior;
 use crate::probabilistic::reference::Reference;
-use crate::problem::{Error, State, System, Task, Tolerance};
+use crate::problem::{Error, Save, State, System, Task, Tolerance};
 use crate::rk::declared::Tableau;
+use crate::stepping::{Kept, Trajectory, shift};
 
 /// Below this share of its `atol`, the error of a component that is held to its own size changes within a step, and so
 /// between the checked times.
@@ -21,6 +22,9 @@ const OWN_SHARE: f64 = 0.1;
 /// No tighter, since a multistep method magnifies rounding.
 const OWN_TIGHTEST: f64 = 100.0;
 
+/// An error between two checked times is checked too if it is this many times theirs.
+const OUTSTANDING: f64 = 1.5;
+
 /// An error counts as resolved at this many of the method's tolerances. Radau methods stay well below theirs.
 fn clearance(method: &Tableau) -> f64 {
     if method.explicit || method.order < 5 { 10.0 } else { 3.0 }
@@ -28,12 +32,36 @@ fn clearance(method: &Tableau) -> f64 {
 
 /// The true solution less the mean, as far as it could be found.
 pub struct Estimate<S> {
-    pub errors: Vec<S>,
+    errors: Vec<S>,
     pub outcome: Result<(), Error>,
     /// The share of the tolerance by which they may be off.
     tighten: f64,
     /// By how much more, by time and then entry. Empty unless the filter checked itself, or chaos may have defeated the check.
     doubts: Vec<f64>,
+    /// Further errors, where the true solution has a front that the mean has at another time.
+    fronts: Vec<Front<S>>,
+}
+
+struct Front<S> {
+    /// The checked time before it.
+    point: usize,
+    t: f64,
+    error: S,
+}
+
+impl<S> Estimate<S> {
+    /// All errors in order, each after the last of the checked `times` that it has reached, and its own time.
+    pub fn take_errors(&mut self, times: &[f64]) -> (Vec<usize>, Vec<f64>, Vec<S>) {
+        let (mut all, mut fronts) = (<(Vec<_>, Vec<_>, Vec<_>)>::default(), self.fronts.drain(..).peekable());
+        for (point, error) in self.errors.drain(..).enumerate() {
+            all.extend([(point, times[point], error)]);
+            all.extend(
+                std::iter::from_fn(|| fronts.next_if(|front| front.point == point))
+                    .map(|front| (point, front.t, front.error)),
+            );
+        }
+        all
+    }
 }
 
 pub struct Comparison<'c, S: State> {
@@ -97,12 +125,12 @@ impl<'c, S: State> Comparison<'c, S> {
         posterior: &mut Posterior<S>,
         tighten: f64,
     ) -> (Estimate<S>, usize) {
-        let (mut errors, steps, outcome) =
-            follow((self.reference, companion), self.task, posterior, self.times, tighten);
+        let Truth { states: mut errors, steps, outcome, .. } =
+            follow((self.reference, companion), self.task, posterior, Save::At(self.times.to_vec()), tighten);
         for (error, mean) in errors.iter_mut().zip(self.means) {
             error.components_mut().iter_mut().zip(mean.components()).for_each(|(x, &mean)| *x = *x - mean);
         }
-        (Estimate { errors, outcome, tighten, doubts: Vec::new() }, steps)
+        (Estimate { errors, outcome, tighten, doubts: Vec::new(), fronts: Vec::new() }, steps)
     }
 
     /// By the filter itself on shorter steps, which leave a small share of its error in every component.
@@ -165,7 +193,7 @@ impl<'c, S: State> Comparison<'c, S> {
         let rounding = self.reference.tightest() * self.in_tolerances(self.means);
         let mut estimate =
             self.by_filter(companion, posterior).unwrap_or_else(|| self.by_method(posterior, rounding));
-        let (Estimate { errors, outcome, tighten, doubts }, start) = (&mut estimate, self.task.start);
+        let (Estimate { errors, outcome, tighten, doubts, fronts }, start) = (&mut estimate, self.task.start);
         // An error as large as the solution has stopped growing, and may hide that the second solve is lost as well.
         if outcome.is_ok()
             && self.in_tolerances(errors) > 100.0
@@ -181,8 +209,35 @@ impl<'c, S: State> Comparison<'c, S> {
                     *errors = other;
                 }
             }
+            if posterior.chain.kept == Kept::Steps {
+                *fronts = self.fronts(posterior, errors, finer.max(rounding).min(tighten));
+            }
         }
         estimate
+    }
+
+    /// The checked times follow the mean's steps, so they pass over such a front. The true solution's own steps crowd into it.
+    fn fronts(&self, posterior: &mut Posterior<S>, errors: &[S], tighten: f64) -> Vec<Front<S>> {
+        let truth =
+            follow((self.reference, Companion::Method), self.task, posterior, Save::StepEnds, tighten);
+        let direction = self.task.options.direction();
+        let front = |(t, mut error): (f64, S)| {
+            let point = self.times.partition_point(|time| (time - t) * direction <= 0.0).checked_sub(1)?;
+            // Both solves end a step where the state changes, and may give different sides of it.
+            let mean = posterior
+                .state_at(Scalar::constant(t))
+                .ok()
+                .filter(|_| posterior.chain.point(t).theta < 1.0)?;
+            shift(&mut error, &mean, Scalar::constant(-1.0));
+            let around = errors.get(point..point + 2)?;
+            let size = |error: &S, i: usize| error.components()[i].value().abs();
+            let stands_out = |i| {
+                size(&error, i)
+                    > OUTSTANDING * size(&around[0], i).max(size(&around[1], i)) + self.allowance(point, i)
+            };
+            (0..self.atols.len()).any(stands_out).then_some(Front { point, t, error })
+        };
+        truth.times.into_iter().zip(truth.states).filter_map(front).collect()
     }
 
     /// How far the estimate of entry `i` may be off at a checked time.

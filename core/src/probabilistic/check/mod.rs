@@ -67,6 +67,33 @@ fn spread_times<T: Real>(chain: &Chain<T>) -> Vec<f64> {
     times
 }
 
+/// What the filter says at some times.
+struct Readings<S: State> {
+    means: Vec<S>,
+    /// By time and then entry.
+    deviations: Vec<Wide<S>>,
+    /// The number of steps so far.
+    steps: Vec<usize>,
+}
+
+impl<S: State> Readings<S> {
+    fn new(chain: &Chain<Wide<S>>, like: &S, times: &[f64]) -> Self {
+        let (size, mut marginal, mut point_of) =
+            (like.components().len(), Marginal::new(chain), chain.points());
+        let (mut means, mut steps) = (Vec::with_capacity(times.len()), Vec::with_capacity(times.len()));
+        let mut deviations = vec![Wide::<S>::constant(0.0); times.len() * size];
+        for (&t, deviations) in times.iter().zip(deviations.chunks_exact_mut(size)) {
+            let (point, mut mean) = (point_of(t), like.clone());
+            marginal.find(chain, point);
+            chain.layout.read_state(&marginal.mean, marginal.h, &mut mean);
+            marginal.deviations(chain, point, |index, deviation| deviations[index] = deviation);
+            means.push(mean);
+            steps.push(chain.nodes[point.node].steps);
+        }
+        Self { means, deviations, steps }
+    }
+}
+
 /// Checks `posterior`, and corrects its error bars as far as the check reaches.
 pub fn check<S: State>(
     (reference, companion): (Reference<S>, Companion<S>),
@@ -89,30 +116,17 @@ pub fn check<S: State>(
         .for_each(|t| *t = TimeOf::<S>::constant(*t).value().clamp(start.min(end), start.max(end)));
     times.dedup();
 
-    let size = task.start.components().len();
-    let (mut means, mut deviations) =
-        (Vec::with_capacity(times.len()), vec![Wide::<S>::constant(0.0); times.len() * size]);
-    let (mut marginal, mut steps) = (Marginal::new(chain), Vec::with_capacity(times.len()));
-    let mut point_of = chain.points();
-    for (&t, deviations) in times.iter().zip(deviations.chunks_exact_mut(size)) {
-        let (point, mut mean) = (point_of(t), task.start.clone());
-        marginal.find(chain, point);
-        chain.layout.read_state(&marginal.mean, marginal.h, &mut mean);
-        marginal.deviations(chain, point, |index, deviation| deviations[index] = deviation);
-        means.push(mean);
-        steps.push(chain.nodes[point.node].steps);
-    }
-
-    drop(point_of);
-
-    let comparison = Comparison::new(reference, task, &chain.floors, &times, &means)?;
-    let estimate = comparison.estimate(companion, posterior);
-    let doubt = |point, i| comparison.doubt(&estimate, point, i);
-    let (reached, is_rough) = (&times[..estimate.errors.len()], posterior.chain.settings.blended);
-    let entries = fit(reached, (&estimate.errors, is_rough), &means, &deviations, &steps, doubt);
-    times.truncate(estimate.errors.len());
-    posterior.errors = times.iter().map(|&t| Scalar::constant(t)).zip(estimate.errors).collect();
-    posterior.correction = Correction { times, entries };
+    let readings = Readings::new(chain, task.start, &times);
+    let comparison = Comparison::new(reference, task, &chain.floors, &times, &readings.means)?;
+    let mut estimate = comparison.estimate(companion, posterior);
+    let (points, reached, errors) = estimate.take_errors(&times);
+    let doubt = |point: usize, i| comparison.doubt(&estimate, points[point], i);
+    let widened = (points.len() > points.last().map_or(0, |last| last + 1))
+        .then(|| Readings::new(&posterior.chain, task.start, &reached));
+    let Readings { means, deviations, steps } = widened.as_ref().unwrap_or(&readings);
+    let entries = fit(&reached, (&errors, posterior.chain.settings.blended), means, deviations, steps, doubt);
+    posterior.errors = reached.iter().map(|&t| Scalar::constant(t)).zip(errors).collect();
+    posterior.correction = Correction { times: reached, entries };
     posterior.refresh_end();
     estimate.outcome.map_err(|error| {
         error.within(&format!("the error bars could not be checked with {}", reference.plan.tableau.name))
