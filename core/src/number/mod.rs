@@ -6,6 +6,7 @@
 mod bounds;
 pub mod difference;
 mod dual;
+mod held;
 mod interval;
 mod jet;
 mod lane;
@@ -23,6 +24,7 @@ pub mod vector;
 
 pub use bounds::Bounds;
 pub use dual::{Dual, Tangent};
+pub use held::Held;
 pub use interval::Interval;
 pub use jet::Jet;
 pub use lane::{DOUBLING, LEVEL_OF_ONE, Lane, nearest};

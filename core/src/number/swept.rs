@@ -13,17 +13,21 @@ const ACTIVE_FOLDS: f64 = 30.0;
 const FRONT: f64 = 3.0;
 /// The most that a denominator may grow.
 const MOST_RATIO: f64 = 30.0;
+/// The most radians of a wave that a kink may cut. A parabola still shows a crest that peeps over it.
+const MOST_PHASE: f64 = 2.0;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Swept {
     range: Interval,
     /// 2 if it may have a narrow feature. A kink counts 1, since it takes two to make one.
     roughness: u8,
+    /// Whether it goes through more than that of a wave.
+    waves: bool,
 }
 
 impl Swept {
     pub fn over(from: f64, to: f64) -> Self {
-        Self { range: Interval::around([from, to]), roughness: 0 }
+        Self { range: Interval::around([from, to]), roughness: 0, waves: false }
     }
 
     pub fn is_tame(self) -> bool {
@@ -35,7 +39,11 @@ impl Swept {
     }
 
     fn joined(self, other: Self, range: Interval) -> Self {
-        Self { range, roughness: self.roughness.saturating_add(other.roughness) }
+        Self {
+            range,
+            roughness: self.roughness.saturating_add(other.roughness),
+            waves: self.waves | other.waves,
+        }
     }
 
     fn wild_if(self, wild: bool) -> Self {
@@ -63,7 +71,7 @@ fn has_sharp_power(x: Interval, exponent: f64) -> bool {
 
 impl Scalar for Swept {
     fn constant(value: f64) -> Self {
-        Self { range: Interval::constant(value), roughness: 0 }
+        Self { range: Interval::constant(value), roughness: 0, waves: false }
     }
 
     fn value(self) -> f64 {
@@ -76,7 +84,8 @@ impl Scalar for Swept {
         if x.low == x.high {
             return Self::constant(x.low.apply(function));
         }
-        Self { range: x.apply(function), ..self }.wild_if(match function {
+        let waves = self.waves || matches!(function, Sin | Cos) && x.high - x.low > MOST_PHASE;
+        Self { range: x.apply(function), waves, ..self }.wild_if(match function {
             Exp | ExpM1 | Sinh | Cosh => rushes(x, ACTIVE_FOLDS, MOST_FOLDS),
             Tanh | Atan => rushes(x, FRONT, FRONT),
             Powi(n) => has_sharp_power(x, n.into()),
@@ -91,7 +100,9 @@ impl Scalar for Swept {
             () => Self {
                 range: self.range.if_less(other.range, less.range, otherwise.range),
                 roughness: less.roughness.max(otherwise.roughness).saturating_add(1),
-            },
+                waves: less.waves | otherwise.waves,
+            }
+            .wild_if(self.waves | other.waves),
         }
     }
 
@@ -133,7 +144,7 @@ impl Mul for Swept {
             self.range * other.range
         };
         if self.range == other.range {
-            Self { range, roughness: self.roughness.max(other.roughness) }
+            Self { roughness: self.roughness.max(other.roughness), ..self.joined(other, range) }
         } else {
             self.joined(other, range)
         }

@@ -2,7 +2,7 @@
 
 use super::{Model, State, Traced, Wide, is_inlined};
 use crate::graph::{Point, Survey, Symbol};
-use crate::number::{Jet, Num, Outlined, Scalar, Swept, Tangent};
+use crate::number::{Held, Jet, Num, Outlined, Scalar, Swept, Tangent};
 use bytemuck::TransparentWrapper;
 
 /// The directions that one evaluation on duals follows.
@@ -60,7 +60,9 @@ instances! {
     on_long_series(Series<S, LONG>), inlined if false;
     /// Shows where the dependence on time has narrow features.
     on_sweeps(Swept), inlined if false;
-/// Gives the graph, and from that the products of vectors with the Jacobian. Its operations are calls already.
+    /// Shows the kinks.
+    on_holds(Held), inlined if is_inlined::<S>();
+    /// Gives the graph, and from that the products of vectors with the Jacobian. Its operations are calls already.
     on_symbols(Symbol), inlined if true;
 }
 

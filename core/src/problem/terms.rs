@@ -97,6 +97,13 @@ impl Mass {
         check_places("the mass matrix", &self.terms.places, d).map_err(Error::invalid)
     }
 
+    /// The largest term of each row.
+    pub fn row_sizes(&self, d: usize) -> Vec<f64> {
+        let mut sizes = vec![0.0; d];
+        self.terms.iter().for_each(|(row, _, term)| sizes[row] = term.abs().max(sizes[row]));
+        sizes
+    }
+
     /// Sets `out` to the product with `x`.
     #[inline(never)]
     pub fn times<T: Real>(&self, transposed: bool, x: &[T], out: &mut [T]) {

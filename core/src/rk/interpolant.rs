@@ -34,7 +34,7 @@ impl<M: Formula, F: ?Sized, S: State> Workspace<'_, M, F, S> {
     #[inline]
     pub fn may_miss_jumps(&self) -> bool {
         (self.method.plan().has_blind_spot || self.method.is_stabilised())
-            && (self.system.nature == Nature::Opaque || self.system.survey.kinks)
+            && self.system.nature == Nature::Opaque
             && self.system.adaptive
     }
 }

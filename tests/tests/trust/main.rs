@@ -5,6 +5,7 @@ mod algebraic;
 mod bars;
 mod derivatives;
 mod kinds;
+mod kinks;
 mod piecewise_linear;
 mod pulses;
 mod refusals;

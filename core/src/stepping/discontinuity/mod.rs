@@ -6,6 +6,7 @@
 //! | a guard on the time | ahead, by bounds (`guards`) | as a stop | as a stop |
 //! | a guard on the state | in each step, by bounds | by legs (`approach`) | by a hop and a restart |
 //! | a jump, the edge of the domain | from values (`jumps`), where a step fails | as a guard | as a guard |
+//! | a kink | in each step, by samples (`kinks`) | by step control | within a step |
 //! | an event | by its sign (`roots`), in pieces without `spikes` | on the interpolant, or at a hop | by its action |
 //!
 //! No accepted step has a stage beyond a jump, so every solver keeps its order and needs to know nothing of all this.
@@ -17,6 +18,7 @@ mod derivatives;
 mod events;
 mod guards;
 mod jumps;
+mod kinks;
 mod roots;
 mod saltation;
 mod spikes;
@@ -27,5 +29,6 @@ pub use curve::{Attempt, distance, shift};
 pub use derivatives::{Cause, Jump};
 pub use events::{Verdict, crossing};
 pub use jumps::field_at;
+pub use kinks::Kinks;
 pub use saltation::time_scale;
 pub use watch::{Course, Watch};

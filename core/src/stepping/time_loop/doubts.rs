@@ -1,13 +1,13 @@
-//! What the loop asks beyond a step's error: whether it keeps signs and meets pulses, and why it failed.
+//! What the loop asks beyond a step's error: whether it keeps signs, meets kinks or pulses, and why it failed.
 
 use super::TimeLoop;
 use crate::number::{Scalar, Time};
 use crate::problem::{Error, ErrorKind, Nature, State, TimeOf, rounding};
 use crate::stepping::diagnosis;
-use crate::stepping::discontinuity::{field_at, time_scale};
+use crate::stepping::discontinuity::{Attempt, field_at, time_scale};
 use crate::stepping::floors::{FIRST_REVIEW, Occasion, PATIENCE, REJECTION};
 use crate::stepping::schedule::representable;
-use crate::stepping::scheme::Scheme;
+use crate::stepping::scheme::{Scheme, Step};
 
 /// The greatest squared error of a rejection that needs no explanation.
 const NEAR_MISS: f64 = 25.0;
@@ -31,6 +31,19 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
             signs.allow(&outcome, &tolerance, self.schedule.direction, &mut |u| field_at(system, end, u));
         self.signs.take_if(|signs| signs.are_all_free());
         allowed
+    }
+
+    /// Revises the squared `error` of a step that has its interpolant.
+    #[inline]
+    pub(super) fn allowing_for_kinks(&mut self, step: Step, error: f64) -> f64 {
+        match &mut self.kinks {
+            Some(kinks) if error <= 1.0 => {
+                Some(kinks.error(&mut Attempt { scheme: &mut self.scheme, step }, step.h))
+                    .filter(|&own| own > 1.0)
+                    .unwrap_or(error)
+            }
+            _ => error,
+        }
     }
 
     /// Looks after the small components of a state `u` that the solve starts or restarts from, with a step `h`.

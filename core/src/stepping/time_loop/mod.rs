@@ -10,7 +10,7 @@ mod pauses;
 
 use super::control::{Controller, quiet_step};
 use super::diagnosis;
-use super::discontinuity::{Jump, Watch};
+use super::discontinuity::{Jump, Kinks, Watch};
 use super::first_step::first_step;
 use super::floors::{FIRST_REVIEW, Floors};
 use super::pulses::{Landmarks, longest_blind_step};
@@ -56,6 +56,7 @@ pub struct TimeLoop<'a, C: Scheme<'a>> {
     landmarks: Landmarks,
     max_step: f64,
     watch: Option<Box<Watch<C::State>>>,
+    kinks: Option<Box<Kinks<C::State>>>,
     /// The longest step after one that saw nothing happen.
     quiet_step: f64,
     specialised: Option<Inner<Self>>,
@@ -96,6 +97,7 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
             landmarks: Landmarks::default(),
             max_step,
             watch,
+            kinks: None,
             quiet_step: quiet_step(task.options).min(max_step),
             specialised: None,
             lands_on_saves: false,
@@ -204,7 +206,7 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
             limit = sooner(end, limit);
         }
         let searches = self.watch.as_ref().is_some_and(|watch| watch.searches_every_step());
-        let interpolates = self.scheme.needs_interpolants();
+        let interpolates = self.scheme.needs_interpolants() || self.kinks.is_some();
         let attention = match self.saves.first() {
             _ if one_step || searches || interpolates || self.scheme.records_every_step() => self.t,
             Some(&save) => sooner(save, limit),
@@ -234,6 +236,7 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
         let next_save = self.saves.iter().find(|&save| (save - step.t) * direction > 0.0);
         if searches || interpolates || next_save.is_some_and(|save| (save - end) * direction < 0.0) {
             let error = self.scheme.build_interpolant(step.t, step.h);
+            let error = error.map(|error| self.allowing_for_kinks(step, error));
             if !matches!(error, Ok(..=1.0)) {
                 let (error, reason) = self.without_fatal(error)?;
                 self.reject::<Own>(step.h, error)?;
@@ -278,6 +281,7 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
             }
             system.window = self.schedule.window;
         }
+        self.kinks = Kinks::ahead(system, t, &u);
         let reach = self.schedule.reach;
         let h = if system.adaptive {
             diagnosis::check_attainable(&system.tolerance, &u)?;
