@@ -6,6 +6,7 @@
 mod bounds;
 pub mod difference;
 mod dual;
+pub mod functions;
 mod held;
 mod interval;
 mod jet;

@@ -10,7 +10,8 @@ use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssi
 /// A number inside a [`field!`](crate::field) or a [`Model`](crate::Model).
 ///
 /// It has the operators and the usual functions of `f64`, and mixes with `f64` on either side. A bare
-/// constant needs converting: `du[0] = 1.0.into()`.
+/// constant needs converting: `du[0] = 1.0.into()`. `sin`, `cos` and `tanh` are kutta's own, so that loops over them vectorise, and
+/// can differ from those of `f64` in the last two bits.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct Num<S>(pub(crate) S);

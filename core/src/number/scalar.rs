@@ -1,5 +1,7 @@
 //! What a generic field may do with a number.
 
+use super::functions;
+use super::simd::Portable;
 use std::cmp::Ordering;
 use std::fmt::Debug;
 use std::ops::{Add, Div, Mul, Neg, Sub};
@@ -186,7 +188,7 @@ impl Elementary {
 }
 
 macro_rules! float_scalar {
-    ($($float:ty),*) => {$(
+    ($($float:ty { $($own:ident => |$x:ident| $value:expr),* })*) => {$(
         impl Scalar for $float {
             #[inline(always)]
             fn constant(value: f64) -> Self {
@@ -201,21 +203,22 @@ macro_rules! float_scalar {
             #[inline(always)]
             fn apply(self, function: Elementary) -> Self {
                 match function {
+                    $(Elementary::$own => {
+                        let $x = self;
+                        $value
+                    })*
                     Elementary::Sqrt => self.sqrt(),
                     Elementary::Cbrt => self.cbrt(),
                     Elementary::Exp => self.exp(),
                     Elementary::ExpM1 => self.exp_m1(),
                     Elementary::Ln => self.ln(),
                     Elementary::Ln1p => self.ln_1p(),
-                    Elementary::Sin => self.sin(),
-                    Elementary::Cos => self.cos(),
                     Elementary::Tan => self.tan(),
                     Elementary::Asin => self.asin(),
                     Elementary::Acos => self.acos(),
                     Elementary::Atan => self.atan(),
                     Elementary::Sinh => self.sinh(),
                     Elementary::Cosh => self.cosh(),
-                    Elementary::Tanh => self.tanh(),
                     Elementary::Floor => self.floor(),
                     Elementary::Powi(n) => self.powi(n),
                 }
@@ -239,4 +242,12 @@ macro_rules! float_scalar {
     )*};
 }
 
-float_scalar!(f64, f32);
+// A loop over these is three or four times as fast as over calls. The library's `exp` has too short a chain to beat.
+float_scalar! {
+    f64 {
+        Sin => |x| functions::sin_cos(Portable, x).0,
+        Cos => |x| functions::sin_cos(Portable, x).1,
+        Tanh => |x| functions::tanh(Portable, x)
+    }
+    f32 {  Sin => |x| x.sin(), Cos => |x| x.cos(), Tanh => |x| x.tanh() }
+}

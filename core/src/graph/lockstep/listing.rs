@@ -2,7 +2,7 @@
 
 use crate::graph::node::{Graph, Node, Op};
 use crate::graph::record::Symbol;
-use crate::number::{Elementary, Lane, Scalar};
+use crate::number::{Elementary, Lane, Scalar, functions};
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -180,8 +180,8 @@ fn expanded(op: Op, x: &[Symbol], is_vectorised: bool) -> Option<Symbol> {
             }
             Some(if exponent < 0 { one / power } else { power })
         }
-        Op::Apply(function) if is_vectorised => super::functions::apply(function, x[0]),
-        Op::Power if is_vectorised => Some(super::functions::power(x[0], x[1])),
+        Op::Apply(function) if is_vectorised => functions::apply(function, x[0]),
+        Op::Power if is_vectorised => Some(functions::power(x[0], x[1])),
         _ => None,
     }
 }

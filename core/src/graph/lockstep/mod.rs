@@ -5,7 +5,7 @@
 
 #[cfg(feature = "cuda")]
 mod cuda;
-mod functions;
+
 mod listing;
 mod routine;
 #[cfg(target_arch = "x86_64")]
