@@ -10,7 +10,9 @@ use super::{Dual, Num, Real, Tangent};
 pub trait Pack<T>: Copy {
     /// Rearranges in place. The vectors are spent.
     fn from_vectors(vectors: &mut [Vector<T>]) -> &mut [Self];
-    /// The same, in `room` unless nothing needs to move.
+    /// Those that it has spent.
+    fn spent(vectors: &[Vector<T>]) -> &[Self];
+    /// `from_vectors`, in `room` unless nothing needs to move.
     fn copied<'v>(vectors: &'v [Vector<T>], room: &'v mut Vec<Vector<T>>) -> &'v [Self];
     fn to_vector(self, simd: impl Simd) -> Vector<T>;
     fn splat(x: T) -> Self;
@@ -26,6 +28,10 @@ pub trait Pack<T>: Copy {
 impl<T: Real> Pack<T> for Vector<T> {
     #[inline(always)]
     fn from_vectors(vectors: &mut [Self]) -> &mut [Self] {
+        vectors
+    }
+    #[inline(always)]
+    fn spent(vectors: &[Self]) -> &[Self] {
         vectors
     }
     #[inline(always)]
@@ -88,6 +94,10 @@ impl<const N: usize> Pack<Dual<N>> for Tangent<Vector<f64>, N> {
             }
         }
         bytemuck::cast_slice_mut(vectors)
+    }
+    #[inline(always)]
+    fn spent(vectors: &[Vector<Dual<N>>]) -> &[Self] {
+        bytemuck::cast_slice(vectors)
     }
     #[inline(always)]
     fn copied<'v>(vectors: &'v [Vector<Dual<N>>], room: &'v mut Vec<Vector<Dual<N>>>) -> &'v [Self] {

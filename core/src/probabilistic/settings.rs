@@ -89,16 +89,6 @@ impl Settings {
         Self { smoothing, ..self }
     }
 
-    /// Whether this is the dense EK1 on a plain first-order equation.
-    #[inline]
-    pub fn is_simple_ek1<S: State>(&self, task: Task<S>) -> bool {
-        self.jacobian
-            && self.prior == Prior::Wiener
-            && !(self.diagonal || self.blended || task.options.second_order)
-            && task.options.mass.is_none()
-            && task.field.invariants() == 0
-    }
-
     /// Whether saved steps keep only their variances, since the check will give all correlations.
     #[inline]
     pub fn keeps_variances_alone(&self) -> bool {

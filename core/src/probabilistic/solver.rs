@@ -143,8 +143,8 @@ fn factored<'a, S: State>(
     let settings = Settings { blended: recipe.settings.blended && observer.is_none(), ..recipe.settings }
         .fitted_to(task);
     let form = settings.form(task.field.invariants());
-    // The dense mean cannot be smoothed by its gains alone: where the noise falls steeply, as after a pulse, every digit cancels.
-    let settings = settings.sparing(task.save(), settings.blended);
+    let settings =
+        settings.sparing(task.save(), settings.blended || (form == Form::Dense && observer.is_none()));
     let shared = Shared::new(task, settings, observer.as_ref().map_or(form, |observer| observer.form(form)))?;
     let belief = Factored::new(&shared, recipe.usual_step, observer)?;
     Ok(Filter::new(shared, belief, recipe))

@@ -113,7 +113,7 @@ fn the_dense_covariance_without_factors_agrees_with_them() {
 }
 
 #[test]
-fn smoothing_by_the_gains_survives_extreme_stiffness() {
+fn smoothing_the_mean_survives_extreme_stiffness() {
     // Steps reach 1e13 times the fastest time scale. The second component tends to 8e-3 / t.
     let problem = Zoo::Robertson.problem(&[1.0, 0.0, 0.0], (0.0, 1e11)).rtol(1e-7);
     for order in [5, 8] {

@@ -5,10 +5,11 @@ use super::lost;
 use crate::number::Scalar;
 use crate::number::simd::Portable;
 use crate::probabilistic::Posterior;
+use crate::probabilistic::posterior::Marginal;
 use crate::probabilistic::reference::Reference;
 use crate::problem::{Error, Save, State, System, Task, Tolerance};
 use crate::rk::declared::Tableau;
-use crate::stepping::{Kept, Trajectory, shift};
+use crate::stepping::{Kept, shift};
 
 /// Below this share of its `atol`, the error of a component that is held to its own size changes within a step, and so
 /// between the checked times.
@@ -197,7 +198,7 @@ impl<'c, S: State> Comparison<'c, S> {
         // An error as large as the solution has stopped growing, and may hide that the second solve is lost as well.
         if outcome.is_ok()
             && self.in_tolerances(errors) > 100.0
-            && lost::is_saturated((start, &self.atols), self.means, errors)
+            && lost::reaches(lost::SATURATED, (start, &self.atols), self.means, errors)
         {
             let tighten = if *tighten > 0.0 { *tighten } else { OWN_TIGHTENING };
             let finer = if 1e-2 * tighten > rounding { 1e-3 * tighten } else { 1e2 * rounding };
@@ -209,7 +210,9 @@ impl<'c, S: State> Comparison<'c, S> {
                     *errors = other;
                 }
             }
-            if posterior.chain.kept == Kept::Steps {
+            if posterior.chain.kept == Kept::Steps
+                && lost::reaches(lost::APART, (start, &self.atols), self.means, errors)
+            {
                 *fronts = self.fronts(posterior, errors, finer.max(rounding).min(tighten));
             }
         }
@@ -221,13 +224,13 @@ impl<'c, S: State> Comparison<'c, S> {
         let truth =
             follow((self.reference, Companion::Method), self.task, posterior, Save::StepEnds, tighten);
         let direction = self.task.options.direction();
+        let (chain, mut mean, mut point) = (&posterior.chain, self.task.start.clone(), 0);
+        let (mut marginal, mut place_of) = (Marginal::new(chain), chain.points());
         let front = |(t, mut error): (f64, S)| {
-            let point = self.times.partition_point(|time| (time - t) * direction <= 0.0).checked_sub(1)?;
+            point += self.times[point + 1..].iter().take_while(|&time| (time - t) * direction <= 0.0).count();
             // Both solves end a step where the state changes, and may give different sides of it.
-            let mean = posterior
-                .state_at(Scalar::constant(t))
-                .ok()
-                .filter(|_| posterior.chain.point(t).theta < 1.0)?;
+            marginal.find_mean(chain, Some(place_of(t)).filter(|place| place.theta < 1.0)?);
+            chain.layout.read_state(&marginal.mean, marginal.h, &mut mean);
             shift(&mut error, &mean, Scalar::constant(-1.0));
             let around = errors.get(point..point + 2)?;
             let size = |error: &S, i: usize| error.components()[i].value().abs();

@@ -4,7 +4,9 @@ use crate::number::Scalar;
 use crate::problem::State;
 
 /// An error beyond this share of a component's range no longer grows in proportion to its cause.
-const SATURATED: f64 = 0.02;
+pub const SATURATED: f64 = 0.02;
+/// Beyond this share, a front of the mean may no longer overlap the true one.
+pub const APART: f64 = 0.3;
 
 fn value<S: State>(state: &S, i: usize) -> f64 {
     state.components()[i].value()
@@ -22,13 +24,14 @@ fn ranges<S: State>(start: &S, means: &[S], errors: &[&[S]]) -> Vec<f64> {
 }
 
 /// A component that is below its `atol` says nothing.
-fn exceeds(ranges: &[f64], atols: &[f64], error: impl Fn(usize) -> f64) -> bool {
-    ranges.iter().enumerate().any(|(i, range)| error(i).abs() > (SATURATED * range).max(100.0 * atols[i]))
+fn exceeds(share: f64, ranges: &[f64], atols: &[f64], error: impl Fn(usize) -> f64) -> bool {
+    ranges.iter().enumerate().any(|(i, range)| error(i).abs() > (share * range).max(100.0 * atols[i]))
 }
 
-pub fn is_saturated<S: State>((start, atols): (&S, &[f64]), means: &[S], errors: &[S]) -> bool {
+/// Whether an error is beyond this share of its component's range.
+pub fn reaches<S: State>(share: f64, (start, atols): (&S, &[f64]), means: &[S], errors: &[S]) -> bool {
     let ranges = ranges(start, means, &[errors]);
-    errors.iter().any(|error| exceeds(&ranges, atols, |i| value(error, i)))
+    errors.iter().any(|error| exceeds(share, &ranges, atols, |i| value(error, i)))
 }
 
 /// How uncertain the errors are, by time and then entry, from two solves at different tolerances. Once those have parted,
@@ -37,7 +40,7 @@ pub fn doubts<S: State>((start, atols): (&S, &[f64]), means: &[S], [one, other]:
     let (ranges, mut parted, mut doubts) = (ranges(start, means, &[one, other]), false, Vec::new());
     for (one, other) in one.iter().zip(other) {
         let gap = |i: usize| (value(one, i) - value(other, i)).abs();
-        parted |= exceeds(&ranges, atols, gap);
+        parted |= exceeds(SATURATED, &ranges, atols, gap);
         doubts.extend(ranges.iter().enumerate().map(|(i, range)| if parted { 0.5 * range } else { gap(i) }));
     }
     doubts

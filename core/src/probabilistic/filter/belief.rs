@@ -96,13 +96,10 @@ pub trait Belief<S: State> {
     }
 
     /// If it smooths its mean alone.
-    #[inline(always)]
-    fn trail(&self) -> Option<&Trail<Wide<S>>> {
-        None
-    }
+    fn trail(&self) -> Option<&Trail<Wide<S>>>;
 
     /// Smooths the means of the steps on that trail, as in [`Trail::settle`].
-    fn settle(&mut self, _chain: &mut Chain<Wide<S>>, _steps: Option<usize>) {}
+    fn settle(&mut self, chain: &mut Chain<Wide<S>>, steps: Option<usize>);
 
     /// Makes the state certain.
     fn clear(&mut self);

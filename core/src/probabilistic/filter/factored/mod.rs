@@ -5,6 +5,7 @@ mod blocks;
 mod linearise;
 mod pre_array;
 mod record;
+mod retrace;
 mod scaling;
 mod step;
 mod unfactored;
@@ -13,12 +14,13 @@ mod update;
 pub use step::{Guidance, UsualStep, Workspace};
 
 use super::belief::{Belief, Means, Moments, Shared, tuning};
-use crate::number::simd::Simd;
+use super::trail::Trail;
+use crate::number::simd::{Simd, dispatch};
 use crate::probabilistic::gaussian::View;
 use crate::probabilistic::layout::Form;
-use crate::probabilistic::posterior::Spread;
+use crate::probabilistic::posterior::{Chain, Spread};
 
-use crate::probabilistic::settings::may_blend;
+use crate::probabilistic::settings::{Smoothing, may_blend};
 use crate::problem::{Error, State, Wide};
 use crate::stepping::Tuning;
 use blended::Blended;
@@ -46,6 +48,7 @@ pub struct Factored<'o, S: State> {
     work: Box<Workspace<S>>,
     observer: Option<&'o mut dyn Observer<S>>,
     blended: Option<Box<Blended<S>>>,
+    trail: Option<Trail<Wide<S>>>,
 }
 
 impl<'o, S: State> Factored<'o, S> {
@@ -60,7 +63,15 @@ impl<'o, S: State> Factored<'o, S> {
         } else {
             None
         };
-        Ok(Self { work: Box::new(Workspace::new(shared, usual, observer.is_some())), observer, blended })
+        let task = shared.system.task;
+        let trail = (shared.settings.smoothing == Smoothing::Mean && !is_blended)
+            .then(|| retrace::trail(&shared.layout, task.options.mass.is_some(), task.field.invariants()));
+        Ok(Self {
+            work: Box::new(Workspace::new(shared, usual, observer.is_some())),
+            observer,
+            blended,
+            trail,
+        })
     }
 
     #[inline]
@@ -122,6 +133,18 @@ impl<S: State> Belief<S> for Factored<'_, S> {
         self.work.update.smooths
     }
 
+    #[inline(always)]
+    fn trail(&self) -> Option<&Trail<Wide<S>>> {
+        self.trail.as_ref()
+    }
+
+    fn settle(&mut self, chain: &mut Chain<Wide<S>>, steps: Option<usize>) {
+        let (Some(trail), cpu, layout) = (&mut self.trail, chain.cpu, chain.layout) else { return };
+        trail.settle(chain, steps, |mut leg| {
+            dispatch!(cpu, &mut leg, |simd, leg| retrace::smooth(simd, leg, &layout))
+        });
+    }
+
     fn clear(&mut self) {
         self.work.update.clear();
         self.work.unfactored.iter_mut().for_each(|unfactored| unfactored.clear());
@@ -148,6 +171,9 @@ impl<S: State> Belief<S> for Factored<'_, S> {
 
     #[inline(always)]
     fn commit(&mut self, _: &Shared<S>) {
+        if let (Some(trail), update) = (&mut self.trail, &mut self.work.update) {
+            retrace::note(trail.push(), &mut update.pre_array, &update.next_factor);
+        }
         self.work.commit();
         self.blended.iter_mut().for_each(|blended| blended.commit(self.work.means.next_h));
     }

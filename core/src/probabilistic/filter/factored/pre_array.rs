@@ -116,6 +116,11 @@ impl<T: Real> PreArray<T> {
         }
     }
 
+    /// That of the last step.
+    pub fn geometry(&self) -> Geometry {
+        self.template.as_ref().expect("a step has begun").0
+    }
+
     /// The process noise has changed.
     pub fn forget(&mut self) {
         if let Some((geometry, _)) = &mut self.template {

@@ -64,13 +64,13 @@ impl Record {
 
 /// The inner product, in each lane. Each side comes with its number of derivatives, of which `x` has no more than `y`.
 #[inline(always)]
-pub fn inner<T: Real>(
+pub fn inner(
     simd: impl Simd,
     groups: usize,
-    (x, few): (&[Vector<T>], usize),
-    (y, many): (&[Vector<T>], usize),
-) -> Vector<T> {
-    let mut sums = [[T::constant(0.0); VECTOR]; 2];
+    (x, few): (&[Vector<f64>], usize),
+    (y, many): (&[Vector<f64>], usize),
+) -> Vector<f64> {
+    let mut sums = [[0.0; VECTOR]; 2];
     for group in 0..groups {
         let (x, y) = (&x[group * few..][..few], &y[group * many..][..few]);
         for k in 0..few {
@@ -82,12 +82,12 @@ pub fn inner<T: Real>(
 
 /// `y -= amount x`, likewise.
 #[inline(always)]
-pub fn take<T: Real>(
+pub fn take(
     simd: impl Simd,
     groups: usize,
-    amount: Vector<T>,
-    (x, few): (&[Vector<T>], usize),
-    (y, many): (&mut [Vector<T>], usize),
+    amount: Vector<f64>,
+    (x, few): (&[Vector<f64>], usize),
+    (y, many): (&mut [Vector<f64>], usize),
 ) {
     for group in 0..groups {
         let (x, y) = (&x[group * few..][..few], &mut y[group * many..][..few]);

@@ -95,7 +95,12 @@ impl<S: State> Workspace<S> {
         let Shared { system, settings, layout, .. } = shared;
         let (task, zero) = (system.task, Wide::<S>::constant(0.0));
         let smooths = settings.smoothing == Smoothing::Everything;
-        let is_simple = !(smooths || is_observed) && settings.is_simple_ek1(task);
+        let is_simple = settings.jacobian
+            && settings.smoothing == Smoothing::Nothing
+            && settings.prior == Prior::Wiener
+            && !(is_observed || settings.diagonal || settings.blended || task.options.second_order)
+            && task.options.mass.is_none()
+            && task.field.invariants() == 0;
         // Adaptive steps with a diffusion each keep the noise near the tolerance, and so near the variances.
         let may_multiply_out = !S::Scalar::HAS_DERIVATIVES
             && system.adaptive

@@ -29,7 +29,7 @@ pub struct Update<T> {
     pub smooths: bool,
     /// The sum of the logarithms of the innovations' variances, if it is being kept.
     pub log_determinant: Option<T>,
-    pre_array: PreArray<T>,
+    pub(super) pre_array: PreArray<T>,
     local_pre_array: PreArray<T>,
     correction: Vec<T>,
 }

@@ -201,9 +201,9 @@ impl<const Q: usize, F: RightSide<S> + ?Sized, S: State> Belief<S> for Plain<'_,
     }
 
     fn settle(&mut self, chain: &mut Chain<Wide<S>>, steps: Option<usize>) {
-        let (Some(trail), cpu) = (&mut self.trail, chain.cpu) else { return };
+        let (Some(trail), cpu, d) = (&mut self.trail, chain.cpu, chain.layout.d) else { return };
         trail.settle(chain, steps, |mut leg| {
-            dispatch!(cpu, &mut leg, |simd, leg| retrace::smooth::<Q, _>(simd, leg, S::LEN.unwrap_or(leg.d)));
+            dispatch!(cpu, &mut leg, |simd, leg| retrace::smooth::<Q, _>(simd, leg, S::LEN.unwrap_or(d)));
         });
     }
 

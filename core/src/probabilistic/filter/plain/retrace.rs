@@ -1,6 +1,6 @@
 //! Smooths the plain filter's mean, in one pass back along its [`Trail`](super::super::trail::Trail).
 //!
-//! Smoothing adds the covariance times an adjoint. The solution itself is never observed and its slope is certain, so only the
+//! Smoothing adds the covariance times an adjoint (Bryson and Frazier; Bierman, 1973). The solution itself is never observed and its slope is certain, so only the
 //! adjoints of the higher derivatives count.
 
 use super::covariance::Covariance;
@@ -8,7 +8,7 @@ use super::{Advance, MAX_ORDER};
 use crate::number::Real;
 use crate::number::simd::Simd;
 use crate::number::vector::{self, VECTOR, Vector};
-use crate::probabilistic::filter::trail::{Leg, add_to_group};
+use crate::probabilistic::filter::trail::Leg;
 use crate::probabilistic::prior::wiener::{self, LEVELS};
 use nalgebra::Const;
 
@@ -52,20 +52,15 @@ pub fn note<const Q: usize, T: Real>(
     groups.iter_mut().zip(residuals).for_each(|(to, residual)| *to = residual);
 }
 
-/// `d` repeats the leg's, so that it can be a constant.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn smooth<const Q: usize, T: Real>(
-    simd: impl Simd,
-    Leg { records, means, arena, .. }: &mut Leg<T>,
-    d: usize,
-) {
+pub fn smooth<const Q: usize, T: Real>(simd: impl Simd, leg: &mut Leg<T>, d: usize) {
     let zero = [T::constant(0.0); VECTOR];
     let mut adjoints = vec![[zero; MAX_ORDER - 1]; d.div_ceil(VECTOR)];
-    for (step, record) in records.chunks_exact(stride(Q, d)).enumerate().rev() {
-        let (numbers, residuals) = record.split_at(head(Q));
+    for step in (0..leg.len()).rev() {
+        let (record, mut mean) = leg.step(step);
+        let (numbers, residuals) = record[..stride(Q, d)].split_at(head(Q));
         let numbers = numbers.as_flattened();
         let powers = wiener::powers(Const::<Q>, numbers[0].value());
-        let mut mean = means.get(step).filter(|place| !place.is_empty()).map(|&place| &mut arena[place]);
         for (group, (adjoint, &residual)) in adjoints.iter_mut().zip(residuals).enumerate() {
             let mut x = [[zero]; LEVELS];
             x[1][0] = vector::mul(simd, residual, [-numbers[1]; VECTOR]);
@@ -89,6 +84,20 @@ pub fn smooth<const Q: usize, T: Real>(
             for j in 2..Q + 1 {
                 adjoint[j - 2] = x[j][0];
             }
+        }
+    }
+}
+
+/// Adds `change` to a group of the components of one derivative.
+#[inline(always)]
+fn add_to_group<T: Real>(derivative: &mut [T], group: usize, change: Vector<T>) {
+    let (whole, rest) = derivative.as_chunks_mut::<VECTOR>();
+    if let Some(entries) = whole.get_mut(group) {
+        return *entries = std::array::from_fn(|i| entries[i] + change[i]);
+    }
+    for i in 0..VECTOR - 1 {
+        if i < rest.len() {
+            rest[i] = rest[i] + change[i];
         }
     }
 }
