@@ -5,7 +5,7 @@
 use super::catalog::{Dop853, Radau5, Radau9, Rodas4, Rodas5P, Tsit5, Vern7, Vern9};
 use super::declared::Method;
 use super::declared::unrolled::Unrolled;
-use super::formula::{Formula, SumsByRow, sum_rows};
+use super::formula::{Formula, StagesByRow, SumsByRow, sum_rows};
 use super::plan::Plan;
 use super::scheme::RungeKutta;
 use super::step::Workspace;
@@ -61,10 +61,18 @@ impl Formula for Chosen {
     }
 
     #[inline(always)]
+    fn dense_stages<K: StagesByRow>(&self, kernel: &mut K) -> Result<(), K::Error> {
+        match self {
+            Self::Dop853 => <Dop853 as Unrolled>::dense_stages(kernel),
+            _ => self.plan().dense_stages(kernel),
+        }
+    }
+
+    #[inline(always)]
     fn dense(&self, kernel: &mut impl SumsByRow) {
         match self {
             Self::Tsit5 => <Tsit5 as Unrolled>::dense(kernel),
-
+            Self::Dop853 => <Dop853 as Unrolled>::dense(kernel),
             _ => sum_rows(kernel, self.plan().tableau.steps.dense),
         }
     }

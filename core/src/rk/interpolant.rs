@@ -6,7 +6,7 @@
 use super::families::second_order::integrate_velocities;
 use super::formula::{Formula, is};
 use super::plan::has_node;
-use super::polynomial::{MOST_INNER, bubble_slope, evaluate, fit, push_excess, refit};
+use super::polynomial::{MOST_INNER, bubble_slopes, evaluate, fit, push_excess, refit};
 use super::richardson::Richardson;
 use super::step::Workspace;
 use crate::number::simd::{Portable, dispatch};
@@ -250,8 +250,8 @@ impl<S: State> Interpolant<S> {
         work.system.eval(t + theta * h, point, slope)?;
         let (d, rate) = (dimension(&work.u), rate.components_mut());
         rate.copy_from_slice(&rows[..d]);
-        for (j, row) in rows[d..].chunks_exact(d).enumerate() {
-            add_scaled(Portable, rate, bubble_slope(j, theta), row);
+        for (row, slope) in rows[d..].chunks_exact(d).zip(bubble_slopes(theta)) {
+            add_scaled(Portable, rate, slope, row);
         }
         work.make_factors(t, h)?;
         match &mut work.newton {

@@ -32,11 +32,14 @@ pub fn evaluate_slices<T: Linear>(rows: &[T], start: &[T], theta: T::Step, out: 
     }
 }
 
-/// The derivative by theta of `theta (1 - theta) (2 theta - 1)^j`.
-pub fn bubble_slope(j: usize, theta: f64) -> f64 {
+/// The derivatives by theta of `theta (1 - theta) (2 theta - 1)^j`, from j = 0 on.
+#[inline(always)]
+pub fn bubble_slopes(theta: f64) -> impl Iterator<Item = f64> {
     let x = 2.0 * theta - 1.0;
-    let lower = (1..j).fold(1.0, |power, _| power * x);
-    if j == 0 { -x } else { 0.5 * lower * (j as f64 - (j + 2) as f64 * x * x) }
+    let higher = (1_u8..).scan(0.5, move |lower, j| {
+        Some(std::mem::replace(lower, *lower * x) * (f64::from(j) - f64::from(j + 2) * x * x))
+    });
+    std::iter::once(-x).chain(higher)
 }
 
 /// The nodes of a fit to both ends and `inner` slopes between them, and the map from those slopes to `q`.
@@ -50,7 +53,11 @@ pub fn fit(inner: usize) -> &'static (Vec<f64>, DMatrix<f64>) {
         let gaps = inner + 1 + inner % 2;
         let between = (1..gaps).filter(|&i| inner.is_multiple_of(2) || i != gaps.div_ceil(2));
         let nodes: Vec<f64> = [0.0, 1.0].into_iter().chain(between.map(|i| i as f64 / gaps as f64)).collect();
-        let slopes = DMatrix::from_fn(inner + 2, inner + 2, |i, j| bubble_slope(j, nodes[i]));
+        let slopes = DMatrix::from_row_iterator(
+            inner + 2,
+            inner + 2,
+            nodes.iter().flat_map(|&node| bubble_slopes(node).take(inner + 2)),
+        );
         (nodes, slopes.lu().try_inverse().expect("the nodes are not symmetric where that is singular"))
     })
 }
