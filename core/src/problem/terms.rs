@@ -97,6 +97,15 @@ impl Mass {
         check_places("the mass matrix", &self.terms.places, d).map_err(Error::invalid)
     }
 
+    /// Its diagonal, if that is all of it and has no zero.
+    pub fn regular_diagonal(&self, d: usize) -> Option<Vec<f64>> {
+        let mut diagonal = vec![0.0; d];
+        for (row, column, term) in self.terms.iter() {
+            (row == column).then(|| diagonal[row] += term)?;
+        }
+        Some(diagonal).filter(|diagonal| !diagonal.contains(&0.0))
+    }
+
     /// The largest term of each row.
     pub fn row_sizes(&self, d: usize) -> Vec<f64> {
         let mut sizes = vec![0.0; d];

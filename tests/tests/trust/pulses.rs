@@ -87,3 +87,13 @@ fn a_model_shows_a_smooth_pulse_of_any_shape() {
         }
     }
 }
+
+#[test]
+fn a_closure_event_sees_a_spike_of_a_fiftieth_of_the_span() {
+    let clock = Problem::new(field!(|_t, _u, du| du[0] = 1.0.into()), vec![0.0], (0.0, 100.0));
+    for centre in (3..97).map(|i| f64::from(i) + 0.37) {
+        let spike = move |_: f64, u: &Vec<f64>| 2.0 * (-f64::ln(2.0) * (u[0] - centre).powi(8)).exp() - 1.0;
+        let case = clock.clone().event(Crossing::Up, spike, |_, _| Flow::Stop).boxed();
+        assert_near!(case.solve(Auto).unwrap().end_time(), centre - 1.0, 1e-6);
+    }
+}

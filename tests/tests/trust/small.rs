@@ -2,7 +2,7 @@
 
 use crate::both_ways;
 use crate::kinds::{Case, Kind, some};
-use kutta::methods::{Radau5, Tsit5};
+use kutta::methods::{Radau5, Radau9, Tsit5};
 use kutta::prelude::*;
 use kutta::{ErrorKind, Num, Scalar};
 use kutta_tests::assert_near;
@@ -231,8 +231,9 @@ fn random_networks_are_right_or_refused() {
             let exact = logarithms
                 .rtol(1e-11)
                 .atol(1e-8)
+                .save(Save::StepEnds)
                 .boxed()
-                .solve(Radau5)
+                .solve(Radau9)
                 .unwrap_or_else(|error| panic!("{index}: {error}"));
             let case: Case =
                 Problem::new(network.field(), start, (0.0, 10.0)).save(Save::End).max_steps(10_000).boxed();

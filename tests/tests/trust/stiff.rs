@@ -47,7 +47,8 @@ fn an_invariant_of_components_that_fall_far_is_kept() {
         du[2] = rates[0] - rates[1] - rates[2] + rates[3];
     });
     let cases: [Case; 2] = both_ways!(e5, [1.76e-3, 0.0, 0.0, 0.0], (0.0, 1e13));
-    for case in cases {
+    let weighed = cases[0].clone().mass_matrix(kutta::nalgebra::DMatrix::identity(4, 4));
+    for case in cases.into_iter().chain([weighed]) {
         for solver in [&Auto as Any, &Radau5::TABLEAU, &Rodas4::TABLEAU] {
             let solution = case.solve(solver).unwrap();
             // The Test Set for IVP Solvers has 8.868e-23 and 8.855e-23 for these two.

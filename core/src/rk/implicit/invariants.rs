@@ -32,7 +32,9 @@ type Field<'f> = dyn FnMut(f64, &[f64]) -> Option<Vec<f64>> + 'f;
 pub struct Invariants {
     /// The time from which it has followed the solution.
     since: f64,
-    /// The state there, and then the value of largest size that each component has had since.
+    /// The diagonal of the mass matrix, if there is one. Weights are those of the state times that.
+    masses: Vec<f64>,
+    /// That product there, and then the value of largest size that each entry has had since.
     history: Vec<f64>,
     /// Samples of the slope, and a basis of the weights under which they add up to nothing.
     found: Option<(Rows, Rows)>,
@@ -42,14 +44,16 @@ impl Invariants {
     /// Follows the solution from `(t, u)`, unless it does already.
     #[inline]
     pub fn begin<S: State>(&mut self, system: &System<S>, t: f64, u: &S) {
-        if self.history.is_empty()
-            && system.adaptive
-            && system.task.options.mass.is_none()
-            && u.components().len() <= MOST_COMPONENTS
-        {
-            self.since = t;
-            self.history.reserve(2 * u.components().len());
-            (0..2).for_each(|_| self.history.extend(u.components().iter().map(|x| x.value())));
+        let d = u.components().len();
+        if self.history.is_empty() && system.adaptive && d <= MOST_COMPONENTS {
+            let Some(masses) =
+                system.task.options.mass.as_ref().map_or(Some(Vec::new()), |mass| mass.regular_diagonal(d))
+            else {
+                return;
+            };
+            (self.since, self.masses) = (t, masses);
+            self.history.reserve(2 * d);
+            (0..2).for_each(|_| self.history.extend(amounts(&self.masses, u)));
         }
     }
 
@@ -57,25 +61,26 @@ impl Invariants {
     #[inline(never)]
     pub fn restore<S: State>(&mut self, system: &mut System<S>, t: f64, u: &mut S) -> bool {
         let (d, mut has_fallen) = (self.history.len() / 2, false);
-        for (i, (peak, x)) in self.history[d..].iter_mut().zip(u.components()).enumerate() {
-            *peak = if x.value().abs() > peak.abs() { x.value() } else { *peak };
-            let matters = system.tolerance.follows_sizes() || system.tolerance.of(i).atol < x.value().abs();
-            has_fallen |= matters && x.value().abs() < FALLEN * peak.abs();
+        for (i, (peak, amount)) in self.history[d..].iter_mut().zip(amounts(&self.masses, u)).enumerate() {
+            *peak = if amount.abs() > peak.abs() { amount } else { *peak };
+            let matters = system.tolerance.follows_sizes()
+                || system.tolerance.of(i).atol < u.components()[i].value().abs();
+            has_fallen |= matters && amount.abs() < FALLEN * peak.abs();
         }
         if !has_fallen || self.found.as_ref().is_some_and(|(_, basis)| basis.is_empty()) {
             return false;
         }
         if self.found.is_none() {
-            let (mut state, mut slope) = (u.clone(), u.clone());
+            let (mut state, mut slope, masses) = (u.clone(), u.clone(), self.masses.clone());
             self.search(t, &mut |time, at| {
-                state.components_mut().iter_mut().zip(at).for_each(|(to, &x)| *to = Scalar::constant(x));
+                (0..d).for_each(|i| state.components_mut()[i] = Scalar::constant(at[i] / mass(&masses, i)));
                 system.across_stops(|system| system.eval(time, &state, &mut slope)).ok()?;
                 Some(slope.components().iter().map(|x| x.value()).collect())
             });
         }
-        let drifts = self.drifts(system.tolerance.rtol, u.components().iter().map(|x| x.value()).collect());
+        let drifts = self.drifts(system.tolerance.rtol, amounts(&self.masses, u).collect());
         for &(i, drift) in &drifts {
-            u.components_mut()[i] = u.components()[i] - Scalar::constant(drift);
+            u.components_mut()[i] = u.components()[i] - Scalar::constant(drift / mass(&self.masses, i));
         }
         !drifts.is_empty()
     }
@@ -132,6 +137,14 @@ impl Invariants {
         };
         pivots.into_iter().zip(&*basis).filter_map(drift).collect()
     }
+}
+
+fn mass(masses: &[f64], i: usize) -> f64 {
+    *masses.get(i).unwrap_or(&1.0)
+}
+
+fn amounts<S: State>(masses: &[f64], u: &S) -> impl Iterator<Item = f64> {
+    u.components().iter().enumerate().map(|(i, x)| x.value() * mass(masses, i))
 }
 
 fn whole(weight: f64) -> f64 {

@@ -1,8 +1,9 @@
-//! Finds where a transparent condition may have a spike that samples would miss.
+//! Finds where a condition may have a spike that its usual samples would miss.
 
 use crate::graph::Point;
 use crate::number::{Scalar, Swept};
 use crate::problem::{State, Task};
+use crate::stepping::pulses::longest_blind_step;
 
 /// At a pole no piece is tame, so a step is split at most so often.
 const MOST_SPLITS: usize = 200;
@@ -10,7 +11,7 @@ const MOST_SPLITS: usize = 200;
 pub struct Spikes {
     /// The ranges of the state, and then the parameters.
     numbers: Vec<Swept>,
-    /// Whether each condition has turned out to be a closure, which shows nothing.
+    /// Whether each condition has turned out to be a closure, which shows only its values.
     is_opaque: Vec<bool>,
 }
 
@@ -28,7 +29,7 @@ impl Spikes {
         [(t, from), (end, to)]: [(f64, &S); 2],
     ) -> bool {
         if self.is_opaque[index] {
-            return false;
+            return Self::changes_sign(task, index, [(t, from), (end, to)]);
         }
         let ranges =
             from.components().iter().zip(to.components()).map(|(a, b)| Swept::over(a.value(), b.value()));
@@ -37,7 +38,29 @@ impl Spikes {
         let (u, p) = self.numbers.split_at(from.components().len());
         let found = task.events.condition_on_sweeps(index, Point { t: Swept::over(t, end), u, p });
         self.is_opaque[index] = found.is_none();
-        found.is_some_and(|found| !found.is_tame())
+        found
+            .map_or_else(|| Self::changes_sign(task, index, [(t, from), (end, to)]), |found| !found.is_tame())
+    }
+
+    /// A closure is sampled along the chord, as often as an opaque field is.
+    #[inline]
+    fn changes_sign<S: State>(task: Task<S>, index: usize, [(t, from), (end, to)]: [(f64, &S); 2]) -> bool {
+        let gaps = (end - t).abs() / longest_blind_step(task.options, 1.0);
+        if !(gaps > 1.0) {
+            return false;
+        }
+        let (gaps, mut point) = (gaps.ceil(), from.clone());
+        let mut is_above = |share: f64| {
+            let chord = from.components().iter().zip(to.components());
+            point
+                .components_mut()
+                .iter_mut()
+                .zip(chord)
+                .for_each(|(x, (&a, &b))| *x = a + (b - a).scale_by(share));
+            task.events.condition(index, Scalar::constant(t + share * (end - t)), &point).value() > 0.0
+        };
+        let first = is_above(0.0);
+        (1..gaps as usize).any(|gap| is_above(gap as f64 / gaps) != first)
     }
 
     /// The ends of pieces without one, from `t` to `end`. `at` gives the state.

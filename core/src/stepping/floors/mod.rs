@@ -154,6 +154,10 @@ impl Floors {
             && (!self.noise.is_empty() || (0..u.len()).any(is_small))
         {
             let small: Vec<bool> = (0..u.len()).map(is_small).collect();
+            if occasion == Occasion::Onset {
+                // An earlier estimate here went by a step that was rejected, and may have been far too long.
+                self.noise.clear();
+            }
             noise::find(probe, &small, tolerance.rtol, &mut self.noise);
             if occasion == Occasion::Review {
                 self.peaks.resize(u.len(), 0.0);
