@@ -4,7 +4,7 @@ use crate::both_ways;
 use crate::kinds::{Case, Kind, some};
 use kutta::methods::{Radau5, Radau9, Tsit5};
 use kutta::prelude::*;
-use kutta::{ErrorKind, Num, Scalar};
+use kutta::{ErrorKind, Num, Traced};
 use kutta_tests::assert_near;
 use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
@@ -172,42 +172,34 @@ fn stiff_chemistry_needs_no_tolerances() {
     assert_near!(end[1] / 8.86765551764212e-23, 1.0, 1e-2);
 }
 
+const SPECIES: usize = 5;
+
 /// Reactions of the first or the second order, each with as many products as reactants.
-#[derive(Clone)]
 struct Network {
     reactions: Vec<(f64, Vec<usize>, Vec<usize>)>,
 }
 
-impl Model for Network {
-    fn eval<S: Scalar>(&self, _t: Num<S>, u: &[Num<S>], _p: &[Num<S>], du: &mut [Num<S>]) {
-        for (rate, reactants, products) in &self.reactions {
-            let flux = reactants.iter().fold(Num::from(*rate), |flux, &i| flux * u[i]);
-            for (&from, &to) in reactants.iter().zip(products).filter(|(from, to)| from != to) {
-                du[from] -= flux;
-                du[to] += flux;
+impl Network {
+    /// It is traced, since a test's own code is not optimised.
+    fn model(&self, in_logarithms: bool) -> Traced {
+        let reactions = self.reactions.clone();
+        Traced::new(SPECIES, 0, move |_t, u, _p, du| {
+            for (rate, reactants, products) in &reactions {
+                let pairs = reactants.iter().zip(products).filter(|(from, to)| from != to);
+                for (i, sign) in pairs.flat_map(|(&from, &to)| [(from, -1.0), (to, 1.0)]) {
+                    du[i] += sign
+                        * match in_logarithms {
+                            true => reactants.iter().fold(rate.ln() - u[i], |flux, &j| flux + u[j]).exp(),
+                            false => reactants.iter().fold(Num::from(*rate), |flux, &j| flux * u[j]),
+                        };
+                }
             }
-        }
-    }
-}
-
-/// The same network in the logarithms of the concentrations.
-struct Logarithms(Network);
-
-impl Model for Logarithms {
-    fn eval<S: Scalar>(&self, _t: Num<S>, u: &[Num<S>], _p: &[Num<S>], du: &mut [Num<S>]) {
-        for (rate, reactants, products) in &self.0.reactions {
-            let flux = reactants.iter().fold(Num::from(rate.ln()), |flux, &i| flux + u[i]);
-            for (&from, &to) in reactants.iter().zip(products).filter(|(from, to)| from != to) {
-                du[from] -= (flux - u[from]).exp();
-                du[to] += (flux - u[to]).exp();
-            }
-        }
+        })
     }
 }
 
 #[test]
 fn random_networks_are_right_or_refused() {
-    const SPECIES: usize = 5;
     let count = 1000_usize;
     let mut rng = rand::rngs::Xoshiro256PlusPlus::seed_from_u64(17);
     let random = |_| {
@@ -224,7 +216,7 @@ fn random_networks_are_right_or_refused() {
     (0..count).map(random).collect::<Vec<_>>().into_par_iter().enumerate().for_each(
         |(index, (network, start))| {
             let logarithms = Problem::new(
-                Logarithms(network.clone()).field(),
+                network.model(true).field(),
                 start.iter().map(|x| x.ln()).collect::<Vec<_>>(),
                 (0.0, 10.0),
             );
@@ -235,8 +227,10 @@ fn random_networks_are_right_or_refused() {
                 .boxed()
                 .solve(Radau9)
                 .unwrap_or_else(|error| panic!("{index}: {error}"));
-            let case: Case =
-                Problem::new(network.field(), start, (0.0, 10.0)).save(Save::End).max_steps(10_000).boxed();
+            let case: Case = Problem::new(network.model(false).field(), start, (0.0, 10.0))
+                .save(Save::End)
+                .max_steps(10_000)
+                .boxed();
             for (place, kind) in main_kinds().iter().enumerate() {
                 let Ok(end) = kind.attempt(&case) else {
                     refusals.lock().unwrap()[place] += 1;
