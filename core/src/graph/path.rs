@@ -56,6 +56,13 @@ impl Recording {
         by_p.iter_mut().zip(&cotangents[self.graph.states().end..]).for_each(|(sum, term)| *sum += term);
     }
 
+    /// Whether a branch or a kink went by a number that was NaN.
+    pub fn has_compared_nan(&self) -> bool {
+        let kinks = self.graph.nodes.iter().filter(|node| node.op == Op::Select).map(|node| node.args[0]);
+        let mut compared = self.comparisons.iter().flat_map(|comparison| comparison.sides).chain(kinks);
+        compared.any(|id| self.values[id as usize].is_nan())
+    }
+
     pub fn fault(&self) -> Option<Untraced> {
         self.fault
     }

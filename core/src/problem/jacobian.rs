@@ -73,7 +73,8 @@ impl<S: State> Differentiator<S> {
     }
 
     /// Refuses a Jacobian that claims far more stiffness than the field has. That shrinks Newton's corrections and the
-    /// error estimate alike, so nothing else would notice. One that claims too little only costs steps.
+    /// error estimate alike, so nothing else would notice. One that is merely inexact only costs steps, unless the method
+    /// relies on it.
     #[inline(never)]
     pub(super) fn check_supplied(
         &mut self,
@@ -83,6 +84,8 @@ impl<S: State> Differentiator<S> {
         jacobian: &Terms,
     ) -> Result<(), Error> {
         const OVERSTATED: f64 = 10.0;
+        const INEXACT: f64 = 1e-3;
+        let must_be_exact = system.relies_on_jacobian && system.adaptive;
         // That counts once it changes a step by this share.
         let harmful = if system.relies_on_jacobian { 1e-3 } else { 1.0 };
         let (Self { point, base, slope, .. }, d, share) = (self, dimension(u), TimeOf::<S>::EPSILON.cbrt());
@@ -90,7 +93,7 @@ impl<S: State> Differentiator<S> {
         let sizes: Vec<f64> =
             (0..d).map(|j| (share * u.components()[j].value().abs()).max(1e-2 * allowed(j))).collect();
         system.eval(t, u, base)?;
-        let mut suspects: Vec<usize> = (0..d).collect();
+        let (mut suspects, mut misses): (Vec<usize>, _) = ((0..d).collect(), vec![0.0; d]);
         // A kink may explain one side, and chance one direction.
         for (round, sign) in [(1, 1.0), (1, -1.0), (2, 1.0), (2, -1.0)] {
             let change = |j: usize| sign * sizes[j] * (1.0 + irregular(round * (j + 1)));
@@ -103,15 +106,27 @@ impl<S: State> Differentiator<S> {
             let mut products = vec![0.0; d];
             jacobian.iter().for_each(|(i, j, term)| products[i] += term * change(j));
             suspects.retain(|&i| {
-                let claimed = products[i].abs();
-                let (before, after) = (base.components()[i].value(), slope.components()[i].value());
-                let seen = (after - before).abs() + 100.0 * TimeOf::<S>::EPSILON * before.abs();
-                claimed > OVERSTATED * seen && claimed * h.abs() > harmful * sizes[i]
+                let (claimed, before, after) =
+                    (products[i], base.components()[i].value(), slope.components()[i].value());
+                let (seen, noise) = (after - before, 100.0 * TimeOf::<S>::EPSILON * before.abs());
+                let miss = claimed - seen;
+                // Curvature misses alike to both sides, and a wrong slope does not.
+                let is_odd = sign > 0.0 || misses[i] * miss < 0.0;
+                misses[i] = miss;
+                let is_wrong = match must_be_exact {
+                    true => is_odd && miss.abs() > INEXACT * claimed.abs().max(seen.abs()) + noise,
+                    false => claimed.abs() > OVERSTATED * (seen.abs() + noise),
+                };
+                is_wrong && miss.abs() * h.abs() > harmful * sizes[i]
             });
         }
+        let fault = match must_be_exact {
+            true => "is not what differences of the field show, and this method needs it exact",
+            false => "is far stiffer than differences of the field show",
+        };
         suspects.first().map_or(Ok(()), |row| {
             Err(Error::invalid(format!(
-                "row {row} of the supplied Jacobian is far stiffer than differences of the field show; correct it, or leave it out"
+                "row {row} of the supplied Jacobian {fault}; correct it, or leave it out"
             )))
         })
     }

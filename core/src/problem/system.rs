@@ -5,7 +5,7 @@ use super::{
     Conditions, Error, ErrorKind, LinearMethod, Nature, Options, RightSide, Role, Save, State, TimeOf,
     Tolerance, dimension,
 };
-use crate::graph::Survey;
+use crate::graph::{MOST_OPERATIONS, Point, Recording, Survey};
 use crate::number::simd::Cpu;
 use crate::number::{Lane, Real, Scalar, Time};
 
@@ -79,6 +79,15 @@ impl<'a, S: State> Task<'a, S> {
     /// One without events.
     pub fn plain(field: &'a dyn RightSide<S>, start: &'a S, options: &'a Options) -> Self {
         Self { field, start, options, events: &(), streaming: false, member: 0 }
+    }
+
+    /// One evaluation of the field, unless that is a closure.
+    pub fn record(&self, t: f64, u: &S) -> Option<Recording> {
+        let model = self.field.model()?;
+        let [u, p] = [u.components(), self.field.parameters()]
+            .map(|x| x.iter().map(|x| x.value()).collect::<Vec<_>>());
+        let at = Point { t, u: &u, p: &p };
+        Some(Recording::of_field(&|t, u, p, du| model.on_symbols(t, u, p, du), at, MOST_OPERATIONS))
     }
 
     #[inline]

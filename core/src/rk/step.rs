@@ -140,6 +140,7 @@ impl<'a, M: Formula, F: RightSide<S> + ?Sized, S: State> Workspace<'a, M, F, S> 
     #[inline]
     pub fn restart(&mut self, u: &S, slope: &S) {
         self.start_from(u, slope);
+        self.next_check = 0;
         // A Rosenbrock method needs the field, which with a mass matrix is not the derivative.
         self.has_start_slope =
             !(is!(M, self.method.plan(), Rosenbrock) && self.system.task.options.mass.is_some());

@@ -4,15 +4,13 @@ mod control;
 mod diagnosis;
 mod discontinuity;
 mod first_step;
-
 mod floors;
 mod output;
 mod pulses;
 mod radius;
-mod signs;
-
 mod schedule;
 mod scheme;
+mod signs;
 mod solver;
 mod steady;
 mod symbolic;
@@ -20,16 +18,13 @@ mod time_loop;
 
 pub use control::{Controller, QUIET, Tuning, end_of_step, quiet_step, rough_power};
 pub use discontinuity::{Agenda, Cause, Jump, crossing, shift};
-
 pub use first_step::{Outset, largest};
-pub use radius::{PowerIteration, rates, rates_along};
-
 pub use output::{Kept, Place, Trajectory, locate};
-
-pub use signs::OVERSHOOT;
-
+pub use pulses::longest_blind_step;
+pub use radius::{PowerIteration, rates, rates_along};
 pub use schedule::Schedule;
 pub use scheme::{Scheme, Step};
+pub use signs::OVERSHOOT;
 pub use solver::{Conversions, Solver, Stepwise, solve};
 pub use steady::settle;
 pub use symbolic::{Attempt, Departure, Outlook, SymbolicScheme};

@@ -75,17 +75,23 @@ fn only_a_w_method_keeps_its_order_with_a_wrong_jacobian() {
 }
 
 #[test]
-fn a_wrong_jacobian_costs_steps_and_digits_but_one_that_would_stall_is_refused() {
-    for (method, slope) in CATALOG
-        .into_iter()
-        .flat_map(|method| [0.0, -0.9, -1.01, -3.0, -1e3, -1e5, -1e9].map(|slope| (method, slope)))
-    {
+fn a_wrong_jacobian_is_harmless_or_refused() {
+    for (method, slope) in CATALOG.into_iter().flat_map(|method| {
+        [0.0, -0.9, -1.0, -1.0005, -1.01, -3.0, -1e3, -1e5, -1e9].map(|slope| (method, slope))
+    }) {
         let decay = Problem::new(field!(|_t, u, du| du[0] = -u[0]), vec![1.0], (0.0, 1.0)).save(Save::End);
         match decay.jacobian(|_, _, j| j[(0, 0)] = slope).solve(method) {
             Ok(solution) => {
-                assert_near!(solution.end()[0], f64::exp(-1.0), 2e-4, "{} with {slope}", method.name)
+                assert_near!(solution.end()[0], f64::exp(-1.0), 1e-5, "{} with {slope}", method.name)
             }
-            Err(error) => assert!(slope < -100.0 && error.to_string().contains("far stiffer"), "{error}"),
+            Err(error) => {
+                let needs_exact =
+                    method.inexact_jacobian_order != Some(method.order) && (slope + 1.0_f64).abs() > 1e-3;
+                assert!(
+                    (needs_exact || slope < -100.0) && error.to_string().contains("supplied Jacobian"),
+                    "{error}"
+                );
+            }
         }
     }
 }

@@ -77,3 +77,21 @@ fn a_problem_that_is_not_of_second_order_is_refused() {
             .contains("no learnability equation")
     );
 }
+
+#[test]
+fn a_brake_that_acts_only_briefly_is_refused_too() {
+    // The speed passes 0.995 once, for a thirtieth of the span.
+    let branch = field!(|_t, u, du| (du[0], du[1]) = (u[1], if u[1] > 0.995 { -u[0] - 1e-3 } else { -u[0] }));
+    let kink = field!(|_t, u, du| (du[0], du[1]) = (u[1], -u[0] - Num::from(0.0).max(u[1] - 0.995)));
+    for case in [both_ways(branch), both_ways(kink)].concat() {
+        assert_refused(case.second_order().fixed_step(0.01).solve(Verlet::TABLEAU), "reads the velocity");
+    }
+}
+
+fn both_ways(
+    field: impl kutta::Field<Vec<f64>> + Copy + Send + Sync + 'static,
+) -> [kutta::BoxedProblem<'static, Vec<f64>>; 2] {
+    let hidden = move |t: f64, u: &Vec<f64>, du: &mut Vec<f64>| kutta::Slope::eval(&field, t, u, du);
+    let (start, span) = (vec![1.0, 0.0], (0.0, 6.0));
+    [Problem::new(field, start.clone(), span).boxed(), Problem::new(hidden, start, span).boxed()]
+}

@@ -1,7 +1,5 @@
 //! The best explicit and the best implicit method for a problem. The bounds are from the side-by-side benchmark.
 
-use crate::graph::{MOST_OPERATIONS, Point, Recording};
-use crate::number::Scalar;
 use crate::problem::{Nature, Save, State, System, Task, dimension, is_inlined};
 use crate::rk::chosen::Chosen;
 use crate::rk::formula::Formula;
@@ -62,11 +60,9 @@ pub fn implicit<S: State>(system: &System<S>) -> (Chosen, f64) {
 
 /// The operations of the field for each component, or none for a closure.
 pub fn operations<S: State>(system: &System<S>) -> f64 {
-    let Task { field, start, options, .. } = system.task;
-    let Some(model) = field.model() else { return 0.0 };
-    let [u, p] =
-        [start.components(), field.parameters()].map(|x| x.iter().map(|x| x.value()).collect::<Vec<_>>());
-    let at = Point { t: options.span.0, u: &u, p: &p };
-    let recording = Recording::of_field(&|t, u, p, du| model.on_symbols(t, u, p, du), at, MOST_OPERATIONS);
-    recording.size() as f64 / u.len() as f64
+    let Task { start, options, .. } = system.task;
+    system
+        .task
+        .record(options.span.0, start)
+        .map_or(0.0, |recording| recording.size() as f64 / dimension(start) as f64)
 }

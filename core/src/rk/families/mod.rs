@@ -13,9 +13,11 @@ use super::formula::{Formula, is};
 use super::plan::Plan;
 use super::step::Workspace;
 use crate::number::simd::Simd;
-use crate::problem::{Error, RightSide, State, System, keep_apart};
+use crate::problem::{Error, Nature, RightSide, State, System, keep_apart};
+use crate::stepping::longest_blind_step;
 
 /// What a family assumes of the field is checked at the start, and then whenever the steps have grown by this factor.
+/// An opaque field is also checked as often as it is sampled for pulses.
 const CHECK_SPACING: usize = 4;
 
 /// Refuses what a family cannot solve.
@@ -58,6 +60,10 @@ impl<M: Formula, F: RightSide<S> + ?Sized, S: State> Workspace<'_, M, F, S> {
         if is!(K, plan, Nystrom | Splitting) {
             if steps >= self.next_check {
                 self.next_check = CHECK_SPACING * steps.max(1);
+                if self.system.nature == Nature::Opaque {
+                    let between = longest_blind_step(self.system.task.options, h.abs());
+                    self.next_check = self.next_check.min(steps.saturating_add(between as usize));
+                }
                 second_order::check(plan, &mut self.system, t, &self.u)?;
             }
             return second_order::step(&method, &mut self.kernel(simd, (t, h), plan.step_slopes))

@@ -197,9 +197,13 @@ pub fn check<S: State>(plan: &Plan, system: &mut System<S>, t: f64, u: &S) -> Re
     if plan.forms_velocities {
         return Ok(());
     }
-    hide_velocities(&mut point);
-    system.eval(t, &point, &mut other)?;
-    if halves(&slope).1.iter().zip(halves(&other).1).all(is_near) {
+    let compares_nan =
+        |u: &S| system.survey.kinks && system.task.record(t, u).is_some_and(|found| found.has_compared_nan());
+    let mut hidden = point.clone();
+    hide_velocities(&mut hidden);
+    let branches_on_velocity = compares_nan(&hidden) && !compares_nan(&point);
+    system.eval(t, &hidden, &mut other)?;
+    if !branches_on_velocity && halves(&slope).1.iter().zip(halves(&other).1).all(is_near) {
         return Ok(());
     }
     Err(Error::unsupported(format!(
