@@ -7,7 +7,6 @@ use crate::number::slices::{add_scaled, dot};
 use crate::number::{Scalar, irregular};
 use crate::problem::{Error, ErrorKind, Flow, State, System, zeros_like};
 use crate::rk::linearised::parameters;
-
 use crate::stepping::{Cause, Jump};
 use nalgebra::DMatrix;
 

@@ -3,7 +3,6 @@
 use super::layout::{Form, Layout};
 use super::reference::Reference;
 use super::replay::{FirstPass, Guide, Replay};
-
 use super::solver::{checked, pass_in_factors};
 use super::{Calibration, Ek0, Ek1, Posterior, Prior, Wide};
 use crate::number::{Linear, Scalar, Time};

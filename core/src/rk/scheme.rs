@@ -10,7 +10,6 @@ use super::stabilised::Stabiliser;
 use super::step::Workspace;
 use super::wariness::Wariness;
 use crate::linear::Coupling;
-
 use crate::number::simd::Simd;
 use crate::number::slices::zero_if_finite;
 use crate::problem::{Error, Event, RightSide, Save, State, System, Task, copy, dimension};

@@ -2,7 +2,6 @@
 
 use super::Estimation;
 use super::objective::Call;
-
 use crate::fit::space::Space;
 use crate::fit::{Optimum, Work};
 use crate::plot::{Colour, Figure, Series};

@@ -8,7 +8,6 @@ use crate::Flow;
 use crate::fit::Work;
 use crate::fit::cost::{Cost, Linearised};
 use crate::fit::search::Objective;
-
 use crate::problem::{Error, ErrorKind, Options, check_finite};
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;

@@ -15,10 +15,8 @@ use super::Wide;
 use super::layout::Form;
 use super::posterior::{Chain, Correction, Marginal, Posterior};
 use super::reference::Reference;
-
 use crate::number::{Real, Scalar, irregular};
 use crate::problem::{Error, Flow, State, Task, TimeOf};
-
 use crate::stepping::Kept;
 pub use companion::Companion;
 use estimate::Comparison;

@@ -4,7 +4,6 @@
 //! the variance that the ones before it ended with is added to its own.
 
 use super::chain::{Chain, Link, Node};
-
 use crate::number::Real;
 use crate::number::simd::Cpu;
 use crate::probabilistic::gaussian::{Algebra, Conditional, View};

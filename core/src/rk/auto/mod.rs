@@ -4,7 +4,6 @@ mod choice;
 mod gears;
 
 use super::chosen::{Chosen, Run};
-
 use super::scheme::{Purpose, RungeKutta};
 use super::solution::Solution;
 use crate::problem::{RightSide, Save, State, Task, compiled_once};

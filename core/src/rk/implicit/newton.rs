@@ -4,7 +4,6 @@
 //! the eigenvectors of A.
 
 use super::convergence::{Convergence, Verdict};
-
 use super::correction::stage_argument;
 use super::predictor::Predictor;
 use crate::linear::{Coupling, LinearSolver};

@@ -18,7 +18,6 @@ use super::schedule::Schedule;
 use super::scheme::{Scheme, Step};
 use super::signs::Signs;
 use crate::number::Scalar;
-
 use crate::problem::{
     Error, Failure, MOST_STORED_BYTES, Nature, Options, Role, State, System, TimeOf, zeros_like,
 };

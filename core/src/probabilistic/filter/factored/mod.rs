@@ -19,7 +19,6 @@ use crate::number::simd::{Simd, dispatch};
 use crate::probabilistic::gaussian::View;
 use crate::probabilistic::layout::Form;
 use crate::probabilistic::posterior::{Chain, Spread};
-
 use crate::probabilistic::settings::{Smoothing, may_blend};
 use crate::problem::{Error, State, Wide};
 use crate::stepping::Tuning;

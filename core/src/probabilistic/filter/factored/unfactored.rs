@@ -14,7 +14,6 @@ use crate::number::slices::add_scaled;
 use crate::number::vector::{self, VECTOR, Vectors};
 use crate::probabilistic::gaussian::{Conditional, NEGLIGIBLE, Shape, View};
 use crate::probabilistic::layout::Layout;
-
 use std::mem::swap;
 
 /// Above these the process noise is too nearly singular. Below them little is gained.
