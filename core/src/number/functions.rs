@@ -155,7 +155,8 @@ mod tests {
     use super::*;
     use crate::number::{Scalar, irregular};
 
-    const STANDARD: [(Elementary, fn(f64) -> f64); 7] = [
+    type Function = fn(f64) -> f64;
+    const STANDARD: [(Elementary, Function); 7] = [
         (Sin, f64::sin),
         (Cos, f64::cos),
         (Tanh, f64::tanh),

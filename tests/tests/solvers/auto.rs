@@ -3,6 +3,7 @@
 use kutta::methods::{Radau5, Tsit5, Vern7};
 use kutta::nalgebra::DMatrix;
 use kutta::{ErrorKind, Solution, prelude::*};
+use rand::{RngExt, SeedableRng};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 type Floats = Vec<f64>;
@@ -152,4 +153,28 @@ fn a_chain_of_springs_stays_with_an_explicit_method() {
     let problem = Problem::new(chain, start, (0.0, 30.0)).rtol(1e-2).atol(1e-2);
     let [auto, named] = [problem.solve(Auto), problem.solve(Tsit5::TABLEAU)].map(|it| it.unwrap().stats());
     assert!(auto.steps == named.steps && auto.evaluations < named.evaluations + 20, "{auto:?}");
+}
+
+/// Saturated reactions, whose rates have poles just below zero.
+#[test]
+fn it_fails_only_where_radau5_does() {
+    let mut rng = rand::rngs::Xoshiro256PlusPlus::seed_from_u64(24);
+    for index in 0..200 {
+        let mut decades = |low: f64, high: f64| 10f64.powf(rng.random_range(low..high));
+        let constants: Vec<_> = (0..7).map(|_| (decades(-4.0, 8.0), decades(-6.0, 0.0))).collect();
+        let (start, end): (Vec<_>, _) = ((0..5).map(|_| decades(-8.0, 0.0)).collect(), decades(-1.0, 9.0));
+        let species: Vec<[usize; 4]> = (0..7).map(|_| [(); 4].map(|()| rng.random_range(0..5))).collect();
+        let network = kutta::Traced::new(5, 0, move |_t, u, _p, du| {
+            for (&(rate, half), &[a, b, c, d]) in constants.iter().zip(&species) {
+                let flux = rate * u[a] / (u[a] + half) * u[b] / (u[b] + half);
+                for (from, to) in [(a, c), (b, d)].into_iter().filter(|(from, to)| from != to) {
+                    (du[from], du[to]) = (du[from] - flux, du[to] + flux);
+                }
+            }
+        });
+        let problem = Problem::new(network.field(), start, (0.0, end)).save(Save::End).boxed();
+        if problem.clone().max_steps(1000).solve(kutta::methods::Radau5::TABLEAU).is_ok() {
+            problem.max_steps(20_000).solve(Auto).unwrap_or_else(|error| panic!("{index}: {error}"));
+        }
+    }
 }

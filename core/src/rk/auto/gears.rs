@@ -11,6 +11,8 @@ use crate::stepping::{Scheme, rates};
 /// The explicit stages before the first look at the stiffness, and the most attempts between two looks.
 const FIRST_LOOK: usize = 80;
 const RAREST_LOOK: usize = 192;
+/// The attempts that show the pace of a whole solve.
+const FAIR_TRIAL: usize = 4096;
 /// The implicit attempts by which their pace is judged, and the stabilised ones.
 const PACE_WINDOW: usize = 48;
 const STABILISED_WINDOW: usize = 12;
@@ -133,6 +135,13 @@ impl<'r, 'a, F: RightSide<S> + ?Sized, S: State> Gears<'r, 'a, F, S> {
         Ok((self.run.t - since).abs() / attempts as f64)
     }
 
+    /// Whether the pace so far would never reach the end, so that there is nothing to lose.
+    fn is_hopeless(&mut self) -> bool {
+        let (options, attempts) = (self.run.scheme.system().task.options, self.run.attempts());
+        let pace = (self.run.t - options.span.0).abs() / attempts as f64;
+        attempts > FAIR_TRIAL && self.time_left() > pace * options.step_limit() as f64
+    }
+
     fn until_stiff(&mut self) -> Result<Gear, Error> {
         let mut wait = self.patience;
         loop {
@@ -142,7 +151,7 @@ impl<'r, 'a, F: RightSide<S> + ?Sized, S: State> Gears<'r, 'a, F, S> {
             }
             (wait, self.held_step) = (wait.saturating_mul(2).min(RAREST_LOOK), self.run.step_size());
             // An estimate of the radius sees only one side of a kink.
-            if self.run.scheme.keeps_failing_grossly() {
+            if self.run.scheme.keeps_failing_grossly() || self.is_hopeless() {
                 return Ok(Gear::Implicit);
             }
             let (h, held) = (self.held_step, self.held());
