@@ -1,12 +1,12 @@
 //! Runge-Kutta methods checked at compile time, and probabilistic ODE solvers.
 //!
 //! ```
-//! use kutta::{methods::Tsit5, prelude::*};
+//! use kutta::prelude::*;
 //!
 //! let spring = field!(|_t, u, du| (du[0], du[1]) = (u[1], -u[0]));
 //! let problem = Problem::new(spring, [1.0, 0.0], (0.0, 10.0));
 //!
-//! let solution = problem.solve(Tsit5)?;
+//! let solution = problem.solve(Auto)?;
 //! assert!((solution.at(2.5)?[0] - f64::cos(2.5)).abs() < 1e-5);
 //!
 //! let with_error_bars = problem.solve(Ek1::<5>::new())?.at(2.5)?;
@@ -16,7 +16,7 @@
 //!
 //! | To | Start with |
 //! |---|---|
-//! | solve an equation | [`Problem`], [`field!`] and [`methods`] |
+//! | solve an equation | [`Problem`], [`field!`] and [`Auto`], or one of the [`methods`] |
 //! | build a model at run time, or look into one | [`Traced`], [`Problem::structure`] |
 //! | get error bars | [`Ek0`], [`Ek1`] and their [`Posterior`] |
 //! | solve many problems, or take single steps | [`Batch`], [`Ensemble`], [`Stepper`] |

@@ -3,79 +3,44 @@
 mod pictures;
 mod predators;
 
-use kutta::methods::Radau5;
+use kutta::methods::{Radau5, Tsit5};
 use kutta::plot::{self, Colour, Figure, Series};
 use kutta::prelude::*;
 use pictures::{Result, save};
 
-tableau! {
-    /// Zonneveld's pair: the classical method, and a fifth stage that estimates its error.
-    #[order(4, embedded = 3)]
-    struct Zonneveld {
-        0   | ;
-        1/2 | 1/2;
-        1/2 | 0,    1/2;
-        1   | 0,    0,    1;
-        3/4 | 5/32, 7/32, 13/32, -1/32;
-        --------------------------------------
-            | 1/6,  1/3,  1/3,   1/6,   0;
-            | -1/2, 7/3,  7/3,   13/6,  -16/3;
-    }
-}
-
-// What the compiler found out is constant, so a program can insist on it.
-const _: () = assert!(Zonneveld::EXPLICIT && Zonneveld::REAL_STABILITY_INTERVAL > 2.78);
-
 fn main() -> Result {
-    declare()?;
-    learn()?;
     solve()?;
     doubt()?;
     stiffen()?;
-    dose()
+    dose()?;
+    declare()?;
+    converge()?;
+    learn()
 }
 
-fn declare() -> Result {
-    let tableau = Zonneveld::TABLEAU;
-    println!("1. Declare a method, and the compiler analyses it\n");
-    tableau.printed.lines().for_each(|line| println!("   {line}"));
-    println!("\n   order                 {}, from the conditions of the rooted trees", Zonneveld::ORDER);
-    println!("   embedded order        {}", Zonneveld::EMBEDDED_ORDER.unwrap_or(0));
-    println!("   principal error norm  {:.4}", Zonneveld::PRINCIPAL_ERROR_NORM);
-    println!("   stability function    R(z) = {}", tableau.stability_formula);
-    let (real, imaginary) = (Zonneveld::REAL_STABILITY_INTERVAL, Zonneveld::IMAGINARY_STABILITY_INTERVAL);
-    println!("   stable                to -{real:.3} and to ±{imaginary:.3}i");
-    save(&plot::stability_region(tableau), "stability")
-}
-
-fn learn() -> Result {
-    println!("\n2. See what a network would learn through it\n");
-    println!(
-        "   Trained on samples of u' = lambda u, it learns u' = alpha u. With z = h lambda and w = h alpha,"
-    );
-    println!("   {}\n", Zonneveld::TABLEAU.learnability_equation);
-    println!("   {:>6} {:>18} {:>14}", "z", "w", "model's error");
-    for frequency in [0.25, 0.5, 1.0, 2.0] {
-        let root = learnability::analyse::<Zonneveld>(Complex::new(0.0, frequency))?.principal()?;
-        println!("   {frequency:>5.2}i {:>18.5} {:>14.1e}", root.w, root.coefficient());
-    }
-    save(&plot::learnability(Zonneveld::TABLEAU), "learnability")
+/// It is stiff where the parameter is large.
+fn van_der_pol(stiffness: f64) -> Problem<impl kutta::Field<[f64; 2]>, [f64; 2]> {
+    let oscillator = field!(|_t, u, p, du| {
+        du[0] = u[1];
+        du[1] = p[0] * ((1.0 - u[0] * u[0]) * u[1] - u[0]);
+    });
+    Problem::new(oscillator.params([stiffness]), [2.0, 0.0], (0.0, 6.3))
 }
 
 fn solve() -> Result {
-    println!("\n3. Solve with it: Lotka and Volterra's predators and prey\n");
-    println!("   {:>9} {:>6} {:>12} {:>17}", "tolerance", "steps", "evaluations", "error at the end");
-    let reference = predators::reference()?;
-    for tolerance in [1e-3, 1e-6, 1e-9] {
-        let solution = predators::problem().rtol(tolerance).atol(tolerance).solve(Zonneveld)?;
-        let (stats, error) = (solution.stats(), (solution.end()[0] - reference.end()[0]).abs());
-        println!("   {tolerance:>9.0e} {:>6} {:>12} {error:>17.1e}", stats.steps, stats.evaluations);
+    println!("1. Solve with nothing to choose: `Auto` on van der Pol's oscillator, as it grows stiff\n");
+    println!("   {:>9} {:>10} {:>11} {:>14}", "stiffness", "at the end", "steps", "Tsit5's steps");
+    for stiffness in [1.0, 1e2, 1e4] {
+        let problem = van_der_pol(stiffness);
+        let (solution, explicit) = (problem.solve(Auto)?, problem.solve(Tsit5)?);
+        let (end, steps) = (solution.end()[0], solution.stats().steps);
+        println!("   {stiffness:>9} {end:>10.4} {steps:>11} {:>14}", explicit.stats().steps);
     }
     Ok(())
 }
 
 fn doubt() -> Result {
-    println!("\n4. Solve far too loosely: both solvers are wrong, and only the filter says so\n");
+    println!("\n2. Solve far too loosely: both solvers are wrong, and only the filter says so\n");
     let loose = predators::Loose::solve()?;
     println!("   {:>4} {:>10} {:>8} {:>8}", "t", "true prey", "Tsit5", "EK0");
     for t in [5.0, 10.0, 15.0, 20.0] {
@@ -87,13 +52,8 @@ fn doubt() -> Result {
 }
 
 fn stiffen() -> Result {
-    println!("\n5. Solve a stiff problem with error bars: EK1 on van der Pol's oscillator\n");
-    let oscillator = field!(|_t, u, du| {
-        du[0] = u[1];
-        du[1] = 1000.0 * ((1.0 - u[0] * u[0]) * u[1] - u[0]);
-    });
-    let problem =
-        |tolerance: f64| Problem::new(oscillator, [2.0_f64, 0.0], (0.0, 6.3)).rtol(tolerance).atol(tolerance);
+    println!("\n3. Solve a stiff problem with error bars: EK1 on van der Pol's oscillator\n");
+    let problem = |tolerance: f64| van_der_pol(1000.0).rtol(tolerance).atol(tolerance);
     let reference = problem(1e-11).solve(Radau5)?;
     let solve = |tolerance: f64| -> Result<_> {
         let posterior = problem(tolerance).solve(Ek1::<3>::new())?;
@@ -121,7 +81,7 @@ fn stiffen() -> Result {
 }
 
 fn dose() -> Result {
-    println!("\n6. Dose 100,000 patients, whose clearance and threshold of saturation differ\n");
+    println!("\n4. Dose 100,000 patients, whose clearance and threshold of saturation differ\n");
     let body = field!(|_t, u, p, du| {
         du[0] = -u[0];
         du[1] = u[0] - p[0] * u[1].min(p[1]);
@@ -154,4 +114,61 @@ fn dose() -> Result {
         &Figure::new("A drug in the blood of 100,000 patients").x_label("hours").with(band).with(median),
         "patients",
     )
+}
+
+tableau! {
+    /// Zonneveld's pair: the classical method, and a fifth stage that estimates its error.
+    #[order(4, embedded = 3)]
+    struct Zonneveld {
+        0   | ;
+        1/2 | 1/2;
+        1/2 | 0,    1/2;
+        1   | 0,    0,    1;
+        3/4 | 5/32, 7/32, 13/32, -1/32;
+        --------------------------------------
+            | 1/6,  1/3,  1/3,   1/6,   0;
+            | -1/2, 7/3,  7/3,   13/6,  -16/3;
+    }
+}
+
+// What the compiler found out is constant, so a program can insist on it.
+const _: () = assert!(Zonneveld::EXPLICIT && Zonneveld::REAL_STABILITY_INTERVAL > 2.78);
+
+fn declare() -> Result {
+    let tableau = Zonneveld::TABLEAU;
+    println!("\n5. Declare a method, and the compiler analyses it\n");
+    tableau.printed.lines().for_each(|line| println!("   {line}"));
+    println!("\n   order                 {}, from the conditions of the rooted trees", Zonneveld::ORDER);
+    println!("   embedded order        {}", Zonneveld::EMBEDDED_ORDER.unwrap_or(0));
+    println!("   principal error norm  {:.4}", Zonneveld::PRINCIPAL_ERROR_NORM);
+    println!("   stability function    R(z) = {}", tableau.stability_formula);
+    let (real, imaginary) = (Zonneveld::REAL_STABILITY_INTERVAL, Zonneveld::IMAGINARY_STABILITY_INTERVAL);
+    println!("   stable                to -{real:.3} and to ±{imaginary:.3}i");
+    save(&plot::stability_region(tableau), "stability")
+}
+
+fn converge() -> Result {
+    println!("\n6. Solve with it: Lotka and Volterra's predators and prey\n");
+    println!("   {:>9} {:>6} {:>12} {:>17}", "tolerance", "steps", "evaluations", "error at the end");
+    let reference = predators::reference()?;
+    for tolerance in [1e-3, 1e-6, 1e-9] {
+        let solution = predators::problem().rtol(tolerance).atol(tolerance).solve(Zonneveld)?;
+        let (stats, error) = (solution.stats(), (solution.end()[0] - reference.end()[0]).abs());
+        println!("   {tolerance:>9.0e} {:>6} {:>12} {error:>17.1e}", stats.steps, stats.evaluations);
+    }
+    Ok(())
+}
+
+fn learn() -> Result {
+    println!("\n7. See what a network would learn through it\n");
+    println!(
+        "   Trained on samples of u' = lambda u, it learns u' = alpha u. With z = h lambda and w = h alpha,"
+    );
+    println!("   {}\n", Zonneveld::TABLEAU.learnability_equation);
+    println!("   {:>6} {:>18} {:>14}", "z", "w", "model's error");
+    for frequency in [0.25, 0.5, 1.0, 2.0] {
+        let root = learnability::analyse::<Zonneveld>(Complex::new(0.0, frequency))?.principal()?;
+        println!("   {frequency:>5.2}i {:>18.5} {:>14.1e}", root.w, root.coefficient());
+    }
+    save(&plot::learnability(Zonneveld::TABLEAU), "learnability")
 }

@@ -85,7 +85,7 @@ pub fn solve<'py>(
         let callback = field.cast::<Callback>()?.get();
         let field =
             |t, u: &Vec<f64>, du: &mut Vec<f64>| Python::attach(|py| callback.slope(py, &alarm, t, u, du));
-        run(extras.apply(basics.problem(field, start, &alarm), &alarm))
+        run(extras.apply(basics.problem(field, start, &alarm).dear_field(), &alarm))
     };
     let (path, error) = settle_parts(outcome, &alarm)?;
     let times = match wanted {

@@ -139,3 +139,14 @@ def test_pictures():
     for shown in (posterior, solve_ivp(lambda t, y: 1j * y, (0, 1), [1j]), kutta.Tableau("RK45").plot()):
         assert ET.fromstring(shown._repr_svg_()).tag.endswith("svg")
     assert "<b> & c" in "".join(ET.fromstring(posterior.plot(["<b> & c"]).svg).itertext())
+
+
+def test_auto_spares_the_calls_of_a_stiff_function_that_is_called_back():
+    def diffusion(t, u):
+        return 500 * (np.roll(u, 1) - 2 * u + np.roll(u, -1))
+
+    wave = np.cos(2 * np.pi * np.arange(60) / 60)
+    auto, radau = (kutta.solve_ivp(diffusion, (0, 1), 2 + wave, m, trace=False) for m in ("Auto", "Radau"))
+    decay = np.exp(1000 * (np.cos(2 * np.pi / 60) - 1))
+    assert np.allclose(auto.y[:, -1], 2 + decay * wave, rtol=1e-5, atol=0)
+    assert auto.nlu > 0 and auto.nfev < 2.5 * radau.nfev

@@ -10,12 +10,22 @@ pub fn on_huge_pages<T>(buffer: Vec<T>) -> Vec<T> {
         const HUGE: usize = 1 << 21;
         let (start, bytes) = (buffer.as_ptr() as usize, buffer.capacity() * size_of::<T>());
         if bytes >= 2 * HUGE {
-            let (first, end) = (start.next_multiple_of(HUGE), (start + bytes) / HUGE * HUGE);
-            // SAFETY: the range lies in the buffer, and this advice changes no contents. It may be declined.
-            unsafe { libc::madvise(first as *mut libc::c_void, end - first, libc::MADV_HUGEPAGE) };
+            // SAFETY: the range has just the pages that the buffer lies on, and this advice changes no contents. It may be
+            // declined. Advice on a part of a mapping would split that, and the allocator could then grow it only by copying.
+            unsafe {
+                let lead = start % libc::sysconf(libc::_SC_PAGESIZE) as usize;
+                libc::madvise((start - lead) as *mut libc::c_void, lead + bytes, libc::MADV_HUGEPAGE);
+            }
         }
     }
     buffer
+}
+
+/// Makes room for exactly so many `more` entries, on such pages.
+#[cold]
+pub fn grow<T>(buffer: &mut Vec<T>, more: usize) {
+    buffer.reserve_exact(more);
+    *buffer = on_huge_pages(std::mem::take(buffer));
 }
 
 /// `vec![value; count]`, on such pages.

@@ -75,7 +75,7 @@ macro_rules! token {
 
 #[cfg(target_arch = "x86_64")]
 mod tokens {
-    use pulp::x86::V3;
+    use pulp::x86::{V3, V4};
 
     token!(
         Wide(V3),
@@ -84,16 +84,18 @@ mod tokens {
             Some(self.0)
         }
     );
+    token!(Widest(V4), "avx2,fma,avx512f,avx512vl,avx512dq");
 }
 
 #[cfg(target_arch = "aarch64")]
 mod tokens {
     token!(Wide(pulp::aarch64::Neon), "neon");
+    pub use Wide as Widest;
 }
 
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod tokens {
-    pub use super::Portable as Wide;
+    pub use super::{Portable as Wide, Portable as Widest};
 
     impl Wide {
         pub fn detect() -> Option<Self> {
@@ -102,7 +104,10 @@ mod tokens {
     }
 }
 
-use tokens::Wide;
+use tokens::{Wide, Widest};
+
+/// On fewer components the longest vectors gain nothing, since the ends of each loop take most of its time.
+const LEAST_FOR_WIDEST: usize = 96;
 
 impl Portable {
     #[inline(never)]
@@ -124,6 +129,13 @@ impl Cpu {
     #[inline]
     pub fn is_wide(self) -> bool {
         self.0.is_some()
+    }
+
+    /// The token for passes over so many components, if they gain by AVX-512. It rounds as the wide instructions do.
+    #[inline]
+    pub fn widest(self, components: usize) -> Option<Widest> {
+        (cfg!(target_arch = "x86_64") && self.is_wide() && components >= LEAST_FOR_WIDEST)
+            .then(Widest::detect)?
     }
 
     /// Use [`dispatch!`].
@@ -156,7 +168,24 @@ macro_rules! dispatch {
     };
 }
 
-pub(crate) use dispatch;
+/// The same, and for AVX-512 too if `$streams`, a constant. That is used from a number of `$components` on.
+macro_rules! dispatch_by_size {
+    ($streams:expr, ($cpu:expr, $components:expr), $data:expr, |$simd:pat_param, $name:pat_param| $kernel:expr) => {
+        if const { $streams && !cfg!(debug_assertions) }
+            && let Some(widest) = $cpu.widest($components)
+        {
+            widest.run(
+                $data,
+                #[inline(always)]
+                |$simd, $name| $kernel,
+            )
+        } else {
+            $crate::number::simd::dispatch!($cpu, $data, |$simd, $name| $kernel)
+        }
+    };
+}
+
+pub(crate) use {dispatch, dispatch_by_size};
 
 #[cfg(test)]
 impl Cpu {

@@ -47,7 +47,9 @@ pub use quantity::Quantity;
 #[cfg(feature = "serde")]
 pub use state::Stored;
 pub use state::{State, TimeOf, Wide};
-pub(crate) use state::{copy, dimension, from_values, is_inlined, is_small, keep_apart, take, zeros_like};
+pub(crate) use state::{
+    copy, dimension, from_values, is_inlined, is_small, keep_apart, may_stream, take, zeros_like,
+};
 pub use structure::Structure;
 pub use system::{
     MOST_BYTES, MOST_STORED_BYTES, Stats, System, Task, check_changed, check_finite, stage_time,
@@ -158,6 +160,13 @@ impl<F: Field<S>, S: State, E: Events<S>> Problem<F, S, E> {
     /// says so.
     pub fn interrupt_if(mut self, wanted: impl Fn() -> bool + Send + Sync + RefUnwindSafe + 'static) -> Self {
         self.options.interrupt = Some(Interrupt(Arc::new(wanted)));
+        self
+    }
+
+    /// Tells `Auto` that the field is far slower than a step's arithmetic, as an interpreted one is.
+    #[doc(hidden)]
+    pub fn dear_field(mut self) -> Self {
+        self.options.has_dear_field = true;
         self
     }
 

@@ -102,6 +102,7 @@ pub struct Options {
     pub linear_part: Option<DMatrix<f64>>,
     pub second_order: bool,
     pub portable: bool,
+    pub has_dear_field: bool,
     pub role: Role,
     pub interrupt: Option<Interrupt>,
 }
@@ -126,6 +127,7 @@ impl Options {
             linear_part: None,
             second_order: false,
             portable: false,
+            has_dear_field: false,
             role: Role::Whole,
             interrupt: None,
         }

@@ -71,6 +71,11 @@ pub(crate) const fn is_inlined<S: State>() -> bool {
     matches!(S::LEN, Some(..=8))
 }
 
+/// Whether a state of this type may be so long that the passes over it bound a step.
+pub(crate) const fn may_stream<S: State>() -> bool {
+    S::LEN.is_none() && !S::Scalar::HAS_DERIVATIVES
+}
+
 /// See [`Real::apart`].
 #[inline(always)]
 pub(crate) fn keep_apart<S: State>(state: &mut S) {

@@ -10,7 +10,7 @@ use super::plan::Plan;
 use super::scheme::RungeKutta;
 use super::step::Workspace;
 use crate::number::simd::Simd;
-use crate::problem::{Error, RightSide, State, is_inlined};
+use crate::problem::{Error, RightSide, State, is_inlined, may_stream};
 use crate::stepping::{Own, Stride, TimeLoop, Tuning, rates_along};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -148,6 +148,7 @@ impl<'a, F: RightSide<S> + ?Sized, S: State> Run<'a, F, S> {
 
 impl<'a, M: Method, F: RightSide<S> + ?Sized, S: State> Stride<'a, RungeKutta<'a, Chosen, F, S>> for M {
     const MARKS: bool = !is_inlined::<S>();
+    const STREAMS: bool = may_stream::<S>();
 
     #[inline(always)]
     fn tuning(scheme: &RungeKutta<'a, Chosen, F, S>) -> Tuning {

@@ -6,13 +6,13 @@
 use super::families::second_order::integrate_velocities;
 use super::formula::{Formula, is};
 use super::plan::has_node;
-use super::polynomial::{MOST_INNER, bubble_slopes, evaluate, fit, push_excess, refit};
+use super::polynomial::{MOST_INNER, evaluate, evaluate_with_rate, fit, push_excess, refit};
 use super::richardson::Richardson;
 use super::step::Workspace;
-use crate::number::simd::{Portable, dispatch};
+use crate::number::simd::{Portable, dispatch_by_size};
 use crate::number::slices::{add_scaled, zero_if_finite};
 use crate::number::{Linear, Scalar};
-use crate::problem::{Error, Nature, RightSide, State, dimension, zeros_like};
+use crate::problem::{Error, Nature, RightSide, State, dimension, may_stream, zeros_like};
 
 /// Where the defect is taken, away from the nodes at which it vanishes: for an implicit method, a collocation polynomial and
 /// an explicit method.
@@ -57,7 +57,6 @@ impl<S: State> Interpolant<S> {
         let (plan, tableau) = (method.plan(), method.plan().tableau);
         work.make_slopes(plan.output_slopes);
         let own = plan.own_interpolant && richardson.is_none();
-        self.begin(work, if own { tableau.steps.dense.len() } else { 2 });
         let blind = work.may_miss_jumps();
         let sure = own && plan.sure_interpolant && !blind;
         if !sure && self.probes.is_empty() {
@@ -65,8 +64,16 @@ impl<S: State> Interpolant<S> {
         }
         let mut error = 0.0;
         if own {
-            dispatch!(work.system.cpu, &mut (&mut *work, &mut self.rows[d..]), |simd, (work, rows)| work
-                .dense_rows(simd, (t, h), rows))?;
+            error = dispatch_by_size!(
+                M::IS_CHOSEN && may_stream::<S>(),
+                (work.system.cpu, d),
+                &mut (&mut *work, &mut *self),
+                |simd, (work, this)| {
+                    this.begin(work, tableau.steps.dense.len());
+                    work.dense_rows(simd, (t, h), &mut this.rows[d..])?;
+                    Ok::<_, Error>(zero_if_finite(&this.rows))
+                }
+            )?;
         } else {
             self.hermite(work, t, h)?;
             if M::MAY_BE_IMPLICIT && !tableau.explicit {
@@ -79,6 +86,7 @@ impl<S: State> Interpolant<S> {
                     h,
                 )?;
             }
+            error += zero_if_finite(&self.rows);
         }
         if work.system.adaptive && !sure && (own || blind || !tableau.explicit) {
             let theta = DEFECT_NODES[match tableau.explicit {
@@ -92,7 +100,7 @@ impl<S: State> Interpolant<S> {
         for end in [0.0, 1.0].into_iter().filter(|&end| blind && own && !has_node(tableau.c, end)) {
             error += 0.05 * self.defect(work, t, h, end)?;
         }
-        Ok(error + zero_if_finite(&self.rows))
+        Ok(error)
     }
 
     /// As `fit`, with a cubic, whose defect errs over the share `reach` of the step.
@@ -102,7 +110,6 @@ impl<S: State> Interpolant<S> {
         (t, h): (f64, f64),
         reach: f64,
     ) -> Result<f64, Error> {
-        self.begin(work, 2);
         self.hermite(work, t, h)?;
         if self.probes.is_empty() {
             self.probes = vec![zeros_like(&work.u); 4];
@@ -131,6 +138,7 @@ impl<S: State> Interpolant<S> {
         t: f64,
         h: f64,
     ) -> Result<(), Error> {
+        self.begin(work, 2);
         work.start_slope(t)?;
         if !work.method.plan().ends_on_slope {
             work.find_end_slope(t + h)?;
@@ -246,19 +254,14 @@ impl<S: State> Interpolant<S> {
     ) -> Result<f64, Error> {
         let Self { rows, probes, .. } = self;
         let [point, slope, rate, ..] = &mut probes[..] else { return Ok(0.0) };
-        evaluate(rows, &work.u, theta, point);
+        evaluate_with_rate(work.system.cpu, rows, &work.u, theta, [point, rate]);
         work.system.eval(t + theta * h, point, slope)?;
-        let (d, rate) = (dimension(&work.u), rate.components_mut());
-        rate.copy_from_slice(&rows[..d]);
-        for (row, slope) in rows[d..].chunks_exact(d).zip(bubble_slopes(theta)) {
-            add_scaled(Portable, rate, slope, row);
-        }
+        let rate = rate.components_mut();
         work.make_factors(t, h)?;
         match &mut work.newton {
             Some(newton) if M::MAY_BE_IMPLICIT => {
                 newton.defect_to_error(&work.method, &mut work.system, rate, h, slope.components())
             }
-
             _ => rate
                 .iter_mut()
                 .zip(slope.components())

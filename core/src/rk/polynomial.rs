@@ -1,10 +1,10 @@
 //! The polynomial of a step's output: `u0 + theta (change + (1 - theta) sum(q[j] (2 theta - 1)^j))`, kept as the
 //! rows `change, q[0], q[1], ...`.
 
-use crate::number::simd::Portable;
+use crate::number::simd::{Cpu, Portable, dispatch_by_size};
 use crate::number::slices::add_scaled;
 use crate::number::{Linear, Scalar};
-use crate::problem::{State, dimension};
+use crate::problem::{State, compiled_once, dimension, may_stream};
 use nalgebra::DMatrix;
 use std::sync::OnceLock;
 
@@ -15,6 +15,21 @@ pub const MOST_INNER: usize = 13;
 pub fn evaluate<S: State>(rows: &[S::Scalar], start: &S, theta: f64, out: &mut S) {
     let d = dimension(start);
     evaluate_slices(rows, &start.components()[..d], theta, &mut out.components_mut()[..d]);
+}
+
+compiled_once! {
+    /// Writes the value at `theta`, and the derivative by it.
+    pub fn evaluate_with_rate<S>(cpu: Cpu, rows: &[S::Scalar], start: &S, theta: f64, out: [&mut S; 2]) -> () {
+        dispatch_by_size!(may_stream::<S>(), (cpu, dimension(start)), &mut { out }, |_, [value, rate]| {
+            let d = dimension(start);
+            let rate = &mut rate.components_mut()[..d];
+            evaluate_slices(rows, &start.components()[..d], theta, &mut value.components_mut()[..d]);
+            rate.copy_from_slice(&rows[..d]);
+            for (row, slope) in rows[d..].chunks_exact(d).zip(bubble_slopes(theta)) {
+                add_scaled(Portable, rate, slope, row);
+            }
+        })
+    }
 }
 
 #[inline(always)]
@@ -34,7 +49,7 @@ pub fn evaluate_slices<T: Linear>(rows: &[T], start: &[T], theta: T::Step, out: 
 
 /// The derivatives by theta of `theta (1 - theta) (2 theta - 1)^j`, from j = 0 on.
 #[inline(always)]
-pub fn bubble_slopes(theta: f64) -> impl Iterator<Item = f64> {
+fn bubble_slopes(theta: f64) -> impl Iterator<Item = f64> {
     let x = 2.0 * theta - 1.0;
     let higher = (1_u8..).scan(0.5, move |lower, j| {
         Some(std::mem::replace(lower, *lower * x) * (f64::from(j) - f64::from(j + 2) * x * x))

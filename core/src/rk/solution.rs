@@ -1,7 +1,7 @@
 //! The result of a Runge-Kutta solve.
 
 use super::polynomial::evaluate;
-use crate::number::Scalar;
+use crate::number::{Scalar, pages};
 use crate::problem::{Error, Event, Save, State, Stats, Task, TimeOf, from_values};
 use crate::stepping::{Conversions, Kept, Place, Step, Trajectory, locate};
 
@@ -83,7 +83,10 @@ impl<S: State> Recording<S> {
         if self.dense {
             if self.pieces.is_empty() {
                 self.pieces.reserve(32);
-                self.rows.reserve((32 * interpolant.len()).min(1 << 16));
+            }
+            if self.rows.spare_capacity_mut().len() < interpolant.len() {
+                let more = (32 * interpolant.len()).min(1 << 16).max(interpolant.len()).max(self.rows.len());
+                pages::grow(&mut self.rows, more);
             }
             self.rows.extend_from_slice(interpolant);
             self.pieces.push((step.h, self.rows.len()));

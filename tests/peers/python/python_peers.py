@@ -178,7 +178,12 @@ def sweep(library: str, name: str, problem: Problem) -> Iterator[Row]:
     for method, prepare in LIBRARIES[library](problem, np.array(problem["u0"], float), span):
         for digits in range(2, 13):
             solve = prepare(rtol := 10.0**-digits)
-            error = float(np.linalg.norm(solve() - end) / np.linalg.norm(end))
+            try:
+                error = float(np.linalg.norm(solve() - end) / np.linalg.norm(end))
+            except OverflowError:
+                # `math.exp` raises it at a trial point of a loose step, which ends SciPy's solve.
+                print(f"failed: {library} {method} {name} {rtol:.0e}", file=sys.stderr)
+                continue
             seconds = least_seconds(solve)
             if math.isfinite(error):
                 yield {"library": library, "method": method, "problem": name, "rtol": rtol, "error": error} | {
@@ -223,7 +228,6 @@ def main() -> None:
     parser.add_argument("problems", nargs="*")
     parser.add_argument("--rows", action="store_true", help="print the rows of the compiled peers, for `run`")
     parser.add_argument("--library", action="append", choices=[*LIBRARIES, "first"])
-
     parser.add_argument("--rounds", type=int, default=3, help="how often each library is run, in turn")
     parser.add_argument("--keep", type=Path, help="a file of results, which are added to and reported too")
     options = parser.parse_args()

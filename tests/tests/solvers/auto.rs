@@ -178,3 +178,23 @@ fn it_fails_only_where_radau5_does() {
         }
     }
 }
+
+/// The sizes lie on both sides of where the longest vectors take over, and the last fills none of them.
+#[test]
+fn wide_states_are_right_at_and_between_the_steps() {
+    // Each pair of components turns at a rate of its own.
+    let turning = field!(|_t, u, du| for i in 0..u.len() / 2 {
+        let rate = 1.0 + 0.01 * i as f64;
+        (du[2 * i], du[2 * i + 1]) = (-rate * u[2 * i + 1], rate * u[2 * i]);
+    });
+    for (pairs, rtol) in [47, 48, 101].into_iter().flat_map(|n| [(n, 1e-4), (n, 1e-6), (n, 1e-10)]) {
+        let problem = Problem::new(turning, [1.0, 0.0].repeat(pairs), (0.0, 5.0)).rtol(rtol).atol(rtol);
+        let (dense, end) = (problem.solve(Auto).unwrap(), problem.save(Save::End).solve(Auto).unwrap());
+        for (t, u) in [(1.234, &dense.at(1.234).unwrap()), (5.0, dense.end()), (5.0, end.end())] {
+            for (i, pair) in u.chunks(2).enumerate() {
+                let (sin, cos) = f64::sin_cos((1.0 + 0.01 * i as f64) * t);
+                assert!((pair[0] - cos).hypot(pair[1] - sin) < 20.0 * rtol, "{pairs} {rtol} {t} {i}");
+            }
+        }
+    }
+}

@@ -2,7 +2,6 @@
 
 import ctypes
 import functools
-import importlib.metadata
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -30,6 +29,8 @@ class BatchOptions(Options, total=False):
 @functools.cache
 def _load_compiler() -> list[ctypes.CDLL]:
     """The extra `cuda` installs NVRTC where the system does not look for libraries. Once it is loaded, it is found."""
+    import importlib.metadata  # It would double the time to import kutta.
+
     packages = importlib.metadata.distributions(name="nvidia-cuda-nvrtc-cu12")
     files = sorted((file for package in packages for file in package.files or ()), key=lambda file: file.name)
     return [ctypes.CDLL(str(file.locate())) for file in files if re.fullmatch(_COMPILER, file.name)]

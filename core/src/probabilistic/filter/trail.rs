@@ -3,8 +3,8 @@
 //! The check sizes the error bars and gives samples their correlations, so a checked solve needs no smoothed covariance. Its mean
 //! is smoothed by one vector that runs back through the steps.
 
-use crate::number::Real;
 use crate::number::vector::{VECTOR, Vector};
+use crate::number::{Real, pages};
 use crate::probabilistic::gaussian::{Arena, Place};
 use crate::probabilistic::posterior::Chain;
 use std::ops::Range;
@@ -83,7 +83,10 @@ impl<T: Real> Trail<T> {
     #[cold]
     fn grow(&mut self) {
         let len = self.records.len();
-        self.records.reserve_exact((7 * len).max(2048).max(self.stride).min(self.most * self.stride - len));
+        pages::grow(
+            &mut self.records,
+            (7 * len).max(2048).max(self.stride).min(self.most * self.stride - len),
+        );
     }
 
     #[inline(always)]

@@ -9,6 +9,8 @@ use crate::rk::fused::Fused;
 const MANY_SAVES: usize = 8;
 /// A state of more components outgrows the cache with all the slopes of a high order.
 const MOST_CACHED: usize = 20_000;
+/// On more components, the differences of a dear field for its Jacobians cost as much as stabilised steps do.
+const MOST_DIFFERENCED: usize = 256;
 /// The fewest explicit steps that an implicit one costs.
 pub const LEAST_COST: f64 = 2.0;
 
@@ -53,9 +55,17 @@ pub fn implicit<S: State>(system: &System<S>) -> (Chosen, f64) {
         5e-6.. => Chosen::Radau5,
         _ => Chosen::Radau9,
     };
+    if only_evaluations_count(system) {
+        return (method, LEAST_COST);
+    }
     // A closure's Jacobian is taken to be dense.
     let algebra = if task.field.model().is_some() { 0.3 * d.sqrt() } else { 0.03 * d + 4e-4 * d * d };
     (method, 4.0 + algebra.min(400.0))
+}
+
+/// Whether linear algebra and Jacobians cost next to nothing beside the field's stages.
+pub fn only_evaluations_count<S: State>(system: &System<S>) -> bool {
+    system.task.options.has_dear_field && dimension(system.task.start) <= MOST_DIFFERENCED
 }
 
 /// The operations of the field for each component, or none for a closure.

@@ -164,7 +164,9 @@ impl<'r, 'a, F: RightSide<S> + ?Sized, S: State> Gears<'r, 'a, F, S> {
                 continue;
             }
             let (rough_rates, cosine) = self.run.scheme.rates_along_error(self.run.t);
-            let stabilises = self.may_stabilise && cosine < DECAYING;
+            let is_implicit_cheaper =
+                affordable > LEAST_COST && choice::only_evaluations_count(self.run.scheme.system());
+            let stabilises = self.may_stabilise && cosine < DECAYING && !is_implicit_cheaper;
             if affordable < least(stabilises) || !is_held(rough_rates, 0.3) {
                 continue;
             }

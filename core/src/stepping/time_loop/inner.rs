@@ -2,7 +2,7 @@
 
 use super::TimeLoop;
 use crate::number::simd::{Portable, Simd, dispatch};
-use crate::problem::{Error, TimeOf};
+use crate::problem::{Error, TimeOf, dimension};
 use crate::stepping::control::{QUIET, Tuning, end_of_step};
 use crate::stepping::diagnosis;
 use crate::stepping::floors::REJECTION;
@@ -25,6 +25,8 @@ pub(super) enum Halt {
 pub trait Stride<'a, C: Scheme<'a>> {
     /// Whether [`Scheme::mark`] is called.
     const MARKS: bool = true;
+    /// Whether it is also compiled for the longest vectors.
+    const STREAMS: bool = false;
 
     #[inline(always)]
     fn tuning(scheme: &C) -> Tuning {
@@ -61,7 +63,19 @@ impl<'a, C: Scheme<'a>> TimeLoop<'a, C> {
     #[inline]
     pub fn specialise<K: Stride<'a, C>>(&mut self) {
         let system = self.scheme.system();
-        if const { !cfg!(debug_assertions) } && system.adaptive && system.cpu.is_wide() {
+        if const { cfg!(debug_assertions) } || !system.adaptive || !system.cpu.is_wide() {
+            return;
+        }
+        if const { K::STREAMS } && system.cpu.widest(dimension(system.task.start)).is_some() {
+            self.specialised = Some(|this, limit, attention| {
+                let system = this.scheme.system();
+                system.cpu.widest(dimension(system.task.start)).expect("it was there before").run(
+                    this,
+                    #[inline(always)]
+                    |simd, this| this.run::<K, true>(simd, limit, attention, true),
+                )
+            });
+        } else {
             self.specialised = Some(|this, limit, attention| {
                 this.scheme.system().cpu.run(
                     this,
