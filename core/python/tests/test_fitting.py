@@ -130,3 +130,20 @@ def test_a_fit_can_be_ended():
 def test_a_mistake_is_named(wrong, message):
     with pytest.raises(ValueError, match=message):
         kutta.fit(decay, DATA, **USUAL | wrong)
+
+
+@pytest.mark.parametrize("start", [2.0, Unknown("start", 1)])
+@pytest.mark.parametrize("args", [(Unknown("rate", 1), 1.0), (1.0, Unknown("rate", 1))])
+def test_a_fits_covariance_applies_to_its_unknowns_alone(start, args):
+    def field(t, y, a, b):
+        return -a * b * y
+
+    found = kutta.fit(field, DATA, **USUAL | {"y0": [start], "args": args})
+    rate, first = found.values["rate"], found.values.get("start", 2.0)
+    model = kutta.trace(field, [first], args=tuple(rate if isinstance(x, Unknown) else x for x in args))
+    slopes = {"rate": -2 * first * math.exp(-2 * rate), "start": math.exp(-2 * rate)}
+    slope = np.array([slopes.get(name, 0) for name in found.values])
+    expected = [found.errors.get("start", 0), math.sqrt(slope @ found.covariance @ slope)]
+    for covariance, scale in [(pickle.loads(pickle.dumps(found)).covariance, 1), (4 * found.covariance, 2)]:
+        spread = model.uncertain((0, 2), [first], t_eval=[0, 2], covariance=covariance, points=3)
+        assert_allclose(spread.std[0], scale * np.array(expected), rtol=1e-2, atol=1e-12)

@@ -66,6 +66,7 @@ impl<'u, M: Model, P, S: State<Scalar = f64>, E> Uncertain<'u, ModelField<M, P>,
     }
 
     /// The covariance of the parameters, in place of their deviations. It may go on with the components of the start.
+    /// That of a fit is of its unknowns, which may be others: select and order its rows and columns to match.
     pub fn covariance(self, covariance: &'u DMatrix<f64>) -> Self {
         Self {
             batch: self.batch.params(&[]),

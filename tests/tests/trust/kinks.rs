@@ -100,3 +100,23 @@ fn a_solution_may_stay_beside_a_kink_that_is_stiff_on_both_sides() {
     assert_near!(solution.end()[1], f64::sin(10.0), 1e-5);
     assert!(solution.stats().steps < 2000, "{:?}", solution.stats());
 }
+
+#[test]
+fn ek1_does_not_stick_to_a_kink_at_a_loose_tolerance() {
+    let exposure = field!(|_t, u, p, du| {
+        (du[0], du[1]) = (-1.2 * u[0], 1.2 * u[0] - 0.3 * u[1]);
+        du[2] = (u[1] - p[0]).max(0.0);
+    });
+    let level = |t: f64| 400.0 / 3.0 * ((-0.3 * t).exp() - (-1.2 * t).exp());
+    for (threshold, rtol) in [20.0, 40.0, 50.0, 60.0].into_iter().flat_map(|x| [(x, 0.1), (x, 0.01)]) {
+        let area: f64 =
+            (0..8000).map(|i| 1e-3 * (level(1e-3 * (f64::from(i) + 0.5)) - threshold).max(0.0)).sum();
+        let problem = Problem::new(exposure.params([threshold]), vec![100.0, 0.0, 0.0], (0.0, 8.0));
+        let posterior = problem.rtol(rtol).max_steps(20_000).solve(Ek1::<5>::new()).unwrap();
+        let (mean, deviation) = (posterior.end().mean()[2], posterior.end().std()[2]);
+        assert!(
+            (mean - area).abs() < (5.0 * deviation + 1e-5).min(0.02 * area),
+            "{mean} +- {deviation}, {area}"
+        );
+    }
+}

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from . import _kutta, _methods
 from ._arguments import Array, Function, unpacked
 from ._compiled import Compiled, needs_graph
+from ._covariance import FitCovariance
 from ._ivp import Method
 from ._kutta import Untraceable
 from ._options import dose_rows, extras
@@ -243,10 +244,12 @@ def fit(
             bar.close()
         for trace in traces:
             compiled.check("a fit", trace)
+    row_of = {name: row for row, name in enumerate(unknowns)}
+    layouts = [tuple(map(row_of.get, each.params + each.start)) for each in experiments]
     return Estimate(
         values=dict(zip(unknowns, found["values"].tolist(), strict=True)),
         errors=dict(zip(unknowns, found["errors"], strict=True)),
-        covariance=found["covariance"],
+        covariance=FitCovariance.of(found["covariance"], layouts),
         intervals=dict(found["intervals"]),
         log_likelihood=found["log_likelihood"],
         iterations=found["iterations"],

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._arguments import Array
+from ._covariance import of_inputs
 from ._options import dose_rows
 from ._parameters import Level, Parameters
 
@@ -131,7 +132,7 @@ class Uncertain:
 
     def packed(self, level: Level, count: int) -> tuple[Any, ...]:
         size = count + np.size(self.start)
-        stds, covariance = np.zeros(size), np.zeros((size, size))
+        stds = np.zeros(size)
         parts = [] if self._stds is None else _all_leaves("args_std", self.args, _filled(self.args, self._stds))
         places = _places([(leaf.name, leaf.own, leaf.given is not None) for leaf in parts], level, count)
         start = Leaf("y0_std", None, self._start_std), range(count, size)
@@ -140,11 +141,7 @@ class Uncertain:
             if len(given) not in (1, len(place)) or not (given >= 0).all():
                 raise ValueError(f"{leaf.name} needs {len(place)} deviations that are not negative, but is {given}")
             stds[place.start : place.stop] = given
-        if self._covariance is not None:
-            known = np.atleast_2d(np.asarray(self._covariance, float))
-            if known.shape not in ((count, count), (size, size)):
-                raise ValueError(f"`covariance` has the shape {known.shape}, but `args` have {count} numbers")
-            covariance[: len(known), : len(known)] = known
+        covariance = 0.0 if self._covariance is None else of_inputs(self._covariance, count, size)
         return (covariance + np.diag(stds**2)).ravel().tolist(), *self._rule
 
 

@@ -182,7 +182,8 @@ class Model:
         """As `summary`, for a start and arguments that are Gaussian.
 
         `y0_std` and `args_std` are laid out as `y0` and `args` are, and are independent. The parameters of a fit are
-        not: give its `covariance`, which is of the numbers in `args` in their order, and may go on with `y0`.
+        not: give its `covariance`, which applies wherever its unknowns stood in `args` and `y0`. Any other matrix is of
+        the numbers in `args` in their order, and may go on with `y0`.
         It draws so many `samples`, or takes the Gauss-Hermite rule with so many `points` along each uncertain number.
         """
         if min(samples, seed, points or 0) < 0:

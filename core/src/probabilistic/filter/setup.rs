@@ -7,6 +7,9 @@ use crate::probabilistic::prior::Prior;
 use crate::probabilistic::settings::{Calibration, Settings};
 use crate::problem::{Error, Options, State, System, Task, dimension};
 
+/// With more room for error, EK1 explains the residual beyond a kink by moving its mean back onto the kink, and stays there.
+const LOOSEST_RTOL_AT_KINKS: f64 = 1e-3;
+
 #[inline]
 fn check(settings: &Settings, options: &Options, invariants: usize) -> Result<(), Error> {
     let positive = |name: &str, value: f64| match value > 0.0 && value.is_finite() {
@@ -47,7 +50,10 @@ fn check(settings: &Settings, options: &Options, invariants: usize) -> Result<()
 impl<'a, S: State> Shared<'a, S> {
     #[inline]
     pub fn new(task: Task<'a, S>, settings: Settings, form: Form) -> Result<Self, Error> {
-        let system = System::new(task)?;
+        let mut system = System::new(task)?;
+        if settings.jacobian && system.adaptive && system.survey.kinks {
+            system.tolerance.cap(LOOSEST_RTOL_AT_KINKS);
+        }
         check(&settings, task.options, task.field.invariants())?;
         let degree = 1 + usize::from(task.options.second_order && !settings.blended);
         let layout = Layout::new(form, settings.order, degree, dimension(task.start) / degree)?;
