@@ -147,3 +147,10 @@ def test_a_fits_covariance_applies_to_its_unknowns_alone(start, args):
     for covariance, scale in [(pickle.loads(pickle.dumps(found)).covariance, 1), (4 * found.covariance, 2)]:
         spread = model.uncertain((0, 2), [first], t_eval=[0, 2], covariance=covariance, points=3)
         assert_allclose(spread.std[0], scale * np.array(expected), rtol=1e-2, atol=1e-12)
+
+
+def test_the_uncertainty_of_a_fitted_dose_is_not_dropped():
+    found = kutta.fit(decay, DATA, **USUAL | {"y0": [0], "doses": [(0.1, 0, Unknown("amount", 1))]})
+    model, doses = kutta.trace(decay, [0], args=(found.values["rate"],)), [(0.1, 0, found.values["amount"])]
+    with pytest.raises(ValueError, match="fit of doses"):
+        model.uncertain((0, 2), [0], doses=doses, covariance=found.covariance)

@@ -8,6 +8,7 @@ import numpy as np
 from ._arguments import Array
 
 #: For each number in `args` and then in `y0`, the row of its unknown, or None if it was known.
+#: Those of unknown doses follow.
 Rows = tuple[int | None, ...]
 
 
@@ -44,7 +45,7 @@ def of_inputs(given: Any, count: int, size: int) -> Array:
     if isinstance(given, FitCovariance) and given._layouts:
         rows, *others = given._layouts
         if others or len(rows) != size:
-            cause = "experiments with different unknowns" if others else "other `args` or `y0`"
+            cause = "experiments with different unknowns" if others else "doses, or of other `args` or `y0`"
             raise ValueError(f"`covariance` is from a fit of {cause}; select the rows and columns for these `args`")
         places, sources = [i for i, row in enumerate(rows) if row is not None], [row for row in rows if row is not None]
         covariance[np.ix_(places, places)] = matrix[np.ix_(sources, sources)]

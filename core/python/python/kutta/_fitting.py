@@ -245,7 +245,10 @@ def fit(
         for trace in traces:
             compiled.check("a fit", trace)
     row_of = {name: row for row, name in enumerate(unknowns)}
-    layouts = [tuple(map(row_of.get, each.params + each.start)) for each in experiments]
+    layouts = [
+        (*map(row_of.get, each.params + each.start), *(row_of[amount] for *_, amount in each.doses if amount in row_of))
+        for each in experiments
+    ]
     return Estimate(
         values=dict(zip(unknowns, found["values"].tolist(), strict=True)),
         errors=dict(zip(unknowns, found["errors"], strict=True)),
